@@ -1,0 +1,1 @@
+//! Sources, decoders and reconnection. The only user of GStreamer.

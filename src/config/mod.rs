@@ -1,0 +1,1 @@
+//! TOML and flags, checked once and turned into settings.

@@ -1,0 +1,1 @@
+//! Rules: measurements in, events out. No I/O and no clock.

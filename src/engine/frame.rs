@@ -1,0 +1,116 @@
+//! A decoded frame: its description, the place where it lies, and a guard that keeps it there.
+
+use crate::model::geometry::{Rotation, Size};
+use crate::model::measurement::Stamp;
+use crate::model::picture::Depth;
+
+pub struct Frame {
+    pub stamp: Stamp,
+    pub format: Format,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Format {
+    pub colours: Colours,
+    pub sample: Sample,
+    pub rotation: Rotation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colours {
+    Grey(Component),
+    Yuv {
+        components: [Component; 3],
+        range: LumaRange,
+    },
+    /// Red, green and blue, of 8 bits each.
+    Rgb([Component; 3]),
+}
+
+/// Where the samples of one colour lie. Distances are in bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Component {
+    /// Which plane of the [`Memory`] holds them.
+    pub plane: usize,
+    /// From the start of that plane to the first sample.
+    pub offset: usize,
+    /// From row to row.
+    pub stride: usize,
+    /// From sample to sample.
+    pub step: usize,
+    pub size: Size,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sample {
+    Byte,
+    /// A value of `bits` bits, `shift` bits up in a 16-bit word.
+    Word {
+        bits: u32,
+        shift: u32,
+        big_endian: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LumaRange {
+    Limited,
+    Full,
+}
+
+impl Format {
+    /// The size as decoded, before any rotation.
+    pub fn size(&self) -> Size {
+        match self.colours {
+            Colours::Grey(first)
+            | Colours::Yuv { components: [first, ..], .. }
+            | Colours::Rgb([first, ..]) => first.size,
+        }
+    }
+
+    pub fn depth(&self) -> Depth {
+        match (self.colours, self.sample) {
+            (Colours::Grey(_), Sample::Word { bits: 16, .. }) => Depth::Counts,
+            _ => Depth::Levels,
+        }
+    }
+}
+
+pub enum Memory {
+    Host(Box<dyn HostMemory>),
+    /// Grey or YUV only, little-endian, with samples one or two apart.
+    Device(DeviceMemory),
+}
+
+/// A buffer that stays mapped for as long as this value lives.
+pub trait HostMemory: Send + Sync {
+    fn plane(&self, index: usize) -> &[u8];
+}
+
+impl HostMemory for Vec<u8> {
+    fn plane(&self, _index: usize) -> &[u8] {
+        self
+    }
+}
+
+/// Planes that the engine's GPU can read.
+pub struct DeviceMemory {
+    planes: [u64; 3],
+    _guard: Box<dyn Send>,
+}
+
+impl DeviceMemory {
+    /// # Safety
+    ///
+    /// `planes` are addresses in the engine's context that cover the frame's components. Their
+    /// pixels are complete, and stay there unchanged until `guard` is dropped, on any thread.
+    #[allow(unsafe_code, reason = "the promise that lets kernels read another library's memory")]
+    pub unsafe fn new(planes: [u64; 3], guard: Box<dyn Send>) -> Self {
+        Self { planes, _guard: guard }
+    }
+
+    pub(super) fn address(&self, component: Component) -> u64 {
+        self.planes[component.plane] + component.offset as u64
+    }
+}

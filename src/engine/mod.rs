@@ -1,0 +1,3 @@
+//! Stage threads that turn frames into measurements.
+
+pub mod frame;

@@ -1,0 +1,19 @@
+//! Plain data that the other rooms hand to each other. It depends on none of them.
+
+pub mod camera;
+pub mod command;
+pub mod error;
+pub mod geometry;
+pub mod health;
+pub mod measurement;
+pub mod motion;
+pub mod observation;
+pub mod outputs;
+pub mod picture;
+pub mod plane;
+pub mod record;
+pub mod rule;
+pub mod secret;
+pub mod settings;
+pub mod time;
+pub mod zone;

@@ -1,0 +1,32 @@
+//! What a background model is set to, and what it says of the whole picture.
+
+use std::time::Duration;
+
+/// Motion rules of one camera with equal settings share a background.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Motion {
+    /// From 0 to 1.
+    pub sensitivity: f64,
+    /// How long it takes for something that stays to become background.
+    pub absorb: Duration,
+}
+
+impl Motion {
+    pub const DEFAULT_ABOVE: f64 = 0.0;
+    pub const DEFAULT_HOLD: Duration = Duration::from_millis(500);
+    pub const DEFAULT_RELEASE: Duration = Duration::from_secs(3);
+}
+
+impl Default for Motion {
+    fn default() -> Self {
+        Self { sensitivity: 0.5, absorb: Duration::from_secs(120) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Scene {
+    /// Thousandths of the picture that differ from the background.
+    pub changed: u32,
+    /// So much changed at once that the background is being learned again.
+    pub restarting: bool,
+}

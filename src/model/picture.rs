@@ -1,0 +1,35 @@
+//! A frame at analysis size, upright, in host memory.
+
+use super::geometry::Size;
+use super::plane::Image;
+
+/// What the numbers of a camera's picture are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// 8 bits, from 0, black, to 255, white.
+    Levels,
+    /// The raw counts of 16-bit grey.
+    Counts,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Luma {
+    Levels(Image<u8>),
+    Counts(Image<u16>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Picture {
+    pub luma: Luma,
+    /// Full-range Cb and Cr at the size of `luma`. Absent for grey video and when nobody asked.
+    pub chroma: Option<[Image<u8>; 2]>,
+}
+
+impl Picture {
+    pub fn size(&self) -> Size {
+        match &self.luma {
+            Luma::Levels(image) => image.size,
+            Luma::Counts(image) => image.size,
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! The records of a run. Each is one line of JSON on standard output.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that a run reports. Later releases add variants and fields.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Record {
+    /// One rule's counts for one frame.
+    Tiles(Tiles),
+    /// The start or the end of an event.
+    Event(Event),
+    /// A camera came online or went offline.
+    Camera(Camera),
+    /// Packets were lost on a camera's link.
+    Loss(Loss),
+    /// Something that the operator should know, such as a full disk.
+    Notice(Notice),
+    /// A camera's totals, at exit.
+    Summary(Summary),
+}
+
+impl Record {
+    /// The camera's name, or `None` for a record about the node.
+    pub fn camera(&self) -> Option<&str> {
+        match self {
+            Self::Tiles(Tiles { camera, .. })
+            | Self::Event(Event { camera, .. })
+            | Self::Camera(Camera { camera, .. })
+            | Self::Loss(Loss { camera, .. })
+            | Self::Summary(Summary { camera, .. }) => Some(camera),
+            Self::Notice(notice) => notice.camera.as_deref(),
+        }
+    }
+}
+
+/// One rule's counts for one frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tiles {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// The frame's number, from 0, counting skipped frames too.
+    pub frame: u64,
+    /// Seconds since the camera's first frame.
+    pub pts: f64,
+    /// The rule's name.
+    pub rule: String,
+    /// The analysis width.
+    pub width: u32,
+    /// The analysis height.
+    pub height: u32,
+    /// The side of a tile.
+    pub tile: u32,
+    /// Tiles in a row.
+    pub columns: u32,
+    /// Rows of tiles.
+    pub rows: u32,
+    /// Pixels per tile, row by row.
+    pub counts: Vec<u32>,
+    /// The indices of the tiles that the rule takes as hit.
+    pub active: Vec<u32>,
+}
+
+/// The start or the end of an event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// Opaque, and shared by a start and its end.
+    pub id: String,
+    /// The rule's name.
+    pub rule: String,
+    /// What kind of rule or health check raised it.
+    pub kind: Kind,
+    /// The zone's name, or `None` for the whole picture.
+    pub zone: Option<String>,
+    /// Start or end.
+    pub state: EventState,
+    /// The frame at which `hold` or `release` ran out.
+    pub frame: u64,
+    /// That frame's time in seconds.
+    pub pts: f64,
+    /// A share from 0 to 1, or in `unit`.
+    pub value: f64,
+    /// The limit that `value` crossed.
+    pub threshold: f64,
+    /// The value farthest past the limit so far.
+    pub peak: f64,
+    /// The unit of `value`, `threshold` and `peak`, if they have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// `[x, y, width, height]`, from 0 to 1, around each group of connected tiles.
+    pub boxes: Vec<[f64; 4]>,
+    /// For a minimum or maximum, where it lies: `[x, y]`, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub position: Option<[f64; 2]>,
+    /// For `moved`, how far the picture has shifted right and down, in analysis pixels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shift: Option<[i32; 2]>,
+    /// Why it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<EndReason>,
+    /// The snapshot's path within the journal's folder, or that of `--snapshots`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot: Option<String>,
+    /// The clip's path within the journal's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clip: Option<String>,
+}
+
+/// Declares an enum whose values are fixed words in a record.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)*
+        }
+
+        impl $name {
+            /// The word that stands in a record.
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)*
+                }
+            }
+        }
+    };
+}
+
+words! {
+    /// What raised an event.
+    Kind {
+        /// Something differs from the learned background.
+        Motion = "motion",
+        /// The share of pixels in a range crossed a limit.
+        Range = "range",
+        /// A zone's mean, deviation, minimum or maximum crossed a limit.
+        Level = "level",
+        /// The whole picture changed.
+        SceneChange = "scene_change",
+        /// The picture suddenly lost its detail.
+        Covered = "covered",
+        /// The picture is out of focus.
+        Blurred = "blurred",
+        /// The camera points elsewhere.
+        Moved = "moved",
+        /// The picture has faded to black.
+        Dark = "dark",
+        /// The picture has faded to white.
+        Bright = "bright",
+        /// The same picture keeps coming.
+        Frozen = "frozen",
+    }
+}
+
+impl Kind {
+    pub(crate) fn is_health(self) -> bool {
+        !matches!(self, Self::Motion | Self::Range | Self::Level | Self::SceneChange)
+    }
+}
+
+words! {
+    /// Which end of an event a record marks.
+    EventState {
+        /// The condition has held for `hold`.
+        Start = "start",
+        /// The event is over.
+        End = "end",
+    }
+}
+
+words! {
+    /// Why an event ended.
+    EndReason {
+        /// The condition has been gone for `release`.
+        Released = "released",
+        /// The file or stream came to its end.
+        EndOfStream = "end_of_stream",
+        /// The camera went offline.
+        Offline = "offline",
+        /// The size or depth of the frames changed, or their time jumped.
+        StreamChanged = "stream_changed",
+        /// The rule or its camera was changed or removed.
+        Reconfigured = "reconfigured",
+        /// The camera was disarmed.
+        Disarmed = "disarmed",
+        /// The present view was accepted as the reference.
+        Accepted = "accepted",
+        /// The program was stopped.
+        Shutdown = "shutdown",
+        /// The program ended without closing the event.
+        Crash = "crash",
+    }
+}
+
+/// A camera came online or went offline.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Camera {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// Online or offline.
+    pub state: CameraState,
+    /// A fixed word for the cause.
+    pub reason: String,
+    /// The cause, for people.
+    pub detail: String,
+}
+
+words! {
+    /// Whether a camera delivers frames.
+    CameraState {
+        /// Frames arrive.
+        Online = "online",
+        /// No frames arrive.
+        Offline = "offline",
+    }
+}
+
+/// Packets were lost on a camera's link.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Loss {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// Packets lost since the last such record.
+    pub packets: u64,
+    /// Frames left out since the last such record, because they may be damaged.
+    pub frames: u64,
+    /// For how many seconds the link has been losing packets.
+    pub seconds: f64,
+    /// The loss has gone on for so long that events may be missed.
+    pub lasting: bool,
+}
+
+/// Something that the operator should know.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Notice {
+    /// The camera's name, or `None` if it is about the node.
+    pub camera: Option<String>,
+    /// The wall-clock time.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// A fixed word for what happened.
+    pub reason: String,
+    /// What happened, for people.
+    pub detail: String,
+}
+
+/// A camera's totals, at exit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// Frames analysed.
+    pub frames: u64,
+    /// Frames dropped because analysis was behind. Those that `fps` skips do not count.
+    pub dropped: u64,
+    /// `cuda` or `cpu`.
+    pub backend: String,
+}
+
+mod rfc3339 {
+    use std::time::{SystemTime, UNIX_EPOCH};
+
+    use serde::{Deserialize, Deserializer, Serializer, de::Error};
+
+    pub fn serialize<S: Serializer>(time: &Option<SystemTime>, to: S) -> Result<S::Ok, S::Error> {
+        match time {
+            // A board without a battery can start with its clock before 1970.
+            Some(time) => to.collect_str(&humantime::format_rfc3339_millis(UNIX_EPOCH.max(*time))),
+            None => to.serialize_none(),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<SystemTime>, D::Error> {
+        let text = Option::<String>::deserialize(from)?;
+        text.map(|text| humantime::parse_rfc3339(&text).map_err(D::Error::custom)).transpose()
+    }
+}
