@@ -30,3 +30,8 @@ pub struct Scene {
     /// So much changed at once that the background is being learned again.
     pub restarting: bool,
 }
+
+impl Scene {
+    /// The value of `changed` above which the background is learned again.
+    pub const RESTART_ABOVE: u32 = 500;
+}
