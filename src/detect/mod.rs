@@ -1,1 +1,18 @@
 //! Rules: measurements in, events out. No I/O and no clock.
+
+mod alarm;
+mod boxes;
+mod health;
+mod motion;
+mod rule;
+mod scale;
+mod trigger;
+mod watcher;
+
+pub use watcher::Watcher;
+
+/// A number as records give it: to six decimals, which tell the pixels of a picture apart.
+fn rounded(value: f64) -> f64 {
+    // Adding zero turns -0 into 0.
+    (value * 1e6).round() / 1e6 + 0.0
+}

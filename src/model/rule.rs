@@ -13,6 +13,9 @@ pub struct Rule {
     pub zone: Option<String>,
     pub measure: Measure,
     pub limit: Limit,
+    /// How far the value must come back within the limit for an event to end, in the limit's
+    /// unit. `None` picks a default for the unit.
+    pub hysteresis: Option<f64>,
     pub hold: Duration,
     pub release: Duration,
 }
@@ -33,6 +36,7 @@ impl Rule {
             zone: None,
             measure,
             limit: Limit::Above(above),
+            hysteresis: None,
             hold,
             release,
         }
@@ -54,6 +58,14 @@ impl Measure {
             Self::Level(_) => Kind::Level,
         }
     }
+
+    /// The unit of the rule's value. A share has none.
+    pub fn unit(&self) -> Unit {
+        match self {
+            Self::Level(level) => level.unit,
+            Self::Motion(_) | Self::Range(_) => Unit::Raw,
+        }
+    }
 }
 
 /// A share from 0 to 1 for motion and range rules. For a level rule it is in the rule's unit.
@@ -61,6 +73,21 @@ impl Measure {
 pub enum Limit {
     Above(f64),
     Below(f64),
+}
+
+impl Limit {
+    pub fn threshold(self) -> f64 {
+        let (Self::Above(threshold) | Self::Below(threshold)) = self;
+        threshold
+    }
+
+    /// How far `value` lies past the limit. The limit itself is not past it.
+    pub fn excess(self, value: f64) -> f64 {
+        match self {
+            Self::Above(threshold) => value - threshold,
+            Self::Below(threshold) => threshold - value,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +106,34 @@ pub struct Colour {
     pub hue: [f64; 2],
     /// The largest of red, green and blue less the smallest, from 0 to 1.
     pub saturation: RangeInclusive<f64>,
+}
+
+impl Colour {
+    /// Whether full-range BT.601 chroma has this colour. Pure grey has no hue, so only the whole
+    /// circle holds it.
+    pub fn contains(&self, cb: u8, cr: u8) -> bool {
+        let (cb, cr) = (f64::from(cb) - 128.0, f64::from(cr) - 128.0);
+        // Each channel less the luma, which cancels out of hue and saturation.
+        let (red, green, blue) = (1.402 * cr, -0.344_136 * cb - 0.714_136 * cr, 1.772 * cb);
+        let largest = red.max(green).max(blue);
+        let spread = largest - red.min(green).min(blue);
+        let [from, to] = self.hue;
+        if !self.saturation.contains(&(spread / 255.0).min(1.0)) {
+            return false;
+        }
+        if spread == 0.0 {
+            return to - from >= 360.0;
+        }
+        let sextant = if largest == red {
+            (green - blue) / spread
+        } else if largest == green {
+            2.0 + (blue - red) / spread
+        } else {
+            4.0 + (red - green) / spread
+        };
+        let arc = if from <= to { to - from } else { to - from + 360.0 };
+        (sextant * 60.0 - from).rem_euclid(360.0) <= arc
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,6 +156,16 @@ pub enum Unit {
     Raw,
     Celsius,
     Fahrenheit,
+}
+
+impl Unit {
+    pub fn symbol(self) -> Option<&'static str> {
+        match self {
+            Self::Raw => None,
+            Self::Celsius => Some("°C"),
+            Self::Fahrenheit => Some("°F"),
+        }
+    }
 }
 
 /// Degrees Celsius are `counts * scale + offset`. The scale is positive.
