@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::geometry::Size;
 use super::health::HealthSettings;
-use super::rule::{Rule, Thermal};
+use super::motion::Motion;
+use super::record::Kind;
+use super::rule::{Measure, Rule, Thermal};
 use super::secret::Secret;
 use super::zone::Zone;
 
@@ -14,6 +16,7 @@ pub const MAX_SIDE: u32 = 16_384;
 /// The most pixels in a frame or at the analysis size: twice those of 8K video.
 pub const MAX_PIXELS: usize = 1 << 26;
 const DEFAULT_LONGER_SIDE: u32 = 640;
+const DEFAULT_TILE: u32 = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CameraSettings {
@@ -32,9 +35,34 @@ pub struct CameraSettings {
 }
 
 impl CameraSettings {
+    /// Motion over the whole picture and the usual health checks.
+    pub fn new(name: impl Into<String>, capture: CaptureSettings) -> Self {
+        Self {
+            name: name.into(),
+            capture,
+            size: AnalysisSize::Default,
+            tile: DEFAULT_TILE,
+            zones: Vec::new(),
+            masks: Vec::new(),
+            rules: vec![Rule::new(Measure::Motion(Motion::default()))],
+            health: HealthSettings::default(),
+            thermal: None,
+        }
+    }
+
     /// The zone that `rule` names, or `None` for the whole picture.
     pub fn zone_of(&self, rule: &Rule) -> Option<&Zone> {
         self.zones.iter().find(|zone| Some(&zone.name) == rule.zone.as_ref())
+    }
+
+    /// The name in records of a health check or of scene change: its kind, unless one of the
+    /// user's rules is called that.
+    pub fn check_name(&self, kind: Kind) -> String {
+        let mut name = kind.as_str().to_owned();
+        while self.rules.iter().any(|rule| rule.name == name) {
+            name.insert_str(0, "health_");
+        }
+        name
     }
 }
 

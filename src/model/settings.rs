@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::camera::CameraSettings;
 use super::outputs::{HttpSettings, OutputSettings};
+use super::secret::Secret;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -17,6 +18,19 @@ pub struct Settings {
     pub http: Option<HttpSettings>,
     /// The config file, if the settings came from one.
     pub file: Option<PathBuf>,
+}
+
+impl Settings {
+    /// Everything that must be struck from the log.
+    pub fn secrets(&self) -> Vec<Secret> {
+        let cameras = self.cameras.iter().flat_map(|camera| &camera.capture.secrets);
+        let broker = self.outputs.mqtt.iter().flat_map(|mqtt| &mqtt.password);
+        let webhooks = self.outputs.webhooks.iter().flat_map(|webhook| {
+            webhook.headers.iter().map(|(_, value)| value).chain([&webhook.url])
+        });
+        let page = self.http.iter().flat_map(|http| &http.token);
+        cameras.chain(broker).chain(webhooks).chain(page).cloned().collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
