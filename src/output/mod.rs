@@ -1,1 +1,3 @@
 //! Where records and pictures go.
+
+pub mod render;
