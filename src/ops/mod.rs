@@ -1,1 +1,9 @@
 //! Pixel operations.
+
+pub(crate) mod cpu;
+pub(crate) mod moments;
+pub(crate) mod motion;
+pub(crate) mod pixel;
+pub(crate) mod reference;
+pub(crate) mod scaling;
+pub(crate) mod shift;

@@ -1,0 +1,23 @@
+//! The specification of each operation: plain scalar code that the other back ends must match.
+
+mod count;
+mod resize;
+mod statistics;
+
+pub use count::count_tiles;
+pub use resize::resize_area;
+pub use statistics::statistics;
+
+use crate::model::geometry::Point;
+use crate::model::plane::Plane;
+
+/// The pixels where `mask` is not 0, in row order.
+fn watched<'a, T: Copy>(
+    plane: Plane<'a, T>,
+    mask: Option<Plane<'a, u8>>,
+) -> impl Iterator<Item = (T, Point)> {
+    (0..plane.size.height)
+        .flat_map(move |y| (0..plane.size.width).map(move |x| Point { x, y }))
+        .filter(move |at| mask.is_none_or(|mask| mask.row(at.y)[at.x as usize] != 0))
+        .map(move |at| (plane.row(at.y)[at.x as usize], at))
+}

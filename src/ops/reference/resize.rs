@@ -1,0 +1,44 @@
+//! Resizes a plane.
+
+use crate::model::geometry::Rotation;
+use crate::model::plane::PlaneMut;
+use crate::ops::pixel::Whole;
+use crate::ops::scaling::{Levels, Samples};
+
+/// The exact mean of the area under each pixel, rounded half up, then mapped and turned.
+pub fn resize_area<T: Whole, U: Whole>(
+    source: Samples<T>,
+    levels: Option<Levels>,
+    rotation: Rotation,
+    mut target: PlaneMut<U>,
+) {
+    let size = rotation.turn(target.size);
+    let area = source.size.area() as u64;
+    for y in 0..size.height {
+        for x in 0..size.width {
+            let mut sum = 0;
+            for (row, height) in overlaps(y, source.size.height, size.height) {
+                for (column, width) in overlaps(x, source.size.width, size.width) {
+                    let sample = source.row(row)[column as usize * source.step];
+                    sum += u64::from(sample.widen() >> source.shift) * width * height;
+                }
+            }
+            let mean = ((2 * sum + area) / (2 * area)) as u32;
+            let (column, row) = match rotation {
+                Rotation::None => (x, y),
+                Rotation::Quarter => (size.height - 1 - y, x),
+                Rotation::Half => (size.width - 1 - x, size.height - 1 - y),
+                Rotation::ThreeQuarters => (y, size.width - 1 - x),
+            };
+            target.row(row)[column as usize] =
+                U::truncate(levels.map_or(mean, |levels| levels.map(mean)));
+        }
+    }
+}
+
+/// On a line of `from * to` units: the source pixels under target pixel `index`, and by how much.
+fn overlaps(index: u32, from: u32, to: u32) -> impl Iterator<Item = (u32, u64)> {
+    let (start, end) = (index * from, (index + 1) * from);
+    (start / to..end.div_ceil(to))
+        .map(move |pixel| (pixel, u64::from(end.min((pixel + 1) * to) - start.max(pixel * to))))
+}
