@@ -59,14 +59,35 @@ pub enum LumaRange {
     Full,
 }
 
+impl Component {
+    /// From the start of its plane to one step past its last sample.
+    pub fn end(&self) -> usize {
+        self.offset
+            + (self.size.height as usize - 1) * self.stride
+            + self.size.width as usize * self.step
+    }
+}
+
+impl Sample {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Byte => 1,
+            Self::Word { .. } => 2,
+        }
+    }
+}
+
 impl Format {
+    pub fn components(&self) -> &[Component] {
+        match &self.colours {
+            Colours::Grey(grey) => std::slice::from_ref(grey),
+            Colours::Yuv { components, .. } | Colours::Rgb(components) => components,
+        }
+    }
+
     /// The size as decoded, before any rotation.
     pub fn size(&self) -> Size {
-        match self.colours {
-            Colours::Grey(first)
-            | Colours::Yuv { components: [first, ..], .. }
-            | Colours::Rgb([first, ..]) => first.size,
-        }
+        self.components()[0].size
     }
 
     pub fn depth(&self) -> Depth {

@@ -1,0 +1,236 @@
+//! One queue per camera, between the cameras' threads and the first stage.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::health;
+use super::plan::Shape;
+use super::slot::{Counters, Letter, Work};
+use crate::model::camera::CameraSettings;
+use crate::model::health::ReferenceView;
+use crate::model::measurement::CameraId;
+use crate::model::record::EndReason;
+
+/// Frames that may wait in a mailbox. The second absorbs a burst from the network.
+pub const WAITING_FRAMES: usize = 2;
+const LARGEST_BATCH: usize = 64;
+
+/// The camera was closed, or the engine has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Closed;
+
+#[derive(Default)]
+pub struct Mailboxes {
+    state: Mutex<State>,
+    posted: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    boxes: BTreeMap<CameraId, Mailbox>,
+    /// The cameras that have letters, longest waiting first.
+    ready: VecDeque<CameraId>,
+    opened: u64,
+    finished: bool,
+}
+
+struct Mailbox {
+    letters: VecDeque<Letter>,
+    frames: usize,
+    room: Arc<Condvar>,
+    counters: Arc<Counters>,
+    settings: Arc<CameraSettings>,
+    run: u64,
+    /// The shape of this run's frames, once one has come.
+    shape: Option<Shape>,
+    /// Which health interval of this run was inspected last.
+    inspected: Option<u64>,
+    closed: bool,
+}
+
+/// Leave to post one frame.
+pub struct Admission {
+    pub settings: Arc<CameraSettings>,
+    run: u64,
+}
+
+impl Mailbox {
+    fn end_run(&mut self, reason: EndReason) {
+        self.run += 1;
+        if self.shape.take().is_some() {
+            self.letters.push_back(Letter::End(reason));
+        }
+    }
+
+    fn close(&mut self, reason: EndReason) {
+        self.end_run(reason);
+        self.letters.push_back(Letter::Close);
+        self.closed = true;
+        self.room.notify_all();
+    }
+
+    fn drop_oldest_frame(&mut self) -> Option<Letter> {
+        let oldest = self.letters.iter().position(|letter| matches!(letter, Letter::Frame(_)))?;
+        self.frames -= 1;
+        self.counters.dropped.fetch_add(1, Ordering::Relaxed);
+        self.letters.remove(oldest)
+    }
+
+    /// Moves letters to `batch`, up to and including the first frame.
+    fn take(&mut self, camera: CameraId, batch: &mut Vec<(CameraId, Letter)>) {
+        while let Some(mut letter) = self.letters.pop_front() {
+            match &mut letter {
+                Letter::Frame(work) => {
+                    // Decided here, where no frame can be dropped any more.
+                    let interval =
+                        (work.stamp.pts.seconds() / health::INTERVAL.as_secs_f64()) as u64;
+                    let watched = !work.plan.layout.camera.health.kinds.is_empty();
+                    work.inspect = watched && self.inspected.replace(interval) != Some(interval);
+                    self.frames -= 1;
+                    self.room.notify_one();
+                    return batch.push((camera, letter));
+                }
+                Letter::End(_) => self.inspected = None,
+                _ => {}
+            }
+            batch.push((camera, letter));
+        }
+    }
+}
+
+impl Mailboxes {
+    pub fn open(
+        &self,
+        settings: Arc<CameraSettings>,
+        counters: Arc<Counters>,
+        reference: Option<ReferenceView>,
+    ) -> CameraId {
+        let mut state = self.state.lock();
+        let camera = CameraId(state.opened);
+        state.opened += 1;
+        if !state.finished {
+            let mailbox = Mailbox {
+                letters: VecDeque::from([Letter::Open(counters.clone(), reference)]),
+                frames: 0,
+                room: Arc::default(),
+                counters,
+                settings,
+                run: 0,
+                shape: None,
+                inspected: None,
+                closed: false,
+            };
+            state.boxes.insert(camera, mailbox);
+            state.ready.push_back(camera);
+            self.posted.notify_one();
+        }
+        camera
+    }
+
+    /// Changes an open mailbox, and puts it in line if that gave it its first letter.
+    fn change<T>(
+        &self,
+        state: &mut State,
+        camera: CameraId,
+        change: impl FnOnce(&mut Mailbox) -> T,
+    ) -> Result<T, Closed> {
+        let mailbox =
+            state.boxes.get_mut(&camera).filter(|mailbox| !mailbox.closed).ok_or(Closed)?;
+        let was_empty = mailbox.letters.is_empty();
+        let result = change(mailbox);
+        if was_empty && !mailbox.letters.is_empty() {
+            state.ready.push_back(camera);
+            self.posted.notify_one();
+        }
+        Ok(result)
+    }
+
+    /// Whatever is sent to a closed camera has nobody left to care about it.
+    fn send(&self, camera: CameraId, change: impl FnOnce(&mut Mailbox)) {
+        let _ = self.change(&mut self.state.lock(), camera, change);
+    }
+
+    /// Waits for room, unless the frame is live. A new shape starts a new run.
+    pub fn admit(&self, camera: CameraId, shape: Shape, live: bool) -> Result<Admission, Closed> {
+        let mut state = self.state.lock();
+        while let Some(room) = self.change(&mut state, camera, |mailbox| {
+            (!live && mailbox.frames >= WAITING_FRAMES).then(|| mailbox.room.clone())
+        })? {
+            room.wait(&mut state);
+        }
+        self.change(&mut state, camera, |mailbox| {
+            if mailbox.shape.is_some_and(|known| known != shape) {
+                mailbox.end_run(EndReason::StreamChanged);
+            }
+            mailbox.shape = Some(shape);
+            Admission { settings: mailbox.settings.clone(), run: mailbox.run }
+        })
+    }
+
+    pub fn post_frame(
+        &self,
+        camera: CameraId,
+        admission: &Admission,
+        work: Work,
+    ) -> Result<(), Closed> {
+        let dropped = self.change(&mut self.state.lock(), camera, |mailbox| {
+            if admission.run != mailbox.run {
+                mailbox.counters.dropped.fetch_add(1, Ordering::Relaxed);
+                return Some(Letter::Frame(work));
+            }
+            let overflows = work.stamp.time.is_some() && mailbox.frames >= WAITING_FRAMES;
+            mailbox.letters.push_back(Letter::Frame(work));
+            mailbox.frames += 1;
+            if overflows { mailbox.drop_oldest_frame() } else { None }
+        });
+        // Letting go of a frame calls into its source, so that waits until the lock is free.
+        dropped.map(drop)
+    }
+
+    pub fn post(&self, camera: CameraId, letter: Letter) {
+        self.send(camera, |mailbox| mailbox.letters.push_back(letter));
+    }
+
+    pub fn reconfigure(&self, camera: CameraId, settings: Arc<CameraSettings>) {
+        self.send(camera, |mailbox| mailbox.settings = settings);
+    }
+
+    pub fn end_run(&self, camera: CameraId, reason: EndReason) {
+        self.send(camera, |mailbox| mailbox.end_run(reason));
+    }
+
+    pub fn close(&self, camera: CameraId, reason: EndReason) {
+        self.send(camera, |mailbox| mailbox.close(reason));
+    }
+
+    /// Closes every camera. What was posted is still taken.
+    pub fn finish(&self) {
+        let mut state = self.state.lock();
+        state.finished = true;
+        for camera in state.boxes.keys().copied().collect::<Vec<_>>() {
+            let _ = self.change(&mut state, camera, |mailbox| mailbox.close(EndReason::Shutdown));
+        }
+        self.posted.notify_all();
+    }
+
+    /// Waits for letters and takes a batch, round-robin. False when none will come any more.
+    pub fn take(&self, batch: &mut Vec<(CameraId, Letter)>) -> bool {
+        let mut state = self.state.lock();
+        self.posted.wait_while(&mut state, |state| state.ready.is_empty() && !state.finished);
+        let State { boxes, ready, .. } = &mut *state;
+        for _ in 0..ready.len().min(LARGEST_BATCH) {
+            let camera = ready.pop_front().expect("counted above");
+            let mailbox = boxes.get_mut(&camera).expect("a mailbox outlives its letters");
+            mailbox.take(camera, batch);
+            if !mailbox.letters.is_empty() {
+                ready.push_back(camera);
+            } else if mailbox.closed {
+                boxes.remove(&camera);
+            }
+        }
+        !batch.is_empty()
+    }
+}
