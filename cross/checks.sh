@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# What the checks of builds and packages share: a scratch folder, a tally, and the main job.
+
+# shellcheck source=cross/env.sh
+source "$(dirname "${BASH_SOURCE[0]}")/env.sh"
+cd "$repository" || exit
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+passed=0 failed=0
+
+# Runs COMMAND... as the check called NAME. Its output is shown if it fails.
+check() {
+    local name=$1 status
+    shift
+    # Outside a condition, since `set -e` has no effect inside one.
+    set +e
+    (set -e; "$@") >"$work/output" 2>&1
+    status=$?
+    set -e
+    if ((status == 0)); then
+        echo "ok      $name"
+        passed=$((passed + 1))
+    else
+        echo "FAILED  $name"
+        sed 's/^/        /' "$work/output"
+        failed=$((failed + 1))
+    fi
+}
+
+tally() {
+    echo "$passed passed, $failed failed"
+    ((failed == 0))
+}
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+# Prints the records that PROGRAM... makes of the scene, from a folder outside the repository.
+main_job() (
+    cd "$work/scene"
+    timeout 600 "$@" run scene.toml --backend cpu --tiles | sort
+)
+
+# Makes the scene, and its records by this machine's own build. Nothing in it is compressed, so
+# every GStreamer decodes the same pixels. The odd size gives padded rows and clamped tiles.
+prepare_main_job() {
+    mkdir "$work/scene"
+    cp cross/scene.toml "$work/scene"
+    local picture='testsrc2=size=324x244:rate=10:duration=6,hue=H=t,scale=322:242'
+    ffmpeg -nostdin -v error -f lavfi -i "$picture" -pix_fmt yuv420p -c:v rawvideo "$work/scene/colour.mkv"
+    mkdir "$work/scene/thermal"
+    ffmpeg -nostdin -v error -f lavfi -i "$picture" -frames:v 12 -pix_fmt gray16be "$work/scene/thermal/%02d.png"
+    chmod -R a+rX "$work"
+    cargo build --locked --quiet
+    main_job "$target_dir/debug/tilewatch" >"$work/expected"
+    local kind
+    for kind in motion range level; do
+        grep '"type":"event"' "$work/expected" | grep -q "\"kind\":\"$kind\"" || fail "the scene raises no $kind event"
+    done
+}
+
+gives_the_same_records() {
+    main_job "$@" >"$work/records"
+    diff "$work/expected" "$work/records" | cut -c 1-300 | sed -n 1,10p
+}
