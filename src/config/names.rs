@@ -1,0 +1,90 @@
+//! Names: which are allowed, which a camera gets by default, and which one a typo meant.
+
+use std::collections::HashSet;
+
+use super::limits::NAME_CHARACTERS;
+use crate::model::camera::Source;
+
+pub fn name(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() {
+        Err("a name cannot be empty".into())
+    } else if text.chars().count() > NAME_CHARACTERS {
+        Err(format!("the limit for a name is {NAME_CHARACTERS} characters"))
+    } else if text.contains(char::is_control) {
+        Err("a name cannot hold a control character".into())
+    } else if text.split_once("://").is_some_and(|(_, rest)| rest.contains('@')) {
+        Err("a name stands in every record, so it cannot be a URL with credentials".into())
+    } else {
+        Ok(text.trim().to_owned())
+    }
+}
+
+/// Boards that were flashed from one image share a host name, hence the machine id.
+pub fn default_node() -> String {
+    let host = gethostname::gethostname().to_string_lossy().into_owned();
+    let machine = std::fs::read_to_string("/etc/machine-id").unwrap_or_default();
+    match machine.trim().get(..6) {
+        Some(part) => format!("{host}-{part}"),
+        None => host,
+    }
+}
+
+/// Hands out each name once.
+#[derive(Default)]
+pub struct UniqueNames(HashSet<String>);
+
+impl UniqueNames {
+    /// False if `name` was taken.
+    pub fn take(&mut self, name: &str) -> bool {
+        self.0.insert(name.to_owned())
+    }
+
+    /// A name for the unnamed camera at `index`.
+    pub fn derive(&mut self, source: &Source, index: usize) -> String {
+        let natural = match source {
+            Source::File(path) | Source::Device(path) => {
+                path.file_stem().map(|stem| stem.to_string_lossy().into_owned())
+            }
+            Source::Url { url, .. } => url::Url::parse(url.expose())
+                .ok()
+                .and_then(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned())),
+            Source::Csi(_) | Source::Launch(_) => None,
+        };
+        let shortened = natural.map(|name| name.chars().take(NAME_CHARACTERS).collect::<String>());
+        let base = shortened.and_then(|text| name(&text).ok());
+        self.unique(&base.unwrap_or_else(|| format!("camera{}", index + 1)))
+    }
+
+    /// `base`, or `base-2` and so on if that is taken.
+    pub fn unique(&mut self, base: &str) -> String {
+        let (mut name, mut number) = (base.to_owned(), 1);
+        while !self.take(&name) {
+            number += 1;
+            name = format!("{base}-{number}");
+        }
+        name
+    }
+}
+
+/// What to try in place of `wrong`.
+pub fn suggest(wrong: &str, known: &[impl AsRef<str>]) -> String {
+    let wrong: String = wrong.to_lowercase().chars().take(NAME_CHARACTERS).collect();
+    let likeness = |name: &str| strsim::jaro_winkler(&wrong, &name.to_lowercase());
+    let known = known.iter().map(AsRef::as_ref);
+    let nearest = known.clone().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest {
+        Some(name) if likeness(name) >= 0.8 => format!("did you mean `{name}`?"),
+        Some(_) => format!("expected one of: {}", known.collect::<Vec<_>>().join(", ")),
+        None => "there are none".into(),
+    }
+}
+
+/// The user's text for a message, unless it looks like a URL that was pasted in the wrong place.
+pub fn quoted(text: &str) -> String {
+    if text.contains('@') || text.contains("://") {
+        return "`***`".into();
+    }
+    let shown: String = text.chars().take(60).collect();
+    let more = if shown.len() < text.len() { "…" } else { "" };
+    format!("`{}{more}`", shown.replace(char::is_control, " "))
+}

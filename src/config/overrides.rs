@@ -1,0 +1,101 @@
+//! The flags of `run`, which override the config at the start and at each reload.
+
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Loaded, names, source};
+use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings};
+use crate::model::error::Error;
+use crate::model::health::HealthSettings;
+use crate::model::outputs::{EvidenceSettings, HttpSettings};
+use crate::model::rule::{Measure, PixelRange, Rule};
+use crate::model::settings::{BackendChoice, Settings};
+
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    pub backend: Option<BackendChoice>,
+    pub size: Option<AnalysisSize>,
+    pub tile: Option<u32>,
+    pub fps: Option<f64>,
+    pub range: Option<RangeInclusive<u16>>,
+    pub tiles: bool,
+    pub live: bool,
+    pub camera: Option<String>,
+    pub replay: Option<PathBuf>,
+    pub snapshots: Option<PathBuf>,
+    pub http: Option<SocketAddr>,
+}
+
+impl Overrides {
+    /// One camera is tried out, perhaps beside the service, whose outputs it must leave alone.
+    pub fn is_trial(&self) -> bool {
+        self.camera.is_some() || self.replay.is_some()
+    }
+
+    pub(super) fn apply(&self, loaded: &mut Loaded) -> Result<(), Error> {
+        let settings = &mut loaded.settings;
+        if self.is_trial() {
+            settings.cameras = vec![self.chosen_camera(settings)?];
+        }
+        if self.replay.is_some() {
+            loaded.places.clear();
+        }
+        if self.is_trial() || self.range.is_some() {
+            // The page would otherwise save what runs here over the file's own cameras and rules.
+            settings.file = None;
+        }
+        settings.backend = self.backend.unwrap_or(settings.backend);
+        settings.tiles |= self.tiles;
+        settings.cameras.iter_mut().for_each(|camera| self.apply_to(Arc::make_mut(camera)));
+        if let Some(dir) = &self.snapshots {
+            if settings.outputs.journal.is_some() {
+                return Err(Error::usage(
+                    "--snapshots: this config has a journal, which keeps its own snapshots; \
+                     use --snapshots with --camera or --replay",
+                ));
+            }
+            let evidence = EvidenceSettings { dir: dir.clone(), snapshots: true, clips: None };
+            settings.outputs.evidence = Some(evidence);
+        }
+        if let Some(listen) = self.http {
+            let token = settings.http.take().and_then(|http| http.token);
+            settings.http = Some(HttpSettings { listen, token });
+        }
+        Ok(())
+    }
+
+    fn chosen_camera(&self, settings: &Settings) -> Result<Arc<CameraSettings>, Error> {
+        let known: Vec<&str> = settings.cameras.iter().map(|camera| &*camera.name).collect();
+        let found = match (&self.camera, &settings.cameras[..]) {
+            (Some(name), all) => all.iter().find(|camera| camera.name == *name).ok_or_else(|| {
+                let (shown, hint) = (names::quoted(name), names::suggest(name, &known));
+                format!("--camera: there is no camera {shown}; {hint}")
+            }),
+            (None, [only]) => Ok(only),
+            (None, _) => Err(format!("--replay needs --camera; {}", names::suggest("", &known))),
+        };
+        found.cloned().map_err(Error::usage)
+    }
+
+    fn apply_to(&self, camera: &mut CameraSettings) {
+        if let Some(recording) = &self.replay {
+            // These decide which frames the rules see. The others are about the link.
+            let CaptureSettings { fps, decode, decoder, .. } = camera.capture;
+            let file = source::from_path(recording.clone());
+            camera.capture = CaptureSettings { fps, decode, decoder, ..file };
+        }
+        camera.size = self.size.unwrap_or(camera.size);
+        camera.tile = self.tile.unwrap_or(camera.tile);
+        camera.capture.fps = self.fps.or(camera.capture.fps);
+        if self.live {
+            camera.capture.live = Some(true);
+        }
+        if let Some(luma) = self.range.clone() {
+            let range = PixelRange { luma, thermal: false, colour: None };
+            camera.rules = vec![Rule::new(Measure::Range(range))];
+            camera.health = HealthSettings::OFF;
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Tells files, devices, URLs and launch lines apart, and finds the secrets in them.
+
+use std::path::{Path, PathBuf};
+
+use super::address::{self, Address};
+use super::template::{MARK, Template};
+use crate::model::camera::{CaptureSettings, Source};
+use crate::model::secret::Secret;
+
+/// Reads the `source` of a camera whose config lies in `folder`. No error repeats it.
+pub fn read(template: &Template, folder: &Path) -> Result<CaptureSettings, String> {
+    let text = template.open_leading(template.skeleton.trim());
+    if text.is_empty() {
+        return Err("it is empty; give a file, a URL, a device or a launch line".into());
+    }
+    let path = folder.join(template.fill(&text, str::to_owned, str::to_owned));
+    if path.exists() {
+        Ok(from_path(path))
+    } else if address::split_scheme(&text).is_some() {
+        from_url(&text, template)
+    } else if text.contains('!') || is_one_element(&text) {
+        from_words(split(&text)?, template)
+    } else {
+        from_missing_path(path)
+    }
+}
+
+/// A name and properties, such as `v4l2src device=/dev/video0`.
+fn is_one_element(text: &str) -> bool {
+    let Ok(words) = split(text) else { return false };
+    let words = without_program(words);
+    let is_name = |word: &String| word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    words.split_first().is_some_and(|(name, properties)| {
+        is_name(name)
+            && (name.contains("src") || !properties.is_empty())
+            && properties.iter().all(|word| word.contains('='))
+    })
+}
+
+pub fn from_path(path: PathBuf) -> CaptureSettings {
+    // By name, because a camera that is unplugged at the start has no device file yet.
+    let is_device = path
+        .to_str()
+        .is_some_and(|text| text.starts_with("/dev/video") || text.starts_with("/dev/v4l/"))
+        || path.canonicalize().is_ok_and(|real| real.to_string_lossy().starts_with("/dev/video"));
+    CaptureSettings::new(if is_device { Source::Device(path) } else { Source::File(path) })
+}
+
+/// A file that is missing fails on its own later, and that message shows its path.
+pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, String> {
+    let text = path.to_string_lossy();
+    match text.contains(":/") || text.split_once(':').is_some_and(|(_, rest)| rest.contains('@')) {
+        true => Err("no such file, and not a URL either: one starts as rtsp:// does".into()),
+        false => Ok(from_path(path)),
+    }
+}
+
+pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, String> {
+    let address = Address::parse(text, template)?;
+    let source = match address.scheme.as_str() {
+        "file" => {
+            let path = address.url()?.to_file_path();
+            return Ok(from_path(path.map_err(|()| "a file URL starts with file:///")?));
+        }
+        "csi" => {
+            let number = address.host().ok().and_then(|number| number.parse().ok());
+            Source::Csi(number.ok_or("expected a sensor's number, as in csi://0")?)
+        }
+        _ => {
+            address.url()?;
+            if address.scheme.starts_with("rtsp") {
+                address.host()?;
+            }
+            let url = Secret::new(address.without_credentials());
+            Source::Url { url, user: address.user, password: address.password }
+        }
+    };
+    Ok(CaptureSettings { secrets: address.secrets, ..CaptureSettings::new(source) })
+}
+
+/// Undoes quotes, backslashes and line continuations as a shell does.
+pub fn split(line: &str) -> Result<Vec<String>, String> {
+    shell_words::split(&line.replace("\r\n", "\n"))
+        .map_err(|error| format!("bad launch line: {error}"))
+}
+
+pub fn is_gst_launch(word: &str) -> bool {
+    matches!(word.rsplit('/').next(), Some("gst-launch-1.0" | "gst-launch"))
+}
+
+/// Drops `gst-launch-1.0`, what stands before it and its options.
+fn without_program(words: Vec<String>) -> Vec<String> {
+    let start = words.iter().position(|word| is_gst_launch(word)).map_or(0, |at| at + 1);
+    let is_option = |word: &str| {
+        word.starts_with('-') && word.trim_start_matches('-').starts_with(char::is_alphabetic)
+    };
+    // A continuation that was pasted on one line leaves a space at the start of the next word.
+    let words = words[start..].iter().map(|word| word.trim_start());
+    words.filter(|word| !word.is_empty() && !is_option(word)).map(str::to_owned).collect()
+}
+
+pub fn from_words(words: Vec<String>, template: &Template) -> Result<CaptureSettings, String> {
+    let mut secrets = Vec::new();
+    let words: Vec<Secret> = (without_program(words).iter())
+        .map(|word| fill_word(word, template, &mut secrets).map(Secret::new))
+        .collect::<Result<_, _>>()?;
+    if words.is_empty() {
+        return Err("the launch line has no elements".into());
+    }
+    Ok(CaptureSettings { secrets, ..CaptureSettings::new(Source::Launch(words)) })
+}
+
+fn fill_word(word: &str, template: &Template, secrets: &mut Vec<Secret>) -> Result<String, String> {
+    let start = match address::split_scheme(word) {
+        Some(_) => 0,
+        None => word.find('=').map_or(0, |at| at + 1),
+    };
+    let (property, value) = word.split_at(start);
+    let filled_property = template.fill(property, str::to_owned, escape);
+    // Quotes that the shell left are GStreamer's own.
+    let bare = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
+    let opened = template.open_leading(bare);
+    if address::split_scheme(&opened).is_some()
+        && (bare.contains(MARK) || bare.contains(['@', '=']))
+    {
+        let address = Address::parse(&opened, template)?;
+        secrets.extend_from_slice(&address.secrets);
+        return Ok(format!("{filled_property}{}", escape(&address.with_credentials())));
+    }
+    let value = if bare.contains(MARK) { bare } else { value };
+    let filled = template.fill(value, str::to_owned, escape);
+    if address::is_secret_name(property.trim_end_matches('=')) {
+        secrets.extend(address::spellings(&template.fill(bare, str::to_owned, str::to_owned)));
+        secrets.push(Secret::new(&filled));
+    }
+    Ok(filled_property + &filled)
+}
+
+/// Keeps a value whole in GStreamer's parser, which escapes the spaces in a word by itself.
+fn escape(value: &str) -> String {
+    let mut escaped = String::new();
+    for character in value.chars() {
+        if "\\\"'!\t\r\n".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
+}
