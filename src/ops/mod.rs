@@ -1,6 +1,7 @@
 //! Pixel operations.
 
 pub(crate) mod cpu;
+pub(crate) mod cuda;
 pub(crate) mod moments;
 pub(crate) mod motion;
 pub(crate) mod pixel;

@@ -2,18 +2,19 @@
 
 use crate::model::geometry::Point;
 use crate::model::measurement::ZoneStatistics;
+use crate::ops::cuda::plain_data;
 
-/// What one pass learns of some pixels. Mirrors `Moments` in `kernels/statistics.cu`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Moments {
-    pub count: u64,
-    pub sum: u64,
-    pub squares: u64,
-    /// The least [`rank`] of any pixel.
-    pub lowest: u64,
-    /// The least [`rank`] of any pixel's complement.
-    pub highest: u64,
+plain_data! {
+    /// What one pass learns of some pixels. Mirrors `Moments` in `kernels/statistics.cu`.
+    pub struct Moments {
+        pub count: u64,
+        pub sum: u64,
+        pub squares: u64,
+        /// The least [`rank`] of any pixel.
+        pub lowest: u64,
+        /// The least [`rank`] of any pixel's complement.
+        pub highest: u64,
+    }
 }
 
 /// Orders pixels by `key`, and then in row order.

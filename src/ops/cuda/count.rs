@@ -1,0 +1,71 @@
+//! The job of `kernels/count.cu`.
+
+use std::ops::RangeInclusive;
+
+use super::{Job, Region, plain_data};
+use crate::model::geometry::Grid;
+use crate::ops::pixel::Sample;
+
+plain_data! {
+    /// Counts the pixels in a range, per tile.
+    pub struct CountJob {
+        pixels: u64,
+        mask: u64,
+        counts: u64,
+        pitch: u32,
+        mask_pitch: u32,
+        width: u32,
+        height: u32,
+        tile: u32,
+        columns: u32,
+        tiles: u32,
+        /// A tile is shared by two to the power of this many threads.
+        lane_bits: u32,
+        kind: u32,
+        low: u32,
+        high: u32,
+        unused: u32,
+    }
+}
+
+impl CountJob {
+    /// Writes a `u32` for each tile, row by row, at `counts`. `T` is the type of `pixels`.
+    pub fn new<T: Sample>(
+        pixels: Region,
+        mask: Option<Region>,
+        range: RangeInclusive<T>,
+        tile: u32,
+        counts: u64,
+    ) -> Self {
+        assert!(pixels.kind == T::KIND && mask.is_none_or(|mask| mask.size == pixels.size));
+        let grid = Grid { size: pixels.size, tile };
+        // A thread gets about 256 bytes: enough loads in flight, and enough threads.
+        let shares = grid.rect(0).size().area() * size_of::<T>() / 256;
+        Self {
+            pixels: pixels.address,
+            mask: mask.map_or(0, |mask| mask.address),
+            counts,
+            pitch: pixels.pitch,
+            mask_pitch: mask.map_or(0, |mask| mask.pitch),
+            width: pixels.size.width,
+            height: pixels.size.height,
+            tile,
+            columns: grid.columns(),
+            tiles: grid.tiles() as u32,
+            lane_bits: shares.clamp(1, 32).ilog2(),
+            kind: T::KIND as u32,
+            low: range.start().bits(),
+            high: range.end().bits(),
+            unused: 0,
+        }
+    }
+}
+
+impl Job for CountJob {
+    const KERNEL: &str = "count_tiles";
+    const THREADS: u32 = 128;
+
+    fn blocks(&self) -> u32 {
+        (self.tiles << self.lane_bits).div_ceil(Self::THREADS)
+    }
+}
