@@ -1,8 +1,16 @@
 //! Decides which tiles move, from their counts of foreground pixels.
 
+use std::time::Duration;
+
 use crate::model::geometry::Grid;
 use crate::model::motion::Scene;
 use crate::model::time::MediaTime;
+
+/// Foreground pixels that make a tile move: nine cells of the model, a seventh of a default tile.
+/// Larger tiles ask for no more, so that they do not hide small things.
+const ENOUGH: u32 = 36;
+/// Changes of the whole picture that follow each other this closely are one.
+const SCENE_RELEASE: Duration = Duration::from_millis(500);
 
 /// What one frame means to a motion rule.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +29,8 @@ pub struct Verdict {
 /// The memory of one motion rule, for one run.
 #[derive(Debug, Default)]
 pub struct MotionJudge {
-    last_restart: Option<MediaTime>,
+    /// The latest frame of the present scene change, and the threshold that its first one passed.
+    change: Option<(MediaTime, u32)>,
 }
 
 impl MotionJudge {
@@ -35,21 +44,24 @@ impl MotionJudge {
         scene: Scene,
     ) -> Verdict {
         if scene.restarting {
-            self.last_restart = Some(pts);
+            let passed = if scene.changed > Scene::MOST { Scene::MOST } else { Scene::SWITCHED };
+            self.change = Some((pts, self.change.map_or(passed, |(_, threshold)| threshold)));
         }
-        let scene_changing = self.last_restart.is_some_and(|last| pts.since(last).as_secs() < 1);
-        let active: Vec<u32> = (0..)
-            .zip(counts.iter().zip(areas))
-            .filter(|&(_, (&count, &area))| !scene_changing && count > 0 && count * 5 >= area)
-            .map(|(tile, _)| tile)
-            .collect();
+        self.change.take_if(|(latest, _)| pts.since(*latest) >= SCENE_RELEASE);
+
+        // By the fullest tile, not by each: a sliver at a zone's edge must not fire on a few
+        // pixels, and a zone that is all slivers must still be able to.
+        let enough = (areas.iter().max().unwrap_or(&0) / 7).clamp(1, ENOUGH);
+        let moves = |&tile: &u32| self.change.is_none() && counts[tile as usize] >= enough;
+        let active: Vec<u32> = (0..counts.len() as u32).filter(moves).collect();
         let moving: u32 = active.iter().map(|&tile| counts[tile as usize]).sum();
+        let threshold = self.change.map_or(Scene::MOST, |(_, threshold)| threshold);
         Verdict {
             value: f64::from(moving) / f64::from(areas.iter().sum::<u32>().max(1)),
             active,
-            scene_changing,
+            scene_changing: self.change.is_some(),
             scene_value: f64::from(scene.changed) / 1000.0,
-            scene_threshold: f64::from(Scene::RESTART_ABOVE) / 1000.0,
+            scene_threshold: f64::from(threshold) / 1000.0,
         }
     }
 }

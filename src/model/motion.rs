@@ -12,7 +12,7 @@ pub struct Motion {
 }
 
 impl Motion {
-    pub const DEFAULT_ABOVE: f64 = 0.0;
+    pub const DEFAULT_ABOVE: f64 = 0.0005;
     pub const DEFAULT_HOLD: Duration = Duration::from_millis(500);
     pub const DEFAULT_RELEASE: Duration = Duration::from_secs(3);
 }
@@ -23,15 +23,18 @@ impl Default for Motion {
     }
 }
 
+/// What a background model makes of one frame as a whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Scene {
-    /// Thousandths of the picture that differ from the background.
+    /// Thousandths of the watched picture that differ from the background.
     pub changed: u32,
     /// So much changed at once that the background is being learned again.
     pub restarting: bool,
 }
 
 impl Scene {
-    /// The value of `changed` above which the background is learned again.
-    pub const RESTART_ABOVE: u32 = 500;
+    /// More than this many thousandths restart the background, however they came to differ.
+    pub const MOST: u32 = 500;
+    /// More than this many do if the light jumped with them.
+    pub const SWITCHED: u32 = 70;
 }

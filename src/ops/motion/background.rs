@@ -1,62 +1,163 @@
-//! The background model on the CPU.
+//! A background in host memory, and the walk over its blocks that both CPU paths share.
 
+use super::block::{Block, CELLS, Cells, PIXELS, SIDE};
 use super::pace::Rates;
-use crate::model::geometry::Size;
+use super::survey::Survey;
+use super::{cell, reference, simd};
+use crate::model::geometry::{Grid, Size};
 use crate::model::motion::Scene;
 use crate::model::picture::Depth;
 use crate::model::plane::{Plane, PlaneMut};
+use crate::ops::pixel::Whole;
 
-/// A running mean and deviation for each pixel, with 8 fractional bits.
+/// What one camera has learned of its view.
 #[derive(Debug)]
-pub struct Background {
-    size: Size,
-    pixels: Vec<(i64, i64)>,
-    restart: bool,
-}
+pub struct Background(Memory);
 
 impl Background {
     pub fn new(size: Size, _depth: Depth) -> Self {
-        Self { size, pixels: vec![(0, 0); size.area()], restart: false }
+        let grid = Grid { size, tile: PIXELS };
+        Self(Memory {
+            survey: Survey::default(),
+            columns: grid.columns() as usize,
+            blocks: vec![Block::default(); grid.tiles()],
+            cells: vec![Cells::new([0; CELLS]); grid.tiles()],
+        })
     }
 
-    /// Learns from `picture`, and writes 255 to `foreground` where it differs and 0 elsewhere.
-    /// Pixels where `watched` is 0 have no say in the [`Scene`]. All planes are of this size.
-    pub fn step<T: Copy + Into<u16>>(
+    /// Learns from `picture`, and writes 255 to `foreground` where it shows an object and 0
+    /// elsewhere. Pixels where `watched` is 0 are ignored. All planes are of this one's size.
+    pub fn step<T: Whole>(
+        &mut self,
+        picture: Plane<T>,
+        watched: Option<Plane<u8>>,
+        rates: &Rates,
+        foreground: PlaneMut<u8>,
+    ) -> Scene {
+        simd::step(&mut self.0, picture, watched, rates, foreground)
+    }
+
+    /// The specification of [`Self::step`].
+    pub fn step_reference<T: Whole>(
+        &mut self,
+        picture: Plane<T>,
+        watched: Option<Plane<u8>>,
+        rates: &Rates,
+        foreground: PlaneMut<u8>,
+    ) -> Scene {
+        self.0.walk::<T, reference::Reference>(picture, watched, rates, foreground)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Memory {
+    pub survey: Survey,
+    /// Blocks in a row.
+    pub columns: usize,
+    pub blocks: Vec<Block>,
+    pub cells: Vec<Cells>,
+}
+
+/// One block's part of a frame.
+pub(super) struct View<'a, T> {
+    pub picture: Plane<'a, T>,
+    pub watched: Option<Plane<'a, u8>>,
+    /// The first pixel.
+    pub left: u32,
+    pub top: u32,
+    /// The greatest reach of the 3x3 blocks in the frame before.
+    pub nearby: i32,
+    pub survey: &'a Survey,
+    pub rates: &'a Rates,
+}
+
+impl<T: Whole> View<'_, T> {
+    fn place(&self, at: usize) -> (u32, u32) {
+        (self.left / 2 + (at % SIDE) as u32, self.top / 2 + (at / SIDE) as u32)
+    }
+
+    pub fn values(&self) -> [i32; CELLS] {
+        std::array::from_fn(|at| {
+            let (column, row) = self.place(at);
+            cell::read(self.picture, column, row)
+        })
+    }
+
+    /// Cells past the picture's edge are not watched.
+    pub fn watched_cells(&self) -> u64 {
+        let Size { width, height } = self.picture.size;
+        (0..CELLS).fold(0, |set, at| {
+            let (column, row) = self.place(at);
+            let inside = 2 * column < width && 2 * row < height;
+            set | u64::from(inside && cell::is_watched(self.watched, column, row)) << at
+        })
+    }
+}
+
+/// A way to classify and learn one block.
+pub(super) trait Path {
+    fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells);
+}
+
+impl Memory {
+    #[inline(always)]
+    pub fn walk<T: Whole, P: Path>(
         &mut self,
         picture: Plane<T>,
         watched: Option<Plane<u8>>,
         rates: &Rates,
         mut foreground: PlaneMut<u8>,
     ) -> Scene {
-        let (mut changed, mut area) = (0u64, 0u64);
-        let towards = |step: i64, rate: u32| (step * i64::from(rate) + 32768) >> 16;
-        for (y, pixels) in (0..).zip(self.pixels.chunks_mut(self.size.width as usize)) {
-            let (samples, flags) = (picture.row(y), foreground.row(y));
-            for (x, (mean, deviation)) in pixels.iter_mut().enumerate() {
-                let sample = i64::from(samples[x].into()) << 8;
-                if rates.first != 0 {
-                    *deviation = 0;
-                }
-                if rates.first != 0 || self.restart {
-                    *mean = sample;
-                }
-                let (error, limit) = (sample - *mean, i64::from(rates.floor) + *deviation * 7 / 2);
-                let differs = rates.warming == 0 && error.abs() > limit;
-                if differs {
-                    *mean += towards(error, rates.foreground);
+        let (survey, scene) = Survey::take(self, picture, watched, rates);
+        self.survey = survey;
+        (0..foreground.size.height).for_each(|y| foreground.row(y).fill(0));
+        for row in 0..self.blocks.len() / self.columns {
+            for column in 0..self.columns {
+                let (left, top) = (column as u32 * PIXELS, row as u32 * PIXELS);
+                let nearby = self.nearby(column, row, rates);
+                let view = View { picture, watched, left, top, nearby, survey: &survey, rates };
+                let index = row * self.columns + column;
+                let (block, cells) = (&mut self.blocks[index], &mut self.cells[index]);
+                if block.starts_afresh(&survey, rates) {
+                    let mut reach = block.reach;
+                    reach[rates.parity as usize] = 0;
+                    (*block, *cells) =
+                        (Block { reach, ..Block::default() }, Cells::new(view.values()));
                 } else {
-                    *mean += towards(error, rates.mean);
-                    *deviation += towards(error.abs() - *deviation, rates.deviation);
+                    P::step(&view, block, cells);
                 }
-                flags[x] = if differs { 255 } else { 0 };
-                if watched.is_none_or(|watched| watched.row(y)[x] != 0) {
-                    area += 1;
-                    changed += u64::from(differs);
+                if block.foreground != 0 {
+                    paint(block.foreground, left, top, &mut foreground);
                 }
             }
         }
-        let changed = (changed * 1000 / area.max(1)) as u32;
-        self.restart = changed > Scene::RESTART_ABOVE;
-        Scene { changed, restarting: self.restart }
+        scene
+    }
+
+    #[inline(always)]
+    fn nearby(&self, column: usize, row: usize, rates: &Rates) -> i32 {
+        let around = |at: usize, count: usize| [at.saturating_sub(1), at, (at + 1).min(count - 1)];
+        let mut greatest = 0;
+        for y in around(row, self.blocks.len() / self.columns) {
+            for x in around(column, self.columns) {
+                let reach = self.blocks[y * self.columns + x].reach;
+                greatest = greatest.max(reach[usize::from(rates.parity == 0)]);
+            }
+        }
+        greatest
+    }
+}
+
+#[inline(always)]
+fn paint(set: u64, left: u32, top: u32, foreground: &mut PlaneMut<u8>) {
+    for y in top..foreground.size.height.min(top + PIXELS) {
+        let cells = set.to_le_bytes()[(y - top) as usize / 2];
+        let pixels: [u8; PIXELS as usize] =
+            std::array::from_fn(|x| if cells & 1 << (x / 2) == 0 { 0 } else { 255 });
+        let row = &mut foreground.row(y)[left as usize..];
+        match row.first_chunk_mut() {
+            Some(whole) => *whole = pixels,
+            None => row.copy_from_slice(&pixels[..row.len()]),
+        }
     }
 }

@@ -1,72 +1,87 @@
 //! Turns a rule's settings and the frames' times into the numbers of one step of the model.
 
-use std::time::Duration;
-
-use bytemuck::{Pod, Zeroable};
-
+use super::cell::RATE_ONE;
 use crate::model::motion::Motion;
 use crate::model::picture::Depth;
 use crate::model::time::MediaTime;
 
-const MEAN: Duration = Duration::from_millis(1280);
-const DEVIATION: Duration = Duration::from_secs(10);
-const WARM_UP: Duration = Duration::from_millis(1280);
+// Time constants, in milliseconds.
+const MEAN: u64 = 5_000;
+const MEAN_BESIDE_OBJECT: u64 = 10_000;
+const DEVIATION: u64 = 8_000;
+const DEVIATION_UNDER_OBJECT: u64 = 120_000;
+const RECENT: u64 = 200;
 
-/// What one frame does to a background. Rates are in 65,536ths.
+/// A slow camera's frame ages a background by only this much, so that warming up takes three.
+const LONGEST_TICK: u64 = 350;
+/// Two spans of this many milliseconds, twelve days, still add up in an `i32`.
+const LONGEST_SPAN: u64 = (1 << 30) - 1;
+
+/// What one frame does to a background. Times are in milliseconds, and rates in 4,096ths.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Rates {
-    pub(super) first: u32,
-    pub(super) warming: u32,
-    pub(super) mean: u32,
-    pub(super) deviation: u32,
-    pub(super) foreground: u32,
-    pub(super) floor: u32,
+    /// 1 if the background's memory holds nothing yet.
+    pub(super) first: i32,
+    /// 0 and 1 in turn.
+    pub(super) parity: i32,
+    pub(super) elapsed: i32,
+    pub(super) tick: i32,
+    pub(super) absorb: i32,
+    pub(super) mean: i32,
+    pub(super) mean_beside_object: i32,
+    pub(super) deviation: i32,
+    pub(super) deviation_under_object: i32,
+    pub(super) recent: i32,
+    /// The sensitivity's factor on the fixed part of each limit, in 64ths.
+    pub(super) floor: i32,
+    /// Its factor on the learned part, in 64ths.
+    pub(super) spread: i32,
 }
-
-// SAFETY: all fields are `u32`, so there is no padding and any bits are valid.
-#[allow(unsafe_code)]
-unsafe impl Zeroable for Rates {}
-// SAFETY: as above.
-#[allow(unsafe_code)]
-unsafe impl Pod for Rates {}
 
 /// The clock of one background. Both back ends get their [`Rates`] from it.
 #[derive(Debug)]
 pub struct Pace {
     motion: Motion,
-    depth: Depth,
-    /// The times of the first frame and of the latest.
-    seen: Option<(MediaTime, MediaTime)>,
+    frames: u64,
+    /// The time of the latest frame, in milliseconds.
+    latest: u64,
 }
 
 impl Pace {
-    pub fn new(motion: Motion, depth: Depth) -> Self {
-        Self { motion, depth, seen: None }
+    pub fn new(motion: Motion, _depth: Depth) -> Self {
+        Self { motion, frames: 0, latest: 0 }
     }
 
     /// The first call tells the background to start afresh, whatever its memory holds.
     pub fn step(&mut self, pts: MediaTime) -> Rates {
-        let first = self.seen.is_none();
-        let (began, previous) = self.seen.unwrap_or((pts, pts));
-        self.seen = Some((began, pts));
-        let (elapsed, age) = (pts.since(previous), pts.since(began));
-        let rate = |constant: Duration| {
-            let span = constant.min(age) + elapsed;
-            (elapsed.as_micros() * 65535 / span.as_micros().max(1)) as u32
+        let now = u64::try_from(pts.0.as_millis()).unwrap_or(u64::MAX);
+        let elapsed = now.saturating_sub(self.latest).clamp(1, LONGEST_SPAN);
+        let one = RATE_ONE as u64;
+        let rate = |constant: u64| (elapsed * one).div_ceil(constant + elapsed) as i32;
+        // A rate below one 4,096th a frame is paid out whenever a whole one has accrued.
+        let phase = self.latest % DEVIATION_UNDER_OBJECT;
+        let accrued = |time: u64| time * one / DEVIATION_UNDER_OBJECT;
+        // The learned part moves less: much under three deviations, noise itself would count.
+        let factor = |doublings: f64| {
+            (64.0 * ((1.0 - 2.0 * self.motion.sensitivity) * doublings).exp2()).round() as i32
         };
-        let floor = match self.depth {
-            Depth::Levels => 10.0,
-            Depth::Counts => 20.0,
-        };
-        Rates {
-            first: first.into(),
-            warming: (age < WARM_UP).into(),
+        let rates = Rates {
+            first: (self.frames == 0).into(),
+            parity: (self.frames % 2) as i32,
+            elapsed: elapsed as i32,
+            tick: elapsed.min(LONGEST_TICK) as i32,
+            absorb: self.motion.absorb.as_millis().min(LONGEST_SPAN.into()) as i32,
             mean: rate(MEAN),
+            mean_beside_object: rate(MEAN_BESIDE_OBJECT),
             deviation: rate(DEVIATION),
-            foreground: (elapsed.as_micros() * 65535
-                / (self.motion.absorb + elapsed).as_micros().max(1)) as u32,
-            floor: (floor * 256.0 * (1.5 - self.motion.sensitivity)) as u32,
-        }
+            deviation_under_object: (accrued(phase + elapsed) - accrued(phase)).min(one) as i32,
+            recent: rate(RECENT),
+            floor: factor(1.5),
+            spread: factor(0.5),
+        };
+        self.frames += 1;
+        self.latest = now;
+        rates
     }
 }

@@ -1,0 +1,152 @@
+//! What a block remembers, and how it decides whether its odd cells are an object.
+//!
+//! A set of a block's cells is a `u64`, row by row from the lowest bit.
+
+use super::cell::{FRACTION, GAIN_ONE, LEVEL, Lesson, RATE_ONE, Tolerance, is_counts};
+use super::pace::Rates;
+use super::survey::Survey;
+
+/// Cells along a side.
+pub const SIDE: usize = 8;
+pub const CELLS: usize = SIDE * SIDE;
+/// Pixels along a side.
+pub const PIXELS: u32 = 2 * SIDE as u32;
+/// A new background only learns, for this many milliseconds.
+pub const WARM_UP: i32 = 1_000;
+/// Ages stop counting here, long after they have ceased to matter.
+pub const OLD: i32 = 60_000;
+
+/// Weak evidence counts up to this many blocks, less one, from strong evidence.
+const REACH: i32 = 5;
+/// Cells of strong evidence that make an object: alone, and beside another.
+const SEED: u32 = 8;
+const SEED_BESIDE_OBJECT: u32 = 5;
+/// Cells of weak evidence that extend an object.
+const EXTENSION: u32 = 6;
+
+/// What the cells of a block have learned, with [`FRACTION`] more bits than their values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[repr(C, align(64))]
+pub struct Cells {
+    pub mean: [i32; CELLS],
+    pub broad_deviation: [i32; CELLS],
+    pub fine_deviation: [i32; CELLS],
+}
+
+impl Cells {
+    pub fn new(values: [i32; CELLS]) -> Self {
+        let mean = values.map(|value| value << FRACTION);
+        Self { mean, broad_deviation: [0; CELLS], fine_deviation: [0; CELLS] }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Block {
+    pub foreground: u64,
+    /// Above 0 in an object. Frames write the two in turn, while neighbours read the other.
+    pub reach: [i32; 2],
+    /// Milliseconds since its cells were copied from a frame.
+    pub age: i32,
+    /// Milliseconds that an object has spent here, less twice those without one.
+    pub occupied: i32,
+    /// The mean distance of its cells' means from their mean.
+    pub contrast: i32,
+    /// The mean of its cells' fine deviations.
+    pub unrest: i32,
+}
+
+/// What a frame shows in a block.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Evidence {
+    pub watched: u64,
+    pub unexplained: u64,
+    pub shifted: u64,
+    pub stark: u64,
+    /// Sums of the cells' errors.
+    pub own_error: i32,
+    pub fine_error: i32,
+    /// The sum of the distances of the cells' values from their mean.
+    pub texture: i32,
+}
+
+/// How to count neighbours, which the reference and the fast path do in their own ways.
+pub trait Neighbourhood {
+    /// The cells of which at least `least` of the 3x3 around are in `set`. The block's outer rows
+    /// and columns repeat.
+    fn at_least(set: u64, least: u32) -> u64;
+}
+
+/// The gain that turns means that add up to `means` into values that add up to `values`.
+#[inline(always)]
+pub fn gain<T>(values: i32, means: i32) -> i32 {
+    if is_counts::<T>() {
+        (values - means) / CELLS as i32
+    } else {
+        (values - means) * GAIN_ONE / (means + CELLS as i32 * LEVEL)
+    }
+}
+
+impl Block {
+    /// Whether it is to forget everything and take this frame as its background.
+    #[inline(always)]
+    pub fn starts_afresh(&self, survey: &Survey, rates: &Rates) -> bool {
+        survey.age == 0 || self.occupied > rates.absorb
+    }
+
+    #[inline(always)]
+    pub fn tolerance(&self, survey: &Survey, rates: &Rates) -> Tolerance {
+        let noisier = |factor: i32| (factor * survey.noise) >> 6;
+        let slack = (self.contrast * survey.shake) >> 6;
+        Tolerance::new(
+            noisier(rates.floor),
+            noisier(rates.spread),
+            survey.level,
+            slack,
+            self.unrest,
+        )
+    }
+
+    /// Sets the foreground. `nearby` is the greatest reach of the 3x3 blocks in the frame before.
+    #[inline(always)]
+    pub fn decide<N: Neighbourhood>(
+        &mut self,
+        evidence: &Evidence,
+        nearby: i32,
+        survey: &Survey,
+        rates: &Rates,
+    ) -> Lesson {
+        self.age = (self.age + rates.tick).min(OLD);
+        let warming = self.age < WARM_UP;
+        // The old texture is still there, only brighter or darker.
+        let lighting = 2 * evidence.fine_error < evidence.texture.min(evidence.own_error);
+        let (shifted, stark) = if lighting { (0, 0) } else { (evidence.shifted, evidence.stark) };
+        let strong = N::at_least(evidence.unexplained, 4) | N::at_least(stark, 4);
+        let weak = N::at_least(evidence.unexplained | shifted, 5) & evidence.watched;
+        let reach = if warming {
+            0
+        } else if strong.count_ones() >= if nearby > 0 { SEED_BESIDE_OBJECT } else { SEED } {
+            REACH
+        } else if weak.count_ones() >= EXTENSION {
+            (nearby - 1).max(0)
+        } else {
+            0
+        };
+        let object = reach > 0;
+        self.reach[rates.parity as usize] = reach;
+        self.foreground = if object { weak } else { 0 };
+        self.occupied = (self.occupied + if object { 1 } else { -2 } * rates.elapsed).max(0);
+
+        // A young background is the plain mean of its frames.
+        let young = rates.tick * RATE_ONE / (self.age + rates.tick);
+        let gain = ((rates.mean.max(young) * survey.haste) >> 10).min(RATE_ONE);
+        // An object's faint edge must not be learned, or it would leave a remnant behind.
+        let suspect = if nearby == REACH && !warming { evidence.unexplained | shifted } else { 0 };
+        let covered = N::at_least(self.foreground, 1) | suspect;
+        let guarded = object || suspect != 0;
+        let mean = if object { rates.mean_beside_object } else { gain };
+        let deviation =
+            if guarded { rates.deviation_under_object } else { rates.deviation.max(young) };
+        Lesson { covered, gain, mean, deviation, warming, guarded }
+    }
+}

@@ -1,0 +1,215 @@
+//! One step of one block, as branch-free loops that compile to AVX2 or NEON.
+
+use multiversion::multiversion;
+
+use super::background::{Memory, Path, View};
+use super::block::{self, Block, CELLS, Cells, Evidence, Neighbourhood, PIXELS, SIDE};
+use super::cell::{self, Errors, FRACTION};
+use super::pace::Rates;
+use crate::model::motion::Scene;
+use crate::model::plane::{Plane, PlaneMut};
+use crate::ops::pixel::Whole;
+
+const WIDTH: usize = PIXELS as usize;
+const FIRST_COLUMN: u64 = 0x0101_0101_0101_0101;
+const LAST_COLUMN: u64 = FIRST_COLUMN << 7;
+/// Each cell's bit in its half of a set. Lanes are 32 bits wide.
+const BITS: [u32; CELLS] = {
+    let (mut bits, mut at) = ([0; CELLS], 0);
+    while at < CELLS {
+        bits[at] = 1 << (at % 32);
+        at += 1;
+    }
+    bits
+};
+
+#[multiversion(targets("x86_64+avx2+popcnt"))]
+pub fn step<T: Whole>(
+    memory: &mut Memory,
+    picture: Plane<T>,
+    watched: Option<Plane<u8>>,
+    rates: &Rates,
+    foreground: PlaneMut<u8>,
+) -> Scene {
+    memory.walk::<T, Simd>(picture, watched, rates, foreground)
+}
+
+struct Simd;
+
+impl Path for Simd {
+    #[inline(always)]
+    fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells) {
+        let (mut values, watched) = load(view);
+        let mut expected = [0; CELLS];
+        for at in 0..CELLS {
+            expected[at] = cell::relit::<T>(cells.mean[at] >> FRACTION, view.survey.gain);
+        }
+        if watched != u64::MAX {
+            let watched = members(watched);
+            for at in 0..CELLS {
+                values[at] = if watched[at] != 0 { values[at] } else { expected[at] };
+            }
+        }
+
+        let (mut excess, mut value_sum, mut mean_sum, mut unrest) = ([0; CELLS], 0, 0, 0);
+        for at in 0..CELLS {
+            let mean = cells.mean[at] >> FRACTION;
+            excess[at] = cell::excess::<T>(values[at], mean, expected[at]);
+            value_sum += values[at];
+            mean_sum += mean;
+            unrest += cells.fine_deviation[at] >> FRACTION;
+        }
+        let gain = block::gain::<T>(value_sum, mean_sum);
+        let broad = smooth(&excess);
+
+        let mut evidence = Evidence { watched, ..Evidence::default() };
+        let (mut fine, mut contrast) = ([0; CELLS], 0);
+        for at in 0..CELLS {
+            let mean = cells.mean[at] >> FRACTION;
+            fine[at] = (values[at] - cell::relit::<T>(mean, gain)).abs();
+            contrast += (mean - (mean_sum >> 6)).abs();
+        }
+        (block.contrast, block.unrest) = (contrast >> 6, unrest >> 6);
+
+        let tolerance = block.tolerance(view.survey, view.rates);
+        let (mut floors, mut broad_limits, mut fine_limits) = ([0; CELLS], [0; CELLS], [0; CELLS]);
+        for half in [0, 32] {
+            let (mut unexplained, mut shifted, mut stark) = (0, 0, 0);
+            for at in half..half + 32 {
+                let errors = Errors { own: excess[at].abs(), broad: broad[at], fine: fine[at] };
+                let limits = tolerance.limits::<T>(
+                    expected[at],
+                    cells.broad_deviation[at] >> FRACTION,
+                    cells.fine_deviation[at] >> FRACTION,
+                );
+                unexplained |= BITS[at] * u32::from(limits.is_unexplained(errors));
+                shifted |= BITS[at] * u32::from(limits.is_shifted(errors));
+                stark |= BITS[at] * u32::from(limits.is_stark(errors));
+                (floors[at], broad_limits[at], fine_limits[at]) =
+                    (limits.floor, limits.broad, limits.fine);
+            }
+            evidence.unexplained |= u64::from(unexplained) << half;
+            evidence.shifted |= u64::from(shifted) << half;
+            evidence.stark |= u64::from(stark) << half;
+        }
+        // The sums only serve to discount these two sets, and most blocks have neither.
+        if evidence.shifted | evidence.stark != 0 {
+            for at in 0..CELLS {
+                evidence.own_error += excess[at].abs();
+                evidence.fine_error += fine[at];
+                evidence.texture += (values[at] - (value_sum >> 6)).abs();
+            }
+        }
+        let lesson = block.decide::<Self>(&evidence, view.nearby, view.survey, view.rates);
+
+        let covered = members(lesson.covered);
+        for at in 0..CELLS {
+            let lit = cell::lit(values[at], expected[at], excess[at], floors[at]);
+            cells.mean[at] = lesson.mean(cells.mean[at], values[at], lit, covered[at] != 0);
+            cells.broad_deviation[at] = lesson.deviation(
+                cells.broad_deviation[at],
+                broad[at],
+                broad_limits[at],
+                floors[at],
+            );
+            cells.fine_deviation[at] =
+                lesson.deviation(cells.fine_deviation[at], fine[at], fine_limits[at], floors[at]);
+        }
+    }
+}
+
+impl Neighbourhood for Simd {
+    /// Adds up all 64 neighbourhoods at once, one binary digit to a word.
+    #[inline(always)]
+    fn at_least(set: u64, least: u32) -> u64 {
+        if set == 0 {
+            return 0;
+        }
+        let add = |a: u64, b: u64, c: u64| (a ^ b ^ c, a & b | c & (a ^ b));
+        let down = |set: u64| add(set << 8 | set & 0xff, set, set >> 8 | set & 0xff << 56);
+        let left = set << 1 & !FIRST_COLUMN | set & FIRST_COLUMN;
+        let right = set >> 1 & !LAST_COLUMN | set & LAST_COLUMN;
+        let (ones, twos) = add(left, set, right);
+        let ((one, two), (other_two, four)) = (down(ones), down(twos));
+        match least {
+            1 => one | two | other_two | four,
+            4 => four | two & other_two,
+            5 => four & (one | two | other_two) | one & two & other_two,
+            _ => unreachable!("the model asks for no other count"),
+        }
+    }
+}
+
+/// Not 0 for each cell in `set`.
+#[inline(always)]
+fn members(set: u64) -> [u32; CELLS] {
+    let mut members = BITS;
+    members[..32].iter_mut().for_each(|bit| *bit &= set as u32);
+    members[32..].iter_mut().for_each(|bit| *bit &= (set >> 32) as u32);
+    members
+}
+
+/// The values of a block's cells, and those that are watched.
+#[inline(always)]
+fn load<T: Whole>(view: &View<T>) -> ([i32; CELLS], u64) {
+    let size = view.picture.size;
+    if view.left + PIXELS > size.width {
+        return (view.values(), view.watched_cells());
+    }
+    let mut values = [0; CELLS];
+    for (row, values) in values.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
+        let (upper, lower) = lines(view, view.picture, row);
+        for (x, value) in values.iter_mut().enumerate() {
+            let pair = |line: &[T; WIDTH]| line[2 * x].widen() + line[2 * x + 1].widen();
+            *value = cell::value_of::<T>(pair(upper) + pair(lower));
+        }
+    }
+    let rows = (size.height - view.top).div_ceil(2).min(SIDE as u32);
+    let mut watched = u64::MAX >> (64 - 8 * rows);
+    if let Some(mask) = view.watched {
+        for row in 0..SIDE {
+            let (upper, lower) = lines(view, mask, row);
+            let least: [u8; WIDTH] = std::array::from_fn(|x| upper[x].min(lower[x]));
+            let hidden = |x: usize| u8::from((least[2 * x] == 0) | (least[2 * x + 1] == 0)) << x;
+            watched &= !(u64::from((0..SIDE).fold(0, |set, x| set | hidden(x))) << (SIDE * row));
+        }
+    }
+    (values, watched)
+}
+
+/// The two lines of pixels under a row of cells, in a block that has its full width.
+#[inline(always)]
+fn lines<'a, T, U>(
+    view: &View<T>,
+    plane: Plane<'a, U>,
+    row: usize,
+) -> (&'a [U; WIDTH], &'a [U; WIDTH]) {
+    let line = |y: usize| {
+        let y = (view.top as usize + y).min(plane.size.height as usize - 1);
+        let rest = &plane.data[y * plane.stride + view.left as usize..];
+        rest.first_chunk().expect("the block has its full width")
+    };
+    (line(2 * row), line(2 * row + 1))
+}
+
+/// The broad errors that go with `excess`.
+#[inline(always)]
+fn smooth(excess: &[i32; CELLS]) -> [i32; CELLS] {
+    let mut tall = [0; CELLS + 2 * SIDE];
+    tall[..SIDE].copy_from_slice(&excess[..SIDE]);
+    tall[SIDE..][..CELLS].copy_from_slice(excess);
+    tall[SIDE + CELLS..].copy_from_slice(&excess[CELLS - SIDE..]);
+    let mut columns = [0; CELLS + 2];
+    for at in 0..CELLS {
+        columns[at + 1] = tall[at] + tall[at + SIDE] + tall[at + 2 * SIDE];
+    }
+    let (first, last) = (members(FIRST_COLUMN), members(LAST_COLUMN));
+    let mut broad = [0; CELLS];
+    for at in 0..CELLS {
+        let (left, own, right) = (columns[at], columns[at + 1], columns[at + 2]);
+        let left = if first[at] != 0 { own } else { left };
+        let right = if last[at] != 0 { own } else { right };
+        broad[at] = cell::ninth(left + own + right);
+    }
+    broad
+}
