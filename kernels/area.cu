@@ -3,6 +3,7 @@
 // At the usual ratios the block first copies its part of the source to shared memory in wide loads,
 // so that a frame is read once even where the GPU does not cache it, as in a Jetson's mapped memory.
 #include "common.cuh"
+#include "dot.cuh"
 
 constexpr u32 THREADS = 128;
 // Mirrors `PATCH_CHUNKS` in src/ops/cuda/area.rs.
@@ -117,8 +118,8 @@ template <class T, u32 WORDS> struct Column {
     INLINE u32 add(const u32* row, u32 sum) const {
 #pragma unroll
         for (u32 word = 0; word < WORDS; word++) {
-            sum = sizeof(T) == 1 ? __dp4a(row[word], weights[word], sum)
-                                 : __dp2a_lo(row[word] >> shift & (0xffffu >> shift) * 0x10001u, weights[word], sum);
+            sum = sizeof(T) == 1 ? dot4(row[word], weights[word], sum)
+                                 : dot2(row[word] >> shift & (0xffffu >> shift) * 0x10001u, weights[word], sum);
         }
         return sum;
     }

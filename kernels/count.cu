@@ -1,5 +1,6 @@
 // Counts the pixels in a range, per tile. A tile is shared by 1 to 32 lanes, which take its rows in turn.
 #include "common.cuh"
+#include "dot.cuh"
 
 constexpr u32 THREADS = 128;
 constexpr u32 TOP_BITS = 0x80808080u;
@@ -39,10 +40,10 @@ template <bool MASKED> INLINE u32 count_square(const CountJob& job, u64 pixels, 
         const uint4 row = __ldg((const uint4*)(pixels + (u64)y * job.pitch));
         uint4 on = {ONES, ONES, ONES, ONES};
         if (MASKED) on = __ldg((const uint4*)(mask + (u64)y * job.mask_pitch));
-        sum = __dp4a(range.inside(row.x) & not_zero(on.x), ONES, sum);
-        sum = __dp4a(range.inside(row.y) & not_zero(on.y), ONES, sum);
-        sum = __dp4a(range.inside(row.z) & not_zero(on.z), ONES, sum);
-        sum = __dp4a(range.inside(row.w) & not_zero(on.w), ONES, sum);
+        sum = dot4(range.inside(row.x) & not_zero(on.x), ONES, sum);
+        sum = dot4(range.inside(row.y) & not_zero(on.y), ONES, sum);
+        sum = dot4(range.inside(row.z) & not_zero(on.z), ONES, sum);
+        sum = dot4(range.inside(row.w) & not_zero(on.w), ONES, sum);
     }
     return sum >> 7;
 }

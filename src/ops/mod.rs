@@ -1,5 +1,6 @@
 //! Pixel operations.
 
+pub(crate) mod colour;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod moments;
@@ -8,3 +9,5 @@ pub(crate) mod pixel;
 pub(crate) mod reference;
 pub(crate) mod scaling;
 pub(crate) mod shift;
+#[cfg(test)]
+mod tests;

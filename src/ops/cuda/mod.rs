@@ -9,6 +9,8 @@
 mod area;
 mod context;
 mod count;
+#[cfg(test)]
+pub mod double;
 mod job;
 mod memory;
 mod statistics;
