@@ -7,6 +7,7 @@
 mod background;
 mod block;
 mod cell;
+pub mod cuda;
 mod pace;
 mod reference;
 mod simd;

@@ -4,6 +4,7 @@ use super::cell::RATE_ONE;
 use crate::model::motion::Motion;
 use crate::model::picture::Depth;
 use crate::model::time::MediaTime;
+use crate::ops::cuda::plain_data;
 
 // Time constants, in milliseconds.
 const MEAN: u64 = 5_000;
@@ -17,26 +18,26 @@ const LONGEST_TICK: u64 = 350;
 /// Two spans of this many milliseconds, twelve days, still add up in an `i32`.
 const LONGEST_SPAN: u64 = (1 << 30) - 1;
 
-/// What one frame does to a background. Times are in milliseconds, and rates in 4,096ths.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct Rates {
-    /// 1 if the background's memory holds nothing yet.
-    pub(super) first: i32,
-    /// 0 and 1 in turn.
-    pub(super) parity: i32,
-    pub(super) elapsed: i32,
-    pub(super) tick: i32,
-    pub(super) absorb: i32,
-    pub(super) mean: i32,
-    pub(super) mean_beside_object: i32,
-    pub(super) deviation: i32,
-    pub(super) deviation_under_object: i32,
-    pub(super) recent: i32,
-    /// The sensitivity's factor on the fixed part of each limit, in 64ths.
-    pub(super) floor: i32,
-    /// Its factor on the learned part, in 64ths.
-    pub(super) spread: i32,
+plain_data! {
+    /// What one frame does to a background. Times are in milliseconds, and rates in 4,096ths.
+    pub struct Rates {
+        /// 1 if the background's memory holds nothing yet.
+        pub(super) first: i32,
+        /// 0 and 1 in turn.
+        pub(super) parity: i32,
+        pub(super) elapsed: i32,
+        pub(super) tick: i32,
+        pub(super) absorb: i32,
+        pub(super) mean: i32,
+        pub(super) mean_beside_object: i32,
+        pub(super) deviation: i32,
+        pub(super) deviation_under_object: i32,
+        pub(super) recent: i32,
+        /// The sensitivity's factor on the fixed part of each limit, in 64ths.
+        pub(super) floor: i32,
+        /// Its factor on the learned part, in 64ths.
+        pub(super) spread: i32,
+    }
 }
 
 /// The clock of one background. Both back ends get their [`Rates`] from it.

@@ -14,6 +14,7 @@ impl Path for Reference {
         let (seen, watched) = (view.values(), view.watched_cells());
         let means = cells.mean.map(|mean| mean >> FRACTION);
         let expected = means.map(|mean| cell::relit::<T>(mean, view.survey.gain));
+        // Masked cells are judged as unchanged, but go on learning: a mask can be taken away.
         let values = from_fn(|at| if has(watched, at) { seen[at] } else { expected[at] });
 
         let excess: [i32; CELLS] =
@@ -50,7 +51,7 @@ impl Path for Reference {
             *broad = lesson.deviation(*broad, errors.broad, limits.broad, limits.floor);
             *fine = lesson.deviation(*fine, errors.fine, limits.fine, limits.floor);
             let lit = cell::lit(values[at], expected[at], excess[at], limits.floor);
-            cells.mean[at] = lesson.mean(cells.mean[at], values[at], lit, has(lesson.covered, at));
+            cells.mean[at] = lesson.mean(cells.mean[at], seen[at], lit, has(lesson.covered, at));
         }
     }
 }

@@ -39,7 +39,8 @@ struct Simd;
 impl Path for Simd {
     #[inline(always)]
     fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells) {
-        let (mut values, watched) = load(view);
+        let (seen, watched) = load(view);
+        let mut values = seen;
         let mut expected = [0; CELLS];
         for at in 0..CELLS {
             expected[at] = cell::relit::<T>(cells.mean[at] >> FRACTION, view.survey.gain);
@@ -105,7 +106,7 @@ impl Path for Simd {
         let covered = members(lesson.covered);
         for at in 0..CELLS {
             let lit = cell::lit(values[at], expected[at], excess[at], floors[at]);
-            cells.mean[at] = lesson.mean(cells.mean[at], values[at], lit, covered[at] != 0);
+            cells.mean[at] = lesson.mean(cells.mean[at], seen[at], lit, covered[at] != 0);
             cells.broad_deviation[at] = lesson.deviation(
                 cells.broad_deviation[at],
                 broad[at],
