@@ -65,3 +65,51 @@ impl MotionJudge {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::geometry::Size;
+
+    const GRID: Grid = Grid { size: Size::new(1, 1), tile: 16 };
+
+    fn active(areas: &[u32], counts: &[u32]) -> Vec<u32> {
+        let mut judge = MotionJudge::default();
+        judge.judge(MediaTime::default(), GRID, areas, counts, Scene::default()).active
+    }
+
+    #[test]
+    fn the_value_is_the_share_of_watched_pixels_that_move_in_moving_tiles() {
+        let (areas, counts) = ([256, 256, 256, 232], [35, 36, 64, 0]);
+        let mut judge = MotionJudge::default();
+        let verdict = judge.judge(MediaTime::default(), GRID, &areas, &counts, Scene::default());
+        assert_eq!((verdict.active, verdict.value), (vec![1, 2], 0.1));
+    }
+
+    #[test]
+    fn large_tiles_hide_nothing_and_small_ones_still_move() {
+        assert_eq!(active(&[128 * 128; 2], &[36, 35]), [0]);
+        assert_eq!(active(&[16; 2], &[0, 4]), [1]);
+    }
+
+    #[test]
+    fn a_sliver_of_a_zone_moves_only_if_the_zone_is_all_slivers() {
+        assert_eq!(active(&[256, 16], &[0, 16]), [0; 0]);
+        assert_eq!(active(&[16, 16], &[0, 16]), [1]);
+        assert_eq!(active(&[0, 0], &[0, 0]), [0; 0]);
+    }
+
+    #[test]
+    fn restarts_close_together_are_one_change_of_scene_without_motion() {
+        let mut judge = MotionJudge::default();
+        let frames = [(0, 0), (100, 120), (500, 0), (550, 900), (1_000, 0), (1_050, 0)];
+        let verdicts = frames.map(|(milliseconds, changed)| {
+            let pts = MediaTime(Duration::from_millis(milliseconds));
+            let scene = Scene { changed, restarting: changed > 0 };
+            let verdict = judge.judge(pts, GRID, &[256], &[256], scene);
+            (verdict.scene_changing, verdict.scene_threshold, verdict.value)
+        });
+        let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 0.0));
+        assert_eq!(verdicts, [calm, changing, changing, changing, changing, calm]);
+    }
+}

@@ -11,7 +11,7 @@ use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;
 
 /// What one camera has learned of its view.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Background(Memory);
 
 impl Background {
@@ -38,7 +38,7 @@ impl Background {
     }
 
     /// The specification of [`Self::step`].
-    pub fn step_reference<T: Whole>(
+    pub(super) fn step_reference<T: Whole>(
         &mut self,
         picture: Plane<T>,
         watched: Option<Plane<u8>>,
@@ -47,9 +47,15 @@ impl Background {
     ) -> Scene {
         self.0.walk::<T, reference::Reference>(picture, watched, rates, foreground)
     }
+
+    /// What the cells have learned, in the order of the GPU's memory.
+    pub(super) fn learned(&self) -> impl Iterator<Item = i32> {
+        let planes = |cells: &Cells| [cells.mean, cells.broad_deviation, cells.fine_deviation];
+        self.0.cells.iter().flat_map(planes).flatten()
+    }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Memory {
     pub survey: Survey,
     /// Blocks in a row.

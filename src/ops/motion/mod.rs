@@ -7,11 +7,16 @@
 mod background;
 mod block;
 mod cell;
+mod check;
 pub mod cuda;
+mod film;
 mod pace;
 mod reference;
 mod simd;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 pub use background::Background;
+pub use check::check;
 pub use pace::{Pace, Rates};
