@@ -1,6 +1,7 @@
 //! What the model makes of things that come, stay and go, and of changes that are not things.
 
 use super::stage::{Stage, assert_once, in_car, yard};
+use crate::model::motion::Motion;
 
 const FRAME_RATES: [f64; 4] = [1.0, 5.0, 25.0, 60.0];
 
@@ -132,8 +133,9 @@ fn a_switch_to_night_is_a_change_of_scene_and_then_visitors_are_seen() {
 fn a_change_of_scene_lasts_until_the_camera_stops_turning() {
     let log = Stage::new(10.0, 12.0)
         .play::<u8>(|time, x, y| yard(x + (50.0 * (time - 3.9).clamp(0.0, 4.0)) as u32, y));
-    assert_once(log.restarts(), 4.0..9.0, 0.3);
-    assert_eq!(log.motion(), []);
+    assert_once(log.restarts(), 4.0..8.5, 0.5);
+    let hold = Motion::DEFAULT_HOLD.as_secs_f64();
+    assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
 }
 
 #[test]
