@@ -1,1 +1,177 @@
 //! Sources, decoders and reconnection. The only user of GStreamer.
+//!
+//! Each camera has a `supervisor` thread, which makes one `connection` after another. `source`
+//! builds the front of its pipeline, `plug` adds the rest, and `probes` feed what passes to `flow`,
+//! which numbers the frames and hands them to the engine.
+
+mod accelerator;
+mod camera;
+mod connection;
+mod elements;
+mod fault;
+mod flow;
+mod frames;
+mod gate;
+mod jpeg;
+mod launch;
+mod loss;
+mod nature;
+mod outage;
+mod pictures;
+mod plug;
+mod probes;
+mod rate;
+mod secrets;
+mod source;
+mod supervisor;
+mod tap;
+mod timeline;
+mod watchdog;
+mod ways;
+
+use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
+use gstreamer as gst;
+use parking_lot::Mutex;
+
+use self::camera::Camera;
+pub use self::camera::Stream;
+pub use self::fault::Fault;
+use self::fault::Reason;
+use self::supervisor::Supervisor;
+pub use self::tap::{Encoded, Tap};
+use crate::engine::{Gpu, Inlet};
+use crate::model::camera::{CaptureSettings, Source};
+use crate::model::error::Error;
+use crate::model::record::EndReason;
+
+/// Starts GStreamer, the first time.
+pub fn init() -> Result<(), Error> {
+    static STARTED: OnceLock<Result<(), Error>> = OnceLock::new();
+    let start = || {
+        gst::init().map_err(|error| Error::failed(format!("cannot start GStreamer: {error}")))?;
+        secrets::guard_library_logs();
+        Ok(())
+    };
+    STARTED.get_or_init(start).clone()
+}
+
+pub fn is_element(name: &str) -> bool {
+    init().is_ok() && gst::ElementFactory::find(name).is_some()
+}
+
+/// What can be told of a source without starting it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Checked {
+    /// For an HTTP URL, this is a guess until its server answers.
+    pub live: bool,
+    /// False if it is sure to give the tap nothing.
+    pub encoded: bool,
+}
+
+/// A bad launch line or URL is bad usage; a file that cannot be read is a failure.
+pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
+    prepare(settings)?;
+    let front = || {
+        source::build(settings).map_err(|fault| match settings.source {
+            Source::File(_) => Error::failed(fault.detail),
+            _ => Error::usage(fault.detail),
+        })
+    };
+    let (live, encoded) = match &settings.source {
+        // A config may be checked on another machine than the one with the camera.
+        Source::Csi(_) => (settings.live.unwrap_or(true), false),
+        Source::Launch(_) => front().map(|front| (front.nature.is_live(), launch::has_encoded_frames(&front)))?,
+        _ => (front()?.nature.is_live(), true),
+    };
+    Ok(Checked { live, encoded })
+}
+
+/// Connects, waits for one frame, and disconnects.
+pub fn probe(name: &str, settings: &CaptureSettings, gpu: Option<Gpu>) -> Result<Stream, Fault> {
+    prepare(settings).map_err(|error| Reason::Failed.because(error.to_string()))?;
+    let (_running, stop) = channel::bounded(0);
+    Supervisor::new(Arc::new(Camera::new(name, settings.clone(), None, gpu)), stop).try_out()
+}
+
+fn prepare(settings: &CaptureSettings) -> Result<(), Error> {
+    settings.secrets.iter().for_each(|secret| secrets::remember(secret.expose()));
+    init()
+}
+
+/// A running camera. Dropping it stops it.
+pub struct Capture {
+    camera: Arc<Camera>,
+    running: Mutex<Option<Sender<()>>>,
+    finished: Receiver<()>,
+    thread: Option<Result<JoinHandle<Result<(), Error>>, Error>>,
+}
+
+impl Capture {
+    /// Feeds `inlet`, and closes it when the source ends or fails for good.
+    pub fn start(name: &str, settings: CaptureSettings, inlet: Inlet, gpu: Option<Gpu>, tap: Option<Tap>) -> Self {
+        let camera = Arc::new(Camera::new(name, settings, Some(inlet), gpu));
+        *camera.tap.lock() = tap;
+        let ((running, stop), (working, finished)) = (channel::bounded(0), channel::bounded(0));
+        let closer = Closer { camera: camera.clone(), _working: working };
+        let thread = connection::spawn("watch", move || {
+            let closer = closer;
+            prepare(&closer.camera.settings)?;
+            Supervisor::new(closer.camera.clone(), stop).run().map_err(|fault| failure(&closer.camera, &fault))
+        });
+        let thread = Some(thread.map_err(|fault| failure(&camera, &fault)));
+        Self { camera, running: Mutex::new(Some(running)), finished, thread }
+    }
+
+    pub fn set_tap(&self, tap: Option<Tap>) {
+        *self.camera.tap.lock() = tap;
+    }
+
+    /// How much of a file has been read, and its length.
+    pub fn progress(&self) -> Option<(Duration, Duration)> {
+        let length = (*self.camera.length.lock())?;
+        Some((self.camera.count.lock().timeline.end().min(length), length))
+    }
+
+    /// Closes the inlet and starts to take the pipeline down. Never blocks.
+    pub fn stop(&self, reason: EndReason) {
+        self.camera.close(reason);
+        self.running.lock().take();
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.finished.try_recv() == Err(TryRecvError::Disconnected)
+    }
+
+    /// Why the source failed, if it did. A camera that is still stopping at `deadline` is left to it.
+    pub fn join(mut self, deadline: Instant) -> Result<(), Error> {
+        let is_late = self.finished.recv_deadline(deadline) == Err(RecvTimeoutError::Timeout);
+        let Some(thread) = self.thread.take().filter(|_| !is_late) else { return Ok(()) };
+        thread?.join().unwrap_or_else(|_| Err(failure(&self.camera, &Reason::Failed.because("its thread panicked"))))
+    }
+}
+
+impl Drop for Capture {
+    fn drop(&mut self) {
+        self.stop(EndReason::Shutdown);
+    }
+}
+
+fn failure(camera: &Camera, fault: &Fault) -> Error {
+    Error::failed(format!("{}: {}", camera.label(), fault.detail))
+}
+
+/// Closes the inlet however the camera's thread ends.
+struct Closer {
+    camera: Arc<Camera>,
+    _working: Sender<()>,
+}
+
+impl Drop for Closer {
+    fn drop(&mut self) {
+        self.camera.close(EndReason::EndOfStream);
+    }
+}

@@ -1,0 +1,189 @@
+//! What outlives a camera's connections: its numbering, its state, and its way into the engine.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+
+use super::fault::Fault;
+use super::loss::LossMeter;
+use super::outage::{News, Outage};
+use super::rate::{Pacer, Thinning};
+use super::tap::Tap;
+use super::timeline::Timeline;
+use crate::engine::{Gpu, Inlet};
+use crate::model::camera::{CaptureSettings, Source};
+use crate::model::geometry::Size;
+use crate::model::record::{self, CameraState, EndReason, Record};
+
+/// What a source delivers, and how.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub codec: String,
+    pub size: Size,
+    /// The frames a second that it declares.
+    pub rate: Option<f64>,
+    /// The way that its frames take.
+    pub path: &'static str,
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.codec, self.size)?;
+        if let Some(rate) = self.rate {
+            write!(f, " at {} fps", (rate * 100.0).round() / 100.0)?;
+        }
+        write!(f, ", {}", self.path)
+    }
+}
+
+pub(super) struct Camera {
+    pub name: String,
+    pub settings: CaptureSettings,
+    pub gpu: Option<Gpu>,
+    /// Absent when the camera is only being tried.
+    pub inlet: Option<Inlet>,
+    pub tap: Mutex<Option<Tap>>,
+    pub count: Mutex<Count>,
+    pub loss: Mutex<LossMeter>,
+    /// A file's length, once it is known.
+    pub length: Mutex<Option<Duration>>,
+    outage: Mutex<Outage>,
+    warned: Mutex<HashSet<String>>,
+}
+
+/// How far the camera's frames have come.
+pub(super) struct Count {
+    pub timeline: Timeline,
+    pub thinning: Thinning,
+    pub pacer: Pacer,
+    /// Frames before this one have been handed on, also if a file is now read again.
+    pub next_frame: u64,
+    /// Likewise for the tap.
+    pub next_encoded: u64,
+}
+
+impl Camera {
+    pub fn new(name: &str, settings: CaptureSettings, inlet: Option<Inlet>, gpu: Option<Gpu>) -> Self {
+        let count = Count {
+            timeline: Timeline::default(),
+            thinning: Thinning::new(settings.fps),
+            pacer: Pacer::default(),
+            next_frame: 0,
+            next_encoded: 0,
+        };
+        Self {
+            name: name.to_owned(),
+            settings,
+            gpu,
+            inlet,
+            tap: Mutex::default(),
+            count: Mutex::new(count),
+            loss: Mutex::default(),
+            length: Mutex::default(),
+            outage: Mutex::new(Outage::new(fastrand::Rng::new())),
+            warned: Mutex::default(),
+        }
+    }
+
+    /// What messages call the source: a file's path, or else the camera's name.
+    pub fn label(&self) -> String {
+        match &self.settings.source {
+            Source::File(path) => path.display().to_string(),
+            _ => format!("camera {}", self.name),
+        }
+    }
+
+    /// Readies the numbering for another connection.
+    pub fn reconnect(&self, starts_over: bool) {
+        let mut count = self.count.lock();
+        if starts_over {
+            count.timeline = Timeline::default();
+            count.thinning = Thinning::new(self.settings.fps);
+        } else {
+            count.timeline.interrupt();
+            count.next_encoded = 0;
+        }
+    }
+
+    /// Logs what each connection would otherwise say again.
+    pub fn warn_once(&self, message: String) {
+        if self.warned.lock().insert(message.clone()) {
+            log::warn!("{}: {message}", self.label());
+        }
+    }
+
+    pub fn end_run(&self, reason: EndReason) {
+        if let Some(inlet) = &self.inlet {
+            inlet.end_run(reason);
+        }
+    }
+
+    pub fn close(&self, reason: EndReason) {
+        if let Some(inlet) = &self.inlet {
+            inlet.close(reason);
+        }
+    }
+
+    pub fn report_online(&self, stream: &Stream) {
+        if self.inlet.is_some() && self.outage.lock().connected(Instant::now()) {
+            log::info!("{}: online: {stream}", self.label());
+            self.report_state(CameraState::Online, "connected", stream.to_string());
+        }
+    }
+
+    /// Returns how long to wait before the next try.
+    pub fn report_offline(&self, fault: &Fault) -> Duration {
+        let (news, wait) = self.outage.lock().failed(fault.reason, Instant::now());
+        match news {
+            News::WentOffline => {
+                log::warn!("{}: offline: {}", self.label(), fault.detail);
+                self.end_run(EndReason::Offline);
+                self.report_state(CameraState::Offline, fault.reason.as_str(), fault.detail.clone());
+            }
+            News::OtherReason => log::warn!("{}: still offline: {}", self.label(), fault.detail),
+            News::Nothing => log::debug!("{}: still offline: {}", self.label(), fault.detail),
+        }
+        wait
+    }
+
+    pub fn report_loss(&self, now: Instant) {
+        let Some(report) = self.loss.lock().report(now) else { return };
+        let seconds = report.duration.as_millis() as f64 / 1000.0;
+        if report.lasting && !report.was_lasting {
+            log::warn!("{}: its link keeps losing packets, so events may be missed", self.label());
+        }
+        self.report(Record::Loss(record::Loss {
+            camera: self.name.clone(),
+            time: Some(SystemTime::now()),
+            packets: report.packets,
+            frames: report.frames,
+            seconds,
+            lasting: report.lasting,
+        }));
+    }
+
+    pub fn report_truncation(&self, reached: Duration, claimed: Duration, live: bool) {
+        let (reached, claimed) = (reached.as_secs_f64(), claimed.as_secs_f64());
+        let detail = format!("it is truncated: it ends after {reached:.1} s but claims to last {claimed:.1} s");
+        log::warn!("{}: {detail}", self.label());
+        self.report(Record::Notice(record::Notice {
+            camera: Some(self.name.clone()),
+            time: live.then(SystemTime::now),
+            reason: "truncated".to_owned(),
+            detail,
+        }));
+    }
+
+    fn report_state(&self, state: CameraState, reason: &str, detail: String) {
+        let (camera, time) = (self.name.clone(), Some(SystemTime::now()));
+        self.report(Record::Camera(record::Camera { camera, time, state, reason: reason.to_owned(), detail }));
+    }
+
+    fn report(&self, record: Record) {
+        if let Some(inlet) = &self.inlet {
+            inlet.report(record);
+        }
+    }
+}

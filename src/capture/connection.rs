@@ -1,0 +1,182 @@
+//! One pipeline, from its start to its end. A broken one is never repaired.
+
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, select};
+use gstreamer as gst;
+use gstreamer::prelude::*;
+
+use super::camera::{Camera, Stream};
+use super::fault::{Fault, Reason};
+use super::flow::{Flow, Signal};
+use super::launch::recording::{self, Recordings};
+use super::plug::Plugger;
+use super::source::{self, Front};
+use super::ways::Ways;
+use super::{elements, secrets};
+
+/// The longest that the supervisor sleeps between looks at a connection.
+const TICK: Duration = Duration::from_secs(1);
+/// How long video may be in coming once another track has ended.
+const VIDEO_GRACE: Duration = Duration::from_secs(3);
+/// A file may end this much earlier than it claims.
+const SHORTFALL: Duration = Duration::from_millis(500);
+/// The containers that store their length. For others it is a guess.
+const STORES_LENGTH: [&str; 3] = ["qtdemux", "matroskademux", "avidemux"];
+
+/// Speaks by being disconnected.
+pub type Stop = Receiver<()>;
+
+pub enum Turn {
+    Delivering(Stream),
+    Ended,
+    Failed(Fault),
+    Stopped,
+}
+
+pub struct Connection {
+    pub flow: Arc<Flow>,
+    pipeline: gst::Pipeline,
+    signals: Receiver<Signal>,
+    ended: Receiver<()>,
+    starter: JoinHandle<()>,
+}
+
+impl Connection {
+    /// Starts `front` without the accelerators that have `failed`.
+    pub fn open(camera: &Arc<Camera>, front: Front, failed: &[&str], recordings: &mut Recordings) -> Result<Self, Fault> {
+        let Front { pipeline, outputs, nature } = front;
+        recordings.continue_in(&pipeline, nature.starts_over());
+        let (signal, signals) = channel::unbounded();
+        let flow = Arc::new(Flow::new(camera.clone(), nature, signal));
+        let ended = listen(&pipeline, &flow);
+        Plugger::install(&pipeline, outputs, Ways::new(&pipeline, failed, &flow), &flow)?;
+
+        // Some sources connect or open within this call, and may never return from it.
+        let (starting, listener) = (pipeline.clone(), flow.clone());
+        let starter = spawn("start", move || {
+            if starting.set_state(gst::State::Playing).is_err() {
+                listener.signal(Signal::Failed(Reason::Failed.because("its pipeline does not start")));
+            }
+        })?;
+        Ok(Self { flow, pipeline, signals, ended, starter })
+    }
+
+    /// Watches the connection until something happens to it.
+    pub fn next_turn(&self, stop: &Stop) -> Turn {
+        let mut video_due = None;
+        let mut wait = Duration::ZERO;
+        loop {
+            let planned = Instant::now() + wait;
+            let signal = select! {
+                recv(stop) -> _ => return Turn::Stopped,
+                recv(self.signals) -> signal => signal.ok(),
+                default(wait) => None,
+            };
+            let now = Instant::now();
+            match signal {
+                Some(Signal::Delivering(stream)) => return Turn::Delivering(stream),
+                Some(Signal::Failed(fault)) => return Turn::Failed(fault),
+                Some(Signal::End) => return Turn::Ended,
+                Some(Signal::Unwanted) => return Turn::Stopped,
+                Some(Signal::OtherTrackEnded) => video_due = Some(now + VIDEO_GRACE),
+                None => {}
+            }
+            self.flow.camera.report_loss(now);
+            if !self.flow.state().nature.is_camera() {
+                *self.flow.camera.length.lock() = self.length();
+            }
+            let state = self.flow.state();
+            // Hardware can hang without a word, also on a file.
+            let verdict = match state.nature.must_keep_sending() || state.way.is_some() {
+                _ if video_due.is_some_and(|due| now > due) && !state.watchdog.has_heard() => Err(Fault::no_video()),
+                true => state.watchdog.check(Instant::now()),
+                false => Ok(TICK),
+            };
+            wait = match verdict {
+                Ok(left) => left.min(TICK),
+                // The whole process stood still, so the camera's threads get time to catch up.
+                Err(_) if now > planned + TICK => TICK,
+                Err(fault) => return Turn::Failed(fault),
+            };
+        }
+    }
+
+    /// Puts a cause in place of a symptom, where one can be found.
+    pub fn explain(&self, fault: Fault) -> Fault {
+        let is_plain = matches!(fault.reason, Reason::WrongPassword | Reason::TooLarge | Reason::NoDecoder);
+        let connected = self.flow.state().watchdog.has_heard();
+        (!is_plain).then(|| source::diagnose(&self.pipeline, connected)).flatten().unwrap_or(fault)
+    }
+
+    /// Warns if the file, which has ended, claims to be longer.
+    pub fn check_length(&self) {
+        let all = elements::all(&self.pipeline);
+        let demuxer = all.iter().find(|it| STORES_LENGTH.contains(&elements::factory_name(it).as_str()));
+        let claimed = demuxer.and_then(|it| it.src_pads().first()?.query_duration::<gst::ClockTime>());
+        let (reached, live) = {
+            let state = self.flow.state();
+            (state.reached, state.nature.is_live())
+        };
+        // Nothing is known of the tracks that a launch line demuxes itself.
+        if let Some(claimed) = claimed.map(Duration::from).filter(|_| !reached.is_zero()) {
+            let reached = reached.max(self.flow.camera.count.lock().timeline.end());
+            if claimed > reached + SHORTFALL {
+                self.flow.camera.report_truncation(reached, claimed, live);
+            }
+        }
+    }
+
+    fn length(&self) -> Option<Duration> {
+        self.pipeline.query_duration::<gst::ClockTime>().map(Duration::from)
+    }
+
+    /// Takes the pipeline down on a thread of its own, since a driver can hang in that.
+    /// The channel is disconnected once it is down.
+    pub fn close(self) -> Receiver<()> {
+        let Self { flow, pipeline, ended, starter, .. } = self;
+        flow.close();
+        let (done, down) = channel::bounded(0);
+        let stopping = pipeline.clone();
+        let stopper = spawn("stop", move || {
+            let _ = starter.join();
+            if flow.state().watchdog.has_heard() {
+                recording::finish(&stopping, &ended);
+            }
+            let _ = stopping.set_state(gst::State::Null);
+            drop((stopping, flow));
+            drop(done);
+        });
+        if stopper.is_err() {
+            let _ = pipeline.set_state(gst::State::Null);
+        }
+        down
+    }
+}
+
+/// Passes the pipeline's errors and its end on to `flow`, and its end also to the result.
+fn listen(pipeline: &gst::Pipeline, flow: &Arc<Flow>) -> Receiver<()> {
+    let ((end, ended), flow) = (channel::bounded(1), flow.clone());
+    pipeline.bus().expect("a pipeline has a bus").set_sync_handler(move |_, message| {
+        match message.view() {
+            gst::MessageView::Error(error) => flow.signal(Signal::Failed(Fault::from_message(error))),
+            gst::MessageView::Warning(warning) => {
+                log::debug!("{}: {}", flow.camera.label(), secrets::redact(warning.error().message()));
+            }
+            gst::MessageView::Eos(_) => {
+                let _ = end.try_send(());
+                flow.signal(Signal::End);
+            }
+            _ => {}
+        }
+        gst::BusSyncReply::Drop
+    });
+    ended
+}
+
+pub fn spawn<T: Send + 'static>(job: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>, Fault> {
+    let spawned = thread::Builder::new().name(format!("camera-{job}")).spawn(work);
+    spawned.map_err(|error| Reason::Failed.because(format!("cannot start a thread: {error}")))
+}

@@ -1,0 +1,275 @@
+//! Finds a source's video, and leads it to the sink: demuxer, parser and decoder, as needed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gstreamer as gst;
+use gstreamer::glib;
+use gstreamer::prelude::*;
+use gstreamer_app::{AppSink, AppSinkCallbacks};
+use parking_lot::Mutex;
+
+use super::accelerator::FRAMES_IN_SINK;
+use super::elements::{self, Content, set_if_present};
+use super::fault::{Fault, Reason};
+use super::flow::{Flow, Signal};
+use super::nature::Kind;
+use super::source::Output;
+use super::ways::Ways;
+use super::{frames, probes};
+
+const OUR_DECODER: &str = "tilewatch-decoder";
+/// The most encoded video that waits for a live camera's decoder.
+const BACKLOG_BYTES: u32 = 32 << 20;
+/// Elements that bring frames from a kind of memory to system memory.
+const DOWNLOADERS: [(&str, &str); 4] = [
+    ("memory:CUDAMemory", "cudadownload"),
+    ("memory:GLMemory", "gldownload"),
+    ("memory:VAMemory", "vapostproc"),
+    ("memory:VASurface", "vaapipostproc"),
+];
+
+pub struct Plugger {
+    pipeline: glib::WeakRef<gst::Pipeline>,
+    sink: AppSink,
+    flow: Arc<Flow>,
+    ways: Ways,
+    /// A video track has been found. Any other is thrown away.
+    claimed: AtomicBool,
+    /// The gate on a launch line's own decoder.
+    own_gate: Mutex<Option<(glib::WeakRef<gst::Pad>, gst::PadProbeId)>>,
+}
+
+impl Plugger {
+    /// Gives `pipeline` a sink, and leads the first video of `outputs` to it.
+    pub fn install(pipeline: &gst::Pipeline, outputs: Vec<Output>, ways: Ways, flow: &Arc<Flow>) -> Result<(), Fault> {
+        let present = elements::all(pipeline);
+        let decoders = present.iter().filter(|element| elements::decodes(element)).count();
+        // Such an element may have turned the picture already, and leaves the tag as it was.
+        let turns_itself = present.iter().any(|element| elements::factory_name(element) == "videoflip");
+        let this = Arc::new(Self {
+            pipeline: pipeline.downgrade(),
+            sink: sink(pipeline, flow, !turns_itself)?,
+            flow: flow.clone(),
+            ways,
+            claimed: AtomicBool::new(false),
+            own_gate: Mutex::default(),
+        });
+        let watcher = this.clone();
+        elements::for_each(pipeline, move |element| watcher.prepare(element, decoders == 1));
+        for output in outputs {
+            match output {
+                Output::Pad(pad) => this.offer(&pad),
+                Output::Unused(pad) => this.discard(&pad),
+                Output::LaterPads(element) => {
+                    let this = this.clone();
+                    element.connect_pad_added(move |_, pad| this.offer(pad));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets up an element, whoever added it.
+    fn prepare(self: &Arc<Self>, element: &gst::Element, gates_own_decoder: bool) {
+        let input = element.static_pad("sink");
+        if let Some(pad) = input.as_ref().filter(|_| elements::is_a(element, "Depayloader")) {
+            probes::count_packets(pad, &self.flow);
+        }
+        if let Some(pad) = input.filter(|_| elements::is_video_decoder(element)) {
+            probes::limit_size(&pad, &self.flow);
+            if gates_own_decoder && element.name() != OUR_DECODER {
+                let gate = probes::gate(&pad, &self.flow, false);
+                *self.own_gate.lock() = gate.map(|gate| (pad.downgrade(), gate));
+            }
+        }
+        let is_autoplugged = element.parent().is_some_and(|parent| !parent.is::<gst::Pipeline>());
+        match elements::factory_name(element).as_str() {
+            "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
+            // Otherwise it never says that there are no more tracks, and its bin waits for ever.
+            "multipartdemux" if is_autoplugged => set_if_present(element, "single-stream", true),
+            "h264parse" | "h265parse" if is_autoplugged => set_if_present(element, "config-interval", -1),
+            _ => {}
+        }
+    }
+
+    /// Plugs `pad` as soon as it is clear what it carries.
+    fn offer(self: &Arc<Self>, pad: &gst::Pad) {
+        if pad.is_linked() || pad.direction() != gst::PadDirection::Src {
+            return;
+        }
+        let caps = pad.current_caps().unwrap_or_else(|| pad.query_caps(None));
+        if Content::of(&caps) != Content::Unknown || (caps.is_any() && is_plain_source(pad)) {
+            return self.plug(pad, &caps, false);
+        }
+        let done = Arc::new(AtomicBool::new(false));
+        let (this, plugged) = (self.clone(), done.clone());
+        pad.connect_notify(Some("caps"), move |pad, _| {
+            if let Some(caps) = pad.current_caps().filter(|_| !plugged.swap(true, Ordering::Relaxed)) {
+                this.plug(pad, &caps, false);
+            }
+        });
+        // Plain bytes come with no caps at all.
+        let (this, data) = (self.clone(), gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST);
+        pad.add_probe(gst::PadProbeType::BLOCK | data, move |pad, _| {
+            if !done.swap(true, Ordering::Relaxed) {
+                this.plug(pad, &gst::Caps::new_any(), false);
+            }
+            gst::PadProbeReturn::Remove
+        });
+    }
+
+    fn plug(self: &Arc<Self>, pad: &gst::Pad, caps: &gst::Caps, parsed: bool) {
+        let Some(pipeline) = self.pipeline.upgrade() else { return };
+        let claim = || !self.claimed.swap(true, Ordering::Relaxed);
+        let plugged = match (Content::of(caps), parsed) {
+            (Content::Raw, _) if claim() => self.plug_raw(&pipeline, pad, caps),
+            (Content::Encoded, true) if claim() => self.plug_decoder(&pipeline, pad, caps),
+            (Content::Encoded | Content::Wrapped | Content::Unknown, false) => self.unwrap(&pipeline, pad),
+            _ => return self.discard(pad),
+        };
+        plugged.unwrap_or_else(|fault| self.flow.fail(fault));
+    }
+
+    /// Takes the tracks out of a container or RTP, and parses them.
+    fn unwrap(self: &Arc<Self>, pipeline: &gst::Pipeline, pad: &gst::Pad) -> Result<(), Fault> {
+        let tracks = elements::make("parsebin")?;
+        let this = self.clone();
+        tracks.connect_pad_added(move |tracks, pad| {
+            this.learn_nature(tracks);
+            if this.flow.state().nature.kind == Kind::File {
+                probes::measure_track(pad, &this.flow);
+            }
+            this.plug(pad, &pad.current_caps().unwrap_or_else(|| pad.query_caps(None)), true);
+        });
+        let undecodable = Arc::new(Mutex::new(None));
+        let (this, fault) = (self.clone(), undecodable.clone());
+        tracks.connect_no_more_pads(move |_| {
+            if !this.claimed.load(Ordering::Relaxed) {
+                this.flow.fail(fault.lock().take().unwrap_or_else(Fault::no_video));
+            }
+        });
+        tracks.connect("unknown-type", false, move |values| {
+            let caps = values[2].get::<gst::Caps>().ok()?;
+            if Content::of(&caps) == Content::Encoded {
+                *undecodable.lock() = Some(Fault::no_decoder(&caps));
+            }
+            None
+        });
+        elements::attach(pipeline, pad, &[tracks])
+    }
+
+    /// Only a web server's answer shows whether a URL is a file or a camera.
+    fn learn_nature(&self, tracks: &gst::Element) {
+        let input = tracks.static_pad("sink").and_then(|pad| pad.peer()?.parent_element());
+        let Some(source) = input.filter(|it| elements::factory_name(it).ends_with("httpsrc")) else { return };
+        let inside = tracks.downcast_ref::<gst::Bin>().map(|bin| bin.children()).unwrap_or_default();
+        let is_multipart = inside.iter().any(|element| elements::factory_name(element) == "multipartdemux");
+        let has_length = source.query_duration::<gst::format::Bytes>().is_some_and(|length| *length > 0);
+        let nature = &mut self.flow.state().nature;
+        if is_multipart || (!has_length && nature.live == Some(true)) {
+            nature.kind = Kind::Camera;
+        } else if has_length {
+            nature.kind = Kind::File;
+        }
+    }
+
+    fn plug_decoder(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, caps: &gst::Caps) -> Result<(), Fault> {
+        elements::size_of(caps).map(Fault::check_size).transpose()?;
+        if let Some((pad, gate)) = self.own_gate.lock().take() {
+            pad.upgrade().inspect(|pad| pad.remove_probe(gate));
+        }
+        let decoding = self.ways.decoder(caps, &self.flow)?;
+        let decoder = &decoding[0];
+        decoder.set_property("name", OUR_DECODER);
+        let (input, output) = (decoder.static_pad("sink").zip(decoder.static_pad("src")))
+            .ok_or_else(|| Reason::DecodeFailed.because("the decoder has no pads"))?;
+        let mut chain = Vec::new();
+        let nature = self.flow.state().nature;
+        if nature.is_camera() && nature.is_live() {
+            chain.push(backlog(&self.flow)?);
+        }
+        if !caps.is_subset(&input.pad_template_caps()) {
+            chain.extend(elements::parser(caps).inspect(|parser| set_if_present(parser, "config-interval", -1)));
+        }
+        probes::gate(&input, &self.flow, true);
+        probes::stamp(&output, &self.flow);
+        chain.extend(decoding);
+        self.finish(pipeline, pad, chain)
+    }
+
+    fn plug_raw(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, caps: &gst::Caps) -> Result<(), Fault> {
+        elements::size_of(caps).map(Fault::check_size).transpose()?;
+        let chain = match self.ways.adapter(caps, &self.flow)? {
+            Some(chain) => chain,
+            None if caps.can_intersect(&frames::host_caps()) => Vec::new(),
+            None if elements::media_type(caps) == "video/x-bayer" => vec![elements::make("bayer2rgb")?],
+            None => {
+                let downloader = DOWNLOADERS.iter().find(|(memory, _)| elements::offers_memory(caps, memory));
+                let unreadable = || Reason::NoDecoder.because(format!("cannot read frames of {caps}"));
+                vec![elements::make(downloader.ok_or_else(unreadable)?.1)?]
+            }
+        };
+        probes::stamp(pad, &self.flow);
+        self.finish(pipeline, pad, chain)
+    }
+
+    fn finish(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, mut chain: Vec<gst::Element>) -> Result<(), Fault> {
+        let way = self.flow.state().way.clone();
+        let mut caps = way.map_or_else(gst::Caps::new_empty, |way| way.caps());
+        caps.make_mut().append(frames::host_caps());
+        self.sink.set_caps(Some(&caps));
+        chain.push(self.sink.clone().upcast());
+        elements::attach(pipeline, pad, &chain)
+    }
+
+    fn discard(self: &Arc<Self>, pad: &gst::Pad) {
+        let this = self.clone();
+        probes::discard(pad, move || {
+            if !this.claimed.load(Ordering::Relaxed) {
+                this.flow.signal(Signal::OtherTrackEnded);
+            }
+        });
+    }
+}
+
+/// Linking such a source before it starts lets a demuxer seek in it.
+fn is_plain_source(pad: &gst::Pad) -> bool {
+    pad.parent_element().is_some_and(|element| elements::is_a(&element, "Source") && !element.is::<gst::Bin>())
+}
+
+fn sink(pipeline: &gst::Pipeline, flow: &Arc<Flow>, obeys_rotation: bool) -> Result<AppSink, Fault> {
+    let element = elements::make("appsink")?;
+    // Waiting for a first frame before playing would deadlock a tee that has no queues.
+    for property in ["sync", "async", "enable-last-sample"] {
+        element.set_property(property, false);
+    }
+    set_if_present(&element, "max-buffers", FRAMES_IN_SINK);
+    pipeline.add(&element).map_err(|error| Reason::Failed.because(error.to_string()))?;
+    for pad in element.sink_pads() {
+        probes::accept_any_strides(&pad);
+        probes::limit_size(&pad, flow);
+        if obeys_rotation {
+            probes::read_rotation(&pad, flow);
+        }
+    }
+    let (sink, flow) = (element.downcast::<AppSink>().expect("an appsink"), flow.clone());
+    let deliver = move |sink: &AppSink| {
+        flow.deliver(&sink.pull_sample().map_err(|_| gst::FlowError::Flushing)?);
+        Ok(gst::FlowSuccess::Ok)
+    };
+    sink.set_callbacks(AppSinkCallbacks::builder().new_sample(deliver).build());
+    Ok(sink)
+}
+
+/// A queue that shows when the decoder is behind. Without one, the backlog would grow unseen in
+/// the jitter buffer or the socket.
+fn backlog(flow: &Arc<Flow>) -> Result<gst::Element, Fault> {
+    let queue = elements::make("queue")?;
+    queue.set_property("max-size-bytes", BACKLOG_BYTES);
+    queue.set_property("max-size-buffers", 0_u32);
+    queue.set_property("max-size-time", 0_u64);
+    queue.set_property("silent", true);
+    probes::time_queue(&queue, flow);
+    Ok(queue)
+}

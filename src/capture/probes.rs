@@ -1,0 +1,195 @@
+//! Watches the pads that a camera's packets and frames pass, and feeds its [`Flow`].
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use gst::{PadProbeData, PadProbeId, PadProbeReturn, PadProbeType};
+use gstreamer as gst;
+use gstreamer::prelude::*;
+use parking_lot::Mutex;
+
+use super::elements;
+use super::fault::Fault;
+use super::flow::{Flow, Passing};
+use super::jpeg::JpegHeader;
+use super::loss::{Packet, Sequence};
+use crate::model::geometry::Rotation;
+
+const BUFFERS: PadProbeType = PadProbeType::BUFFER.union(PadProbeType::BUFFER_LIST);
+const BUFFERS_AND_EVENTS: PadProbeType = BUFFERS.union(PadProbeType::EVENT_DOWNSTREAM);
+
+/// On a depayloader's input. Decoders do not flag what they make of a frame that lacks a packet,
+/// so gaps in the sequence numbers are the only sign.
+pub fn count_packets(pad: &gst::Pad, flow: &Arc<Flow>) {
+    #[derive(Default)]
+    struct Link {
+        is_video: bool,
+        sequence: Sequence,
+        /// The RTP time of a frame whose last packet has not come.
+        unfinished: Option<u32>,
+    }
+    let (flow, link) = (flow.clone(), Mutex::new(Link::default()));
+    pad.add_probe(BUFFERS_AND_EVENTS, move |_, info| {
+        let mut link = link.lock();
+        let mut count = |buffer: &gst::BufferRef| {
+            let mut header = [0; 12];
+            if link.is_video && buffer.size() >= header.len() && buffer.copy_to_slice(0, &mut header).is_ok() {
+                let packet = link.sequence.next(header);
+                link.unfinished = (header[1] & 0x80 == 0).then_some(packet.rtp_time);
+                flow.packet(&packet, buffer.pts());
+            }
+        };
+        match &info.data {
+            Some(PadProbeData::Buffer(buffer)) => count(buffer),
+            Some(PadProbeData::BufferList(list)) => list.iter().for_each(count),
+            Some(PadProbeData::Event(event)) => match (event.view(), link.unfinished) {
+                (gst::EventView::Caps(caps), _) => link.is_video = elements::is_rtp_video(caps.caps()),
+                // The depayloader is about to let go of half a frame.
+                (gst::EventView::Eos(_), Some(rtp_time)) => {
+                    flow.packet(&Packet { rtp_time, missing: Some(0) }, None);
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        PadProbeReturn::Ok
+    });
+}
+
+/// Times the frames in a queue before the decoder.
+pub fn time_queue(queue: &gst::Element, flow: &Arc<Flow>) {
+    let Some((input, output)) = queue.static_pad("sink").zip(queue.static_pad("src")) else { return };
+    let entered = Arc::new(Mutex::new(VecDeque::new()));
+    let (times, listener) = (entered.clone(), flow.clone());
+    input.add_probe(PadProbeType::BUFFER, move |_, _| {
+        let now = Instant::now();
+        times.lock().push_back(now);
+        listener.state().watchdog.heard(now);
+        PadProbeReturn::Ok
+    });
+    let flow = flow.clone();
+    output.add_probe(PadProbeType::BUFFER, move |_, _| {
+        let waited = entered.lock().pop_front().map(|since| since.elapsed());
+        flow.state().waited = waited.unwrap_or_default();
+        PadProbeReturn::Ok
+    });
+}
+
+/// On a decoder's input. With `expects_output`, each frame that passes should soon reach [`stamp`].
+pub fn gate(pad: &gst::Pad, flow: &Arc<Flow>, expects_output: bool) -> Option<PadProbeId> {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        let passes = passing(pad, info).is_none_or(|frame| flow.encoded(frame));
+        if passes && expects_output {
+            flow.state().watchdog.fed_decoder();
+        }
+        pass_if(passes)
+    })
+}
+
+/// Stops frames past the size limits before an element allocates memory for them.
+pub fn limit_size(pad: &gst::Pad, flow: &Arc<Flow>) {
+    #[derive(Default)]
+    struct Seen {
+        jpeg: Option<JpegHeader>,
+        too_large: bool,
+    }
+    let (flow, seen) = (flow.clone(), Mutex::new(Seen::default()));
+    pad.add_probe(PadProbeType::BUFFER | PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
+        let mut seen = seen.lock();
+        let mut size = None;
+        if let Some(gst::EventView::Caps(caps)) = info.event().map(|event| event.view()) {
+            seen.jpeg = (elements::media_type(caps.caps()) == "image/jpeg").then(JpegHeader::default);
+            size = elements::size_of(caps.caps());
+        } else if let Some((header, buffer)) = seen.jpeg.as_mut().zip(info.buffer()) {
+            size = buffer.map_readable().ok().and_then(|data| header.feed(&data));
+        }
+        if let Some(Err(fault)) = size.map(Fault::check_size) {
+            seen.too_large = true;
+            flow.fail(fault);
+        }
+        pass_if(!seen.too_large)
+    });
+}
+
+/// On the first pad with raw frames, so that `fps` skips them before any copy or conversion.
+pub fn stamp(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        pass_if(passing(pad, info).is_none_or(|frame| flow.decoded(frame)))
+    });
+}
+
+/// Follows the tag that says how a player turns the picture.
+pub fn read_rotation(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
+        if let Some(gst::EventView::Tag(tags)) = info.event().map(|event| event.view())
+            && let Some(orientation) = tags.tag().get::<gst::tags::ImageOrientation>()
+        {
+            let turn = orientation.get().strip_prefix("flip-").inspect(|_| {
+                flow.camera.warn_once("a player would mirror it; zones apply to the picture unmirrored".into());
+            });
+            flow.state().rotation = match turn.unwrap_or(orientation.get()) {
+                "rotate-90" => Rotation::Quarter,
+                "rotate-180" => Rotation::Half,
+                "rotate-270" => Rotation::ThreeQuarters,
+                _ => Rotation::None,
+            };
+        }
+        PadProbeReturn::Ok
+    });
+}
+
+/// Notes how far a track of a file has been read.
+pub fn measure_track(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |_, info| {
+        if let Some(buffer) = info.buffer()
+            && let Some(start) = buffer.pts().or(buffer.dts())
+        {
+            let end = Duration::from(start) + buffer.duration().map(Duration::from).unwrap_or_default();
+            let mut state = flow.state();
+            state.reached = state.reached.max(end);
+        }
+        PadProbeReturn::Ok
+    });
+}
+
+/// Swallows what an unlinked pad sends, so that it stops no other track.
+pub fn discard(pad: &gst::Pad, ended: impl Fn() + Send + Sync + 'static) {
+    pad.add_probe(BUFFERS_AND_EVENTS, move |_, info| {
+        let event = info.event().map(|event| event.type_());
+        if event == Some(gst::EventType::Eos) {
+            ended();
+        }
+        pass_if(event.is_some_and(|event| event != gst::EventType::Eos))
+    });
+}
+
+/// Tells decoders that any strides will do. Otherwise they copy each frame to remove its padding.
+pub fn accept_any_strides(pad: &gst::Pad) {
+    pad.add_probe(PadProbeType::QUERY_DOWNSTREAM | PadProbeType::PUSH, |_, info| {
+        match info.query_mut().map(|query| query.view_mut()) {
+            Some(gst::QueryViewMut::Allocation(query)) => {
+                query.add_allocation_meta::<gstreamer_video::VideoMeta>(None);
+                PadProbeReturn::Handled
+            }
+            _ => PadProbeReturn::Ok,
+        }
+    });
+}
+
+fn passing<'a>(pad: &gst::Pad, info: &'a gst::PadProbeInfo) -> Option<Passing<'a>> {
+    let buffer = info.buffer()?;
+    let running_time = pad.sticky_event::<gst::event::Segment>(0).and_then(|event| {
+        let segment = event.segment().downcast_ref::<gst::ClockTime>()?;
+        segment.to_running_time(buffer.pts().or(buffer.dts())?)
+    });
+    Some(Passing { buffer, caps: pad.current_caps()?, running_time: running_time.map(Duration::from) })
+}
+
+fn pass_if(passes: bool) -> PadProbeReturn {
+    if passes { PadProbeReturn::Ok } else { PadProbeReturn::Drop }
+}

@@ -1,0 +1,109 @@
+//! Strikes passwords from everything that GStreamer and GLib say.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::time::Instant;
+
+use gstreamer as gst;
+use gstreamer::glib;
+use parking_lot::{Mutex, RwLock};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::model::secret::{self, Secret};
+
+pub const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// GStreamer's log is one for the process, so the secrets of all cameras are kept together.
+static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
+
+/// Remembers a secret in each spelling that a library may give it.
+pub fn remember(secret: &str) {
+    let backslashed = |special: fn(char) -> bool| -> String {
+        secret.chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect()
+    };
+    let spellings = [
+        secret.to_owned(),
+        utf8_percent_encode(secret, RESERVED_IN_URLS).to_string(),
+        backslashed(|c| c == ' '),
+        backslashed(|c| matches!(c, '"' | '\\')),
+        backslashed(|c| !c.is_ascii_alphanumeric() && !"_-+/:.".contains(c)),
+    ];
+    let mut known = KNOWN.write();
+    for spelling in spellings.map(Secret::new) {
+        if !known.contains(&spelling) {
+            known.push(spelling);
+        }
+    }
+}
+
+/// Remembers a password, also as Basic authentication sends it.
+pub fn remember_login(user: &str, password: &str) {
+    remember(password);
+    remember(glib::base64_encode(format!("{user}:{password}").as_bytes()).trim_end_matches('='));
+}
+
+pub fn redact(text: &str) -> String {
+    secret::redact(text, &KNOWN.read())
+}
+
+/// Replaces GStreamer's and GLib's log writers with ones that strike secrets.
+pub fn guard_library_logs() {
+    let file = std::env::var_os("GST_DEBUG_FILE").filter(|path| path != "-");
+    let file = file.and_then(|path| File::options().create(true).append(true).open(path).ok());
+    let output: Mutex<Box<dyn Write + Send>> = Mutex::new(match file {
+        Some(file) => Box::new(file),
+        None => Box::new(io::stderr()),
+    });
+    let started = Instant::now();
+    gst::log::remove_default_log_function();
+    gst::log::add_log_function(move |category, level, file, function, line, object, message| {
+        // A hex dump spreads a password over lines, where it cannot be found.
+        if level == gst::DebugLevel::Memdump && !KNOWN.read().is_empty() {
+            return;
+        }
+        let Some(message) = message.get() else { return };
+        let object = object.map(|object| format!("<{object}>")).unwrap_or_default();
+        let text = format!(
+            "{:.6} {} {} {file}:{line}:{function}:{}\n",
+            started.elapsed().as_secs_f64(),
+            level.name().trim_end(),
+            category.name(),
+            redact(&format!("{object} {}", without_authorization(&message))),
+        );
+        let _ = output.lock().write_all(text.as_bytes());
+    });
+    glib::log_set_default_handler(|domain, level, message| {
+        let level = match level {
+            glib::LogLevel::Error => log::Level::Error,
+            _ => log::Level::Debug,
+        };
+        log::log!(level, "{}: {}", domain.unwrap_or("GLib"), redact(message));
+    });
+}
+
+/// Cuts a message off at an Authorization header: a digest, too, lets a password be guessed.
+fn without_authorization(message: &str) -> String {
+    const HEADER: &str = "authorization";
+    match message.to_ascii_lowercase().find(HEADER) {
+        Some(start) => format!("{} ***", &message[..start + HEADER.len()]),
+        None => message.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_is_struck_in_every_spelling() {
+        remember_login("viewer", "p@ss w\"rd");
+        for text in ["p@ss w\"rd", "p%40ss%20w%22rd", "p@ss\\ w\"rd", "p\\@ss\\ w\\\"rd", "dmlld2VyOnBAc3MgdyJyZA"] {
+            assert_eq!(redact(&format!("<{text}>")), "<***>");
+        }
+    }
+
+    #[test]
+    fn an_authorization_header_loses_its_value() {
+        assert_eq!(without_authorization("key: 'Authorization', value: 'Digest 5f'"), "key: 'Authorization ***");
+    }
+}

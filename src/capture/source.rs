@@ -1,0 +1,182 @@
+//! Builds the front of a pipeline for each kind of source.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use gstreamer as gst;
+use gstreamer::prelude::*;
+use url::Url;
+
+use super::elements::{self, make, set_if_present};
+use super::fault::{Fault, Reason};
+use super::nature::{Kind, Nature};
+use super::{launch, pictures, secrets};
+use crate::model::camera::{CaptureSettings, Source, Transport};
+use crate::model::secret::Secret;
+
+/// How long an RTSP packet may be late before it counts as lost, in milliseconds.
+const RTSP_LATENCY: u32 = 200;
+/// JPEG comes first, as USB 2 carries large raw frames only a few times a second.
+const DEVICE_CAPS: &str = "image/jpeg; video/x-raw; video/x-h264; video/x-h265; video/x-bayer";
+
+/// A pipeline that has not started and lacks its sink.
+pub struct Front {
+    pub pipeline: gst::Pipeline,
+    pub outputs: Vec<Output>,
+    pub nature: Nature,
+}
+
+/// Where the video may come out.
+pub enum Output {
+    Pad(gst::Pad),
+    LaterPads(gst::Element),
+    /// A launch line's branch that nothing reads.
+    Unused(gst::Pad),
+}
+
+/// Opens no camera.
+pub fn build(settings: &CaptureSettings) -> Result<Front, Fault> {
+    let (chain, kind) = match &settings.source {
+        Source::File(path) => file(path)?,
+        Source::Url { url, user, password } => {
+            let password = password.as_ref().map_or("", Secret::expose);
+            let login = (user.is_some() || !password.is_empty()).then(|| (user.as_deref().unwrap_or(""), password));
+            (vec![network(url.expose(), login, settings)?], Kind::of_url(url.expose()))
+        }
+        Source::Device(path) => (device(path)?, Kind::Camera),
+        Source::Csi(sensor) => (csi_source(*sensor).map_err(|cause| Reason::NoDevice.because(cause))?, Kind::Camera),
+        Source::Launch(words) => return launch::build(words, settings).map_err(|cause| Reason::Failed.because(cause)),
+    };
+    let pipeline = gst::Pipeline::new();
+    let linked = pipeline.add_many(&chain).and_then(|()| gst::Element::link_many(&chain));
+    linked.map_err(|error| Reason::Failed.because(error.to_string()))?;
+    let output = |last: &gst::Element| last.static_pad("src").map_or_else(|| Output::LaterPads(last.clone()), Output::Pad);
+    let nature = Nature { kind, counted: false, live: settings.live };
+    Ok(Front { pipeline, outputs: chain.last().map(output).into_iter().collect(), nature })
+}
+
+fn csi_source(_sensor: u32) -> Result<Vec<gst::Element>, String> {
+    Err("CSI cameras need a Jetson".to_owned())
+}
+
+fn file(path: &Path) -> Result<(Vec<gst::Element>, Kind), Fault> {
+    let unreadable = |error: std::io::Error| match error.kind() {
+        ErrorKind::NotFound => Reason::WrongPath.because("no such file"),
+        _ => Reason::Failed.because(format!("cannot read it: {error}")),
+    };
+    let metadata = path.metadata().map_err(unreadable)?;
+    // Opening a pipe would wait for its writer.
+    if metadata.is_file() {
+        File::open(path).map_err(unreadable)?;
+        if metadata.len() == 0 {
+            return Err(Reason::NoVideo.because("the file is empty"));
+        }
+    }
+    if let Some(source) = pictures::source(path)? {
+        return Ok((vec![source], Kind::File));
+    }
+    let source = make("filesrc")?;
+    // A URI can hold a name that is not UTF-8, which the `location` property cannot.
+    let uri = gst::glib::filename_to_uri(std::path::absolute(path).map_err(unreadable)?, None);
+    let handler = source.dynamic_cast_ref::<gst::URIHandler>().expect("filesrc takes URIs");
+    uri.and_then(|uri| handler.set_uri(&uri)).map_err(|error| Reason::Failed.because(error.to_string()))?;
+    Ok((vec![source], if metadata.is_file() { Kind::File } else { Kind::Pipe }))
+}
+
+fn device(path: &Path) -> Result<Vec<gst::Element>, Fault> {
+    let (source, filter) = (make("v4l2src")?, make("capsfilter")?);
+    source.set_property("device", path.to_string_lossy().as_ref());
+    filter.set_property_from_str("caps", DEVICE_CAPS);
+    Ok(vec![source, filter])
+}
+
+/// Why a device cannot be opened, in plainer words than GStreamer's.
+fn device_fault(path: &Path) -> Option<Fault> {
+    let (error, path) = (File::options().read(true).write(true).open(path).err()?, path.display());
+    Some(match error.kind() {
+        ErrorKind::PermissionDenied => {
+            Reason::NoPermission.because(format!("no permission to use {path}; add this user to the video group"))
+        }
+        ErrorKind::ResourceBusy => Reason::Busy.because(format!("another program is using {path}")),
+        _ => Reason::NoDevice.because(format!("{path} is not there; is the camera plugged in?")),
+    })
+}
+
+/// Looks for the cause of a fault outside GStreamer. It may take a second or two.
+pub fn diagnose(pipeline: &gst::Pipeline, connected: bool) -> Option<Fault> {
+    let text = |element: &gst::Element, property| element.property::<Option<String>>(property);
+    elements::all(pipeline).iter().find_map(|element| match elements::factory_name(element).as_str() {
+        "v4l2src" => device_fault(Path::new(&text(element, "device")?)),
+        "rtspsrc" | "souphttpsrc" | "curlhttpsrc" if !connected => {
+            let url = Url::parse(&text(element, "location")?).ok()?;
+            let port = url.port_or_known_default().unwrap_or(if url.scheme().starts_with("rtsps") { 322 } else { 554 });
+            // Behind a proxy, the host need not be within our reach.
+            let direct = text(element, "proxy").is_none_or(|proxy| proxy.is_empty());
+            direct.then(|| Fault::from_knocking(url.host_str()?.trim_matches(['[', ']']), port))?
+        }
+        _ => None,
+    })
+}
+
+fn network(url: &str, login: Option<(&str, &str)>, settings: &CaptureSettings) -> Result<gst::Element, Fault> {
+    let open = |url: &str| {
+        gst::Element::make_from_uri(gst::URIType::Src, url, None)
+            .map_err(|error| Reason::Failed.because(secrets::redact(error.message())))
+    };
+    let mut source = open(url)?;
+    match login {
+        Some((user, password)) if source.find_property("user-pw").is_some() => log_in(&source, user, password),
+        Some((user, password)) => {
+            secrets::remember_login(user, password);
+            let encode = |text| percent_encoding::utf8_percent_encode(text, secrets::RESERVED_IN_URLS);
+            source = open(&url.replacen("://", &format!("://{}:{}@", encode(user), encode(password)), 1))?;
+        }
+        None => {}
+    }
+    match elements::factory_name(&source).as_str() {
+        "rtspsrc" => {
+            // Schemes such as rtspu and rtsph name their transport themselves.
+            if url.starts_with("rtsp:") || url.starts_with("rtsps:") {
+                source.set_property_from_str("protocols", protocols(settings.transport));
+            }
+            source.set_property("latency", RTSP_LATENCY);
+            source.set_property("tcp-timeout", settings.first_frame_timeout.as_micros() as u64);
+            take_first_video(&source);
+        }
+        "souphttpsrc" if Kind::of_url(url) == Kind::Camera => {
+            source.set_property("do-timestamp", true);
+            source.set_property("is-live", true);
+            // Silence and retries are our business.
+            source.set_property("timeout", 0_u32);
+            source.set_property("retries", 0_i32);
+        }
+        _ => {}
+    }
+    Ok(source)
+}
+
+pub fn protocols(transport: Transport) -> &'static str {
+    match transport {
+        Transport::Tcp => "tcp",
+        Transport::Udp => "udp+udp-mcast",
+    }
+}
+
+/// Keeps the password out of the URL, which sources repeat in their messages.
+pub fn log_in(source: &gst::Element, user: &str, password: &str) {
+    secrets::remember_login(user, password);
+    for (property, value) in [("user-id", user), ("user-pw", password)] {
+        set_if_present(source, property, value);
+    }
+}
+
+/// Asks the camera for no sound and no metadata.
+fn take_first_video(rtsp: &gst::Element) {
+    let taken = AtomicBool::new(false);
+    rtsp.connect("select-stream", false, move |values| {
+        let is_video = values[2].get::<gst::Caps>().is_ok_and(|caps| elements::is_rtp_video(&caps));
+        Some((is_video && !taken.swap(true, Ordering::Relaxed)).to_value())
+    });
+}

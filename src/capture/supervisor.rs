@@ -1,0 +1,173 @@
+//! One camera's own thread: reads a file to its end, or keeps a camera connected for ever.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{Receiver, RecvTimeoutError, TryRecvError, select};
+
+use super::camera::{Camera, Stream};
+use super::connection::{Connection, Stop, Turn};
+use super::fault::{Fault, Reason};
+use super::launch::recording::Recordings;
+use super::nature::{Kind, Nature};
+use super::source;
+use crate::model::camera::Source;
+
+/// How long a pipeline may take to stop before the next one starts regardless.
+const TEARDOWN: Duration = Duration::from_secs(2);
+/// With this many pipelines that never stopped, no more are made.
+const MOST_STUCK: usize = 4;
+/// An accelerator that has worked for this long may fail once more before it is given up.
+const PROVEN: Duration = Duration::from_secs(60);
+
+pub struct Supervisor {
+    camera: Arc<Camera>,
+    stop: Stop,
+    /// Accelerators that this camera no longer uses.
+    failed: Vec<&'static str>,
+    /// The present accelerator has had its second try.
+    retried: bool,
+    recordings: Recordings,
+    stuck: Vec<Receiver<()>>,
+}
+
+/// How a connection went.
+struct Attempt {
+    /// A fault, or `None` at the source's end or when stopped.
+    fault: Option<Fault>,
+    nature: Nature,
+    way: Option<&'static str>,
+    stream: Option<Stream>,
+    lasted: Duration,
+}
+
+impl Supervisor {
+    pub fn new(camera: Arc<Camera>, stop: Stop) -> Self {
+        Self { camera, stop, failed: Vec::new(), retried: false, recordings: Recordings::default(), stuck: Vec::new() }
+    }
+
+    /// Returns at the source's end, when stopped, or with a fault that no retry can mend.
+    pub fn run(mut self) -> Result<(), Fault> {
+        loop {
+            let attempt = self.attempt(false);
+            let Some(fault) = &attempt.fault else { return Ok(()) };
+            if !attempt.nature.reconnects() {
+                return Err(fault.clone());
+            }
+            if attempt.lasted >= PROVEN {
+                // What kept an accelerator from working, such as a lack of sessions, may be over.
+                (self.failed, self.retried) = (Vec::new(), false);
+            }
+            if self.stop.recv_timeout(self.camera.report_offline(fault)) != Err(RecvTimeoutError::Timeout) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Connects once, up to the first frame.
+    pub fn try_out(mut self) -> Result<Stream, Fault> {
+        let attempt = self.attempt(true);
+        attempt.stream.ok_or_else(|| attempt.fault.unwrap_or_else(Fault::no_video))
+    }
+
+    /// Connects, and again at once for as long as an accelerator is to blame.
+    fn attempt(&mut self, first_frame_only: bool) -> Attempt {
+        loop {
+            let attempt = self.connect(first_frame_only);
+            self.camera.reconnect(attempt.nature.starts_over());
+            if !self.falls_back(&attempt) {
+                return attempt;
+            }
+        }
+    }
+
+    fn falls_back(&mut self, attempt: &Attempt) -> bool {
+        let Some((fault, way)) = attempt.fault.as_ref().zip(attempt.way) else { return false };
+        // With a file, reading it in software shows whose fault it was.
+        let is_to_blame = fault.reason == Reason::DecodeFailed || (attempt.nature.starts_over() && fault.reason != Reason::TooLarge);
+        if !is_to_blame || self.failed.contains(&way) {
+            return false;
+        }
+        // A change of resolution breaks some hardware only until it is set up again.
+        let has_worked = attempt.stream.is_some() && !attempt.nature.starts_over();
+        self.retried = has_worked && (!self.retried || attempt.lasted >= PROVEN);
+        if self.retried {
+            log::warn!("{}: {way} failed, starting it again: {}", self.camera.label(), fault.detail);
+        } else {
+            log::warn!("{}: {way} failed, falling back: {}", self.camera.label(), fault.detail);
+            self.failed.push(way);
+        }
+        true
+    }
+
+    fn connect(&mut self, first_frame_only: bool) -> Attempt {
+        let started = Instant::now();
+        let mut attempt = Attempt { fault: None, nature: self.presumed_nature(), way: None, stream: None, lasted: Duration::ZERO };
+        let connection = match self.open(&mut attempt.nature) {
+            Ok(connection) => connection,
+            Err(fault) => return Attempt { fault: Some(fault), ..attempt },
+        };
+        attempt.fault = loop {
+            match connection.next_turn(&self.stop) {
+                Turn::Delivering(stream) => attempt.stream = Some(stream),
+                Turn::Ended => break self.end_of(&connection).map(|fault| connection.explain(fault)),
+                Turn::Failed(fault) => break Some(connection.explain(fault)),
+                Turn::Stopped => break None,
+            }
+            if first_frame_only {
+                break None;
+            }
+        };
+        attempt.lasted = started.elapsed();
+        let flow = connection.flow.clone();
+        let down = connection.close();
+        // A frame that waits for room in the engine must get there before any of the next pipeline.
+        let mut is_down = false;
+        while !is_down && flow.state().watchdog.is_holding() {
+            is_down = select! { recv(down) -> _ => true, recv(self.stop) -> _ => break, default(TEARDOWN) => false };
+        }
+        if down.recv_timeout(TEARDOWN) == Err(RecvTimeoutError::Timeout) {
+            self.stuck.push(down);
+        }
+        let state = flow.state();
+        let is_stopped = self.stop.try_recv() == Err(TryRecvError::Disconnected);
+        let fault = attempt.fault.filter(|_| !is_stopped);
+        Attempt { fault, nature: state.nature, way: state.way.as_ref().map(|way| way.name()), ..attempt }
+    }
+
+    fn open(&mut self, nature: &mut Nature) -> Result<Connection, Fault> {
+        let front = source::build(&self.camera.settings)?;
+        *nature = front.nature;
+        self.stuck.retain(|down| down.try_recv() == Err(TryRecvError::Empty));
+        if self.stuck.len() >= MOST_STUCK {
+            return Err(Reason::Busy.because("its driver hangs and does not let go of it"));
+        }
+        Connection::open(&self.camera, front, &self.failed, &mut self.recordings)
+    }
+
+    /// For a source whose pipeline cannot even be built.
+    fn presumed_nature(&self) -> Nature {
+        let settings = &self.camera.settings;
+        let kind = match settings.source {
+            Source::Device(_) | Source::Csi(_) => Kind::Camera,
+            _ => Kind::File,
+        };
+        Nature { kind, counted: false, live: settings.live }
+    }
+
+    /// What is wrong with the stream's having ended, if anything.
+    fn end_of(&self, connection: &Connection) -> Option<Fault> {
+        let (nature, delivering) = {
+            let state = connection.flow.state();
+            (state.nature, state.delivering)
+        };
+        if !nature.has_an_end() {
+            return Some(Reason::Disconnected.because("the camera ended the stream"));
+        }
+        if !delivering && self.camera.count.lock().next_frame == 0 {
+            return Some(Reason::NoVideo.because("it has no frame that can be decoded"));
+        }
+        connection.check_length();
+        None
+    }
+}

@@ -1,0 +1,112 @@
+//! Chooses among the accelerators and the software decoders for one connection.
+
+use std::sync::Arc;
+
+use gstreamer as gst;
+use gstreamer::glib;
+use gstreamer::prelude::*;
+
+use super::accelerator::{self, Accelerator};
+use super::elements;
+use super::fault::{Fault, Reason};
+use super::flow::Flow;
+use super::frames;
+use super::nature::Kind;
+use crate::model::camera::{Decode, DecoderChoice};
+
+/// One core decodes a live stream of up to this many pixels a frame.
+const PIXELS_PER_THREAD: usize = 1920 * 1088;
+/// More threads than this cost a file's decoder memory and gain it little.
+const MOST_THREADS: usize = 8;
+
+pub struct Ways {
+    usable: Vec<Arc<dyn Accelerator>>,
+    /// The plainest of those that have failed. Some sources have no other way out of its memory.
+    last_resort: Option<Arc<dyn Accelerator>>,
+    decodes: bool,
+}
+
+impl Ways {
+    /// The machine's accelerators, but for those that have `failed` this camera.
+    pub fn new(pipeline: &gst::Pipeline, failed: &[&str], flow: &Flow) -> Self {
+        let camera = &flow.camera;
+        let prepared = |way: &Arc<dyn Accelerator>| {
+            let refused = |cause: &String| camera.warn_once(format!("not using {}: {cause}", way.name()));
+            way.prepare(pipeline).inspect_err(refused).is_ok()
+        };
+        let available = accelerator::available(&camera.settings, camera.gpu.as_ref());
+        let (mut tried, usable): (Vec<_>, _) =
+            available.into_iter().map(Arc::from).filter(prepared).partition(|way| failed.contains(&way.name()));
+        // A pipe could not be read again if the hardware failed.
+        let decodes = camera.settings.decoder == DecoderChoice::Auto && flow.state().nature.kind != Kind::Pipe;
+        Self { usable, last_resort: tried.pop(), decodes }
+    }
+
+    fn decoders(&self) -> &[Arc<dyn Accelerator>] {
+        if self.decodes { &self.usable } else { &[] }
+    }
+
+    /// The elements that decode `caps`, the decoder first.
+    pub fn decoder(&self, caps: &gst::Caps, flow: &Flow) -> Result<Vec<gst::Element>, Fault> {
+        if let Some(chain) = first_willing(self.decoders().iter(), flow, |way| way.decoder(caps)) {
+            return Ok(chain);
+        }
+        flow.state().way = None;
+        let decoder = elements::software_decoder(caps).ok_or_else(|| Fault::no_decoder(caps))?;
+        let wanted = match flow.camera.settings.decode {
+            // Each further thread holds one frame back, which would be one keyframe.
+            Decode::Keyframes => 1,
+            Decode::All if flow.state().nature.is_live() => {
+                elements::size_of(caps).map_or(1, |size| size.area().div_ceil(PIXELS_PER_THREAD))
+            }
+            Decode::All => MOST_THREADS,
+        };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        elements::set_if_present(&decoder, "max-threads", wanted.clamp(1, cores.min(MOST_THREADS)));
+        if wanted > 1 && elements::factory_name(&decoder).starts_with("avdec_") {
+            elements::set_if_present(&decoder, "thread-type", "frame+slice");
+        }
+        Ok(vec![decoder])
+    }
+
+    /// What must follow raw frames that can lie in an accelerator's memory.
+    pub fn adapter(&self, caps: &gst::Caps, flow: &Flow) -> Result<Option<Vec<gst::Element>>, Fault> {
+        let has_choice = caps.can_intersect(&frames::host_caps());
+        let mut ways = (self.usable.iter().chain(self.last_resort.iter().filter(|_| !has_choice)))
+            .filter(|way| elements::offers_memory(caps, way.memory()))
+            .peekable();
+        let is_ours = ways.peek().is_some();
+        match first_willing(ways, flow, |way| way.adapter(caps)) {
+            None if is_ours && !has_choice => Err(Reason::NoDecoder.because(format!("cannot read frames of {caps}"))),
+            chain => Ok(chain),
+        }
+    }
+
+    /// Keeps a launch line's `decodebin` from hardware that this camera is not to use.
+    pub fn limit_autoplugging(&self, decodebin: &gst::Element, flow: &Arc<Flow>) {
+        let answer = |nick| glib::Type::from_name("GstAutoplugSelectResult")
+            .and_then(glib::EnumClass::with_type)
+            .and_then(|answers| answers.to_value_by_nick(nick));
+        let (way, flow) = (self.decoders().first().cloned(), flow.clone());
+        decodebin.connect("autoplug-select", false, move |values| {
+            if values[3].get::<gst::ElementFactory>().is_ok_and(|factory| elements::is_hardware(&factory)) {
+                let Some(way) = &way else { return answer("skip") };
+                flow.state().way = Some(way.clone());
+            }
+            answer("try")
+        });
+    }
+}
+
+fn first_willing<'a>(
+    mut ways: impl Iterator<Item = &'a Arc<dyn Accelerator>>,
+    flow: &Flow,
+    ask: impl Fn(&dyn Accelerator) -> Result<Vec<gst::Element>, String>,
+) -> Option<Vec<gst::Element>> {
+    ways.find_map(|way| {
+        let refused = |cause| flow.camera.warn_once(format!("not using {}: {cause}", way.name()));
+        let chain = ask(way.as_ref()).map_err(refused).ok()?;
+        flow.state().way = Some(way.clone());
+        Some(chain)
+    })
+}
