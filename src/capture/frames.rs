@@ -14,7 +14,7 @@ use crate::model::geometry::{Rotation, Size};
 /// The format of frames whose planes have these `strides`, or `None` if the engine cannot read it.
 pub fn describe(info: &VideoInfo, strides: &[i32]) -> Option<Format> {
     let layout = info.format_info();
-    if layout.is_complex() || layout.is_tiled() || layout.has_palette() || layout.is_float() {
+    if layout.is_complex() || layout.is_tiled() || layout.has_palette() {
         return None;
     }
     let count = if layout.is_gray() { 1 } else { 3 };

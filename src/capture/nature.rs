@@ -24,7 +24,7 @@ impl Kind {
         let ending = url.path().rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase());
         match url.scheme() {
             "file" => Self::File,
-            "http" | "https" if ending.is_some_and(|it| FILE_ENDINGS.contains(&it.as_str())) => Self::File,
+            "http" | "https" if ending.as_deref().is_some_and(|it| FILE_ENDINGS.contains(&it)) => Self::File,
             _ => Self::Camera,
         }
     }
