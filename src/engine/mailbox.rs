@@ -34,6 +34,7 @@ struct State {
     /// The cameras that have letters, longest waiting first.
     ready: VecDeque<CameraId>,
     opened: u64,
+    holds_files: bool,
     finished: bool,
 }
 
@@ -156,9 +157,12 @@ impl Mailboxes {
     /// Waits for room, unless the frame is live. A new shape starts a new run.
     pub fn admit(&self, camera: CameraId, shape: Shape, live: bool) -> Result<Admission, Closed> {
         let mut state = self.state.lock();
-        while let Some(room) = self.change(&mut state, camera, |mailbox| {
-            (!live && mailbox.frames >= WAITING_FRAMES).then(|| mailbox.room.clone())
-        })? {
+        loop {
+            let held = state.holds_files;
+            let must_wait = |mailbox: &mut Mailbox| {
+                (!live && (held || mailbox.frames >= WAITING_FRAMES)).then(|| mailbox.room.clone())
+            };
+            let Some(room) = self.change(&mut state, camera, must_wait)? else { break };
             room.wait(&mut state);
         }
         self.change(&mut state, camera, |mailbox| {
@@ -204,6 +208,14 @@ impl Mailboxes {
 
     pub fn close(&self, camera: CameraId, reason: EndReason) {
         self.send(camera, |mailbox| mailbox.close(reason));
+    }
+
+    pub fn hold_files(&self, held: bool) {
+        let mut state = self.state.lock();
+        state.holds_files = held;
+        for mailbox in state.boxes.values() {
+            mailbox.room.notify_all();
+        }
     }
 
     /// Closes every camera. What was posted is still taken.

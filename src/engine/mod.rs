@@ -88,6 +88,11 @@ impl Engine {
         Inlet::open(self.shared.clone(), Stager::Cpu(Default::default()), settings, reference)
     }
 
+    /// While held, the frames of files wait to be let in. Live ones pass.
+    pub fn hold_files(&self, held: bool) {
+        self.shared.mailboxes.hold_files(held);
+    }
+
     pub fn statistics(&self) -> Statistics {
         *self.shared.timers.totals.lock()
     }
