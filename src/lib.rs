@@ -1,5 +1,8 @@
 //! Watches live cameras: every frame is cut into tiles, the pixels in a range are counted per
 //! tile, and rules turn the counts into events.
+//!
+//! Read a [`Config`], and [run](Config::run) it with a callback that gets each [`Record`] and a
+//! [`Stop`] handle. The pixel operations behind it are in [`ops`].
 
 mod app;
 mod capture;
@@ -12,5 +15,9 @@ pub mod ops;
 mod output;
 mod web;
 
+pub use app::{Config, Stop};
+/// The entry of the `tilewatch` program. It is no part of the API, and may change in any release.
+#[doc(hidden)]
+pub use cli::main;
 pub use model::error::Error;
 pub use model::record::{self, Record};

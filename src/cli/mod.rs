@@ -1,1 +1,110 @@
-//! The command line.
+//! The command line: one file per subcommand.
+
+mod check;
+mod generate;
+mod guard;
+mod logging;
+mod run;
+mod stdout;
+mod terminal;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::app::secrets;
+use crate::config;
+use crate::model::error::Error;
+use crate::model::secret::Secret;
+
+/// Watches live cameras and files for motion, brightness, colour, heat and tampering
+#[derive(Parser)]
+#[command(name = "tilewatch", version, max_term_width = 100, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 done, or stopped by a signal; 1 a source or output \
+                           failed; 2 bad usage or config; 3 the GPU failed.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch cameras or files, and write records as JSON Lines
+    Run(run::Arguments),
+    /// Validate a config without starting a camera
+    Check(check::Arguments),
+    /// Write the man pages and shell completions
+    #[command(hide = true)]
+    Generate(generate::Arguments),
+}
+
+/// The `tilewatch` program.
+pub fn main() -> ExitCode {
+    let arguments = without_gst_launch_options(std::env::args_os());
+    let command = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli.command,
+        Err(error) => return refuse(&error, &arguments),
+    };
+    logging::init();
+    secrets::remember(arguments.iter().filter_map(password_in).collect());
+    let status = execute(command).unwrap_or_else(|error| {
+        logging::report(&error);
+        error.exit_status()
+    });
+    log::logger().flush();
+    status.into()
+}
+
+/// Gives the exit status, which is not 0 if a failure has been reported already.
+fn execute(command: Command) -> Result<u8, Error> {
+    match command {
+        Command::Run(arguments) => return run::run(arguments),
+        Command::Check(arguments) => check::run(arguments)?,
+        Command::Generate(arguments) => generate::run(arguments)?,
+    }
+    Ok(0)
+}
+
+/// A command that was pasted without quotes brings options such as `-v` and `-e` along.
+fn without_gst_launch_options(arguments: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    const LONG: [&str; 6] =
+        ["--gst-", "--verbose", "--eos-on-shutdown", "--quiet", "--messages", "--tags"];
+    let mut is_pasted = false;
+    let is_kept = |argument: &OsString| {
+        let word = argument.to_string_lossy();
+        is_pasted |= config::is_gst_launch(&word);
+        let letters = word.strip_prefix('-').filter(|letters| !letters.is_empty());
+        let is_short =
+            letters.is_some_and(|it| it.chars().all(|letter| "vetqmcf".contains(letter)));
+        !(is_pasted && (is_short || LONG.iter().any(|option| word.starts_with(option))))
+    };
+    arguments.filter(is_kept).collect()
+}
+
+/// A URL that was given where a file belongs would come back in the message about that file.
+fn password_in(argument: &OsString) -> Option<Secret> {
+    let (login, _) = argument.to_str()?.split_once("://")?.1.rsplit_once('@')?;
+    Some(Secret::new(login.split_once(':')?.1))
+}
+
+/// clap repeats an argument that it cannot place, and that may be a URL with its password.
+fn refuse(error: &clap::Error, arguments: &[OsString]) -> ExitCode {
+    let plain = error.to_string();
+    let arguments = arguments.iter().map(|argument| argument.to_string_lossy());
+    let struck = arguments.fold(plain.clone(), |text, argument| {
+        let value = argument.strip_prefix("--").and_then(|flag| Some(flag.split_once('=')?.1));
+        match value.unwrap_or(&argument) {
+            risky if risky.contains(['@', '=']) || risky.contains("://") => {
+                text.replace(risky, "***")
+            }
+            _ => text,
+        }
+    });
+    if struck == plain || !error.use_stderr() {
+        error.exit();
+    }
+    eprint!("{struck}");
+    ExitCode::from(2)
+}

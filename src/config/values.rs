@@ -75,7 +75,7 @@ pub fn size(text: &str) -> Result<AnalysisSize, String> {
     let (width, height) = (text.split_once(['x', 'X', '×']))
         .and_then(|(width, height)| side(width).zip(side(height)))
         .ok_or("expected a width and a height such as 640x360, or `source`")?;
-    if width.max(height) > MAX_SIDE.into() || width * height > MAX_PIXELS as u64 {
+    if width.max(height) > u64::from(MAX_SIDE) || width * height > MAX_PIXELS as u64 {
         return Err(format!("the limit is {MAX_SIDE} a side and {MAX_PIXELS} pixels in all"));
     }
     Ok(AnalysisSize::Exact(Size::new(width as u32, height as u32)))

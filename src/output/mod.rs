@@ -1,3 +1,4 @@
 //! Where records and pictures go.
 
 pub mod render;
+pub mod lines;

@@ -1,0 +1,280 @@
+//! The rules thread: a node from its start, through reloads, to its end.
+
+use std::collections::HashMap;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, select};
+
+use super::cameras::Cameras;
+use super::destinations::Destinations;
+use super::vet::{Sources, vet};
+use super::{Audience, Commands, Config, Finished, Stop};
+use crate::config;
+use crate::engine::{Engine, Outcomes};
+use crate::model::command::Command;
+use crate::model::error::Error;
+use crate::model::measurement::{CameraId, Outcome};
+use crate::model::settings::Settings;
+
+const PULSE: Duration = Duration::from_millis(250);
+/// The pulse while a pipeline winds down or files are held back.
+const QUICK_PULSE: Duration = Duration::from_millis(10);
+/// A stage is hung once it has been on one batch for this long, on this many pulses in a row.
+/// Counting pulses forgives a process that was itself suspended.
+const HUNG: (Duration, u32) = (Duration::from_secs(15), 8);
+/// From a stop to the engine's last word, and to the outputs'. The process has two seconds.
+const DRAIN: Duration = Duration::from_millis(700);
+const FLUSH: Duration = Duration::from_millis(1400);
+/// What the outputs get when the files have ended and nobody is in a hurry.
+const PATIENT_FLUSH: Duration = Duration::from_secs(10);
+
+type Reloaded = Result<(Settings, Sources), Error>;
+
+struct Node<'a> {
+    config: &'a Config,
+    settings: Settings,
+    engine: Engine,
+    cameras: Cameras,
+    out: Destinations<'a>,
+    failures: Vec<Error>,
+    progress: HashMap<CameraId, (Duration, Duration)>,
+    next_pulse: Instant,
+    hung_pulses: u32,
+    holds_files: bool,
+    /// The config that is being read, and whether it must be read again after that.
+    reload: Option<(Receiver<Reloaded>, bool)>,
+}
+
+enum Ending {
+    SourcesEnded,
+    Stopped,
+    /// The engine ended by itself, and knows why.
+    EngineFailed,
+    Hung(&'static str),
+}
+
+/// Runs `config` on this thread until its cameras end, `stop` is used, or the engine fails.
+pub fn run<'a>(
+    config: &'a Config,
+    audience: &'a mut dyn Audience,
+    stop: &Stop,
+    commands: Commands,
+) -> Result<Finished, Error> {
+    let settings = config.loaded.settings.clone();
+    let sources = vet(&config.loaded)?;
+    if let [Err(error)] = &sources[..] {
+        return Err(error.clone());
+    }
+    let (engine, outcomes) = Engine::start(settings.backend)?;
+    let out = Destinations::start(&settings, commands.sender.clone(), audience)?;
+    let mut cameras = Cameras::new(&settings, engine.backend());
+    cameras.configure(&settings, &sources);
+    if settings.cameras.is_empty() {
+        log::info!("the config has no cameras; waiting for a reload");
+    }
+    let mut node = Node {
+        config,
+        settings,
+        engine,
+        cameras,
+        out,
+        failures: Vec::new(),
+        progress: HashMap::new(),
+        next_pulse: Instant::now(),
+        hung_pulses: 0,
+        holds_files: false,
+        reload: None,
+    };
+    let ending = node.serve(&outcomes, &commands.receiver, stop);
+    node.finish(ending, outcomes)
+}
+
+impl Node<'_> {
+    fn serve(&mut self, outcomes: &Outcomes, commands: &Receiver<Command>, stop: &Stop) -> Ending {
+        let no_reload = channel::never();
+        loop {
+            if Instant::now() >= self.next_pulse
+                && let Some(ending) = self.pulse()
+            {
+                return ending;
+            }
+            self.hold_files();
+            let wait = self.next_pulse.saturating_duration_since(Instant::now());
+            select! {
+                recv(stop.stopped) -> _ => return Ending::Stopped,
+                recv(outcomes) -> batch => match batch {
+                    Ok(batch) => self.judge(batch),
+                    Err(_) => return Ending::EngineFailed,
+                },
+                recv(commands) -> command => self.obey(command.expect("the caller has a sender")),
+                recv(self.reload.as_ref().map_or(&no_reload, |(reading, _)| reading)) -> read => {
+                    let lost = || Err(Error::failed("the thread that reads it failed"));
+                    self.take_up(read.unwrap_or_else(|_| lost()));
+                }
+                default(if self.holds_files { wait.min(QUICK_PULSE) } else { wait }) => {}
+            }
+        }
+    }
+
+    fn judge(&mut self, batch: Vec<(CameraId, Outcome)>) {
+        for (camera, outcome) in batch {
+            if self.cameras.judge(camera, outcome, &mut self.out) {
+                self.next_pulse = Instant::now();
+            }
+        }
+    }
+
+    fn hold_files(&mut self) {
+        if self.holds_files != self.out.audience.is_behind() {
+            self.holds_files = !self.holds_files;
+            self.engine.hold_files(self.holds_files);
+        }
+    }
+
+    fn pulse(&mut self) -> Option<Ending> {
+        for error in self.cameras.advance(&self.engine, &mut self.out) {
+            self.out.audience.source_failed(&error);
+            self.failures.push(error);
+        }
+        let hung = self.engine.hung_stage(HUNG.0);
+        self.hung_pulses = if hung.is_some() { self.hung_pulses + 1 } else { 0 };
+        let progress = self.progress();
+        self.out.pulse(&self.engine, || self.cameras.totals(), hung, progress);
+        let pause = if self.cameras.is_changing() { QUICK_PULSE } else { PULSE };
+        self.next_pulse = Instant::now() + pause;
+        match hung {
+            Some(stage) if self.hung_pulses >= HUNG.1 => Some(Ending::Hung(stage)),
+            _ => self.cameras.have_ended().then_some(Ending::SourcesEnded),
+        }
+    }
+
+    /// The time done and the length of all files together, while some are being read.
+    fn progress(&mut self) -> Option<(Duration, Duration)> {
+        let running = self.cameras.progress();
+        if running.is_empty() {
+            self.progress.clear();
+        }
+        self.progress.values_mut().for_each(|(done, length)| *done = *length);
+        self.progress.extend(running);
+        self.progress.values().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1))
+    }
+
+    fn obey(&mut self, command: Command) {
+        match command {
+            Command::Reload => self.start_reload(),
+            Command::AcceptView { camera } => {
+                self.cameras.accept_view(camera.as_deref());
+                let detail = "the present view is taken as the reference".to_owned();
+                self.out.notify(log::Level::Info, camera, "view_accepted", detail);
+            }
+            Command::Arm { camera, armed } if self.cameras.contains(&camera) => {
+                self.out.set_armed(&camera, armed);
+                self.cameras.arm(&camera, armed, &mut self.out);
+                let (reason, detail) = match armed {
+                    true => ("armed", "armed"),
+                    false => ("disarmed", "disarmed: only health events are raised"),
+                };
+                self.out.notify(log::Level::Info, Some(camera), reason, detail.to_owned());
+            }
+            Command::Arm { .. } => log::debug!("ignored a command for a camera that has left"),
+        }
+    }
+
+    /// Reads on another thread: a slow disk or a plugin that loads must cost no camera a frame.
+    fn start_reload(&mut self) {
+        let Some((path, overrides)) = self.config.origin.clone() else {
+            return log::warn!("nothing to reload: this run has no config file");
+        };
+        if let Some((_, again)) = &mut self.reload {
+            return *again = true;
+        }
+        let read = move || {
+            let loaded = config::load(&path, &overrides)?;
+            let sources = vet(&loaded)?;
+            Ok((loaded.settings, sources))
+        };
+        self.reload = Some((in_background("reload", read), false));
+    }
+
+    fn take_up(&mut self, read: Reloaded) {
+        match read {
+            Ok((settings, sources)) => self.apply(settings, &sources),
+            Err(error) => {
+                let detail = format!("{error}; the config in use stays");
+                self.out.notify(log::Level::Error, None, "reload_refused", detail);
+            }
+        }
+        if let Some((_, true)) = self.reload.take() {
+            self.start_reload();
+        }
+    }
+
+    fn apply(&mut self, new: Settings, sources: &Sources) {
+        let Settings { node, backend, tiles, .. } = &self.settings;
+        let mut detail = "the config was reloaded".to_owned();
+        for (key, differs) in [
+            ("node", new.node != *node),
+            ("backend", new.backend != *backend),
+            ("tiles", new.tiles != *tiles),
+        ] {
+            if differs {
+                detail += &format!("; the new `{key}` needs a restart");
+            }
+        }
+        self.settings = Settings { node: node.clone(), backend: *backend, tiles: *tiles, ..new };
+        self.out.reconfigure(&self.settings);
+        self.cameras.configure(&self.settings, sources);
+        self.out.notify(log::Level::Info, None, "reloaded", detail);
+        self.next_pulse = Instant::now();
+    }
+
+    fn finish(mut self, ending: Ending, outcomes: Outcomes) -> Result<Finished, Error> {
+        let began = Instant::now();
+        self.cameras.stop();
+        while !self.cameras.are_closed()
+            && let Ok(batch) = outcomes.recv_deadline(began + DRAIN)
+        {
+            self.judge(batch);
+        }
+        drop(outcomes);
+        let Self { engine, mut cameras, mut out, mut failures, .. } = self;
+        cameras.conclude(&mut out);
+        let (statistics, backend) = (engine.statistics(), engine.backend());
+        // A stage that hangs would never be joined.
+        let engine = in_background("finish", move || engine.finish());
+
+        let is_patient = matches!(ending, Ending::SourcesEnded);
+        let deadline = began + if is_patient { PATIENT_FLUSH } else { FLUSH };
+        let delivered = out.finish(deadline);
+        cameras.join(deadline);
+        match (ending, engine.recv_deadline(deadline)) {
+            (Ending::Hung(stage), _) => {
+                let seconds = HUNG.0.as_secs();
+                return Err(Error::failed(format!("the {stage} stage has hung for {seconds} s")));
+            }
+            (_, Ok(Err(error))) => return Err(error),
+            (Ending::EngineFailed, _) => return Err(Error::failed("the engine ended by itself")),
+            (Ending::SourcesEnded, _) => delivered?,
+            (Ending::Stopped, _) => {
+                failures.clear();
+                delivered.unwrap_or_else(|error| log::warn!("{error}"));
+            }
+        }
+        Ok(Finished { statistics, backend, failures })
+    }
+}
+
+/// The receiver closes without a result if the thread cannot start or panics.
+fn in_background<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Receiver<T> {
+    let (sender, receiver) = channel::bounded(1);
+    if let Err(error) =
+        thread::Builder::new().name(name.into()).spawn(move || sender.send(work()).is_ok())
+    {
+        log::error!("cannot start the {name} thread: {error}");
+    }
+    receiver
+}

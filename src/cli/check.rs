@@ -1,0 +1,102 @@
+//! `tilewatch check`: validates a config and says how it was understood.
+
+use std::path::PathBuf;
+
+use humantime::format_duration;
+
+use super::logging;
+use crate::app;
+use crate::capture::Checked;
+use crate::config::{self, Overrides};
+use crate::model::camera::{AnalysisSize, CameraSettings};
+use crate::model::error::Error;
+use crate::model::rule::{Limit, Measure, PixelRange, Rule};
+use crate::model::settings::Settings;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The TOML file
+    config: PathBuf,
+}
+
+pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
+    // Plugins may print as they load.
+    super::stdout::take()?;
+    let loaded = config::load(&path, &Overrides::default())?;
+    let sources = app::vet(&loaded)?.into_iter().collect::<Result<Vec<_>, _>>();
+    let sources = sources.map_err(|error| Error::usage(error.to_string()))?;
+
+    let settings = &loaded.settings;
+    let wants_clips = settings.outputs.evidence.as_ref().is_some_and(|it| it.clips.is_some());
+    let mut lines = Vec::new();
+    for (camera, source) in settings.cameras.iter().zip(&sources) {
+        lines.push(describe_camera(camera, source));
+        lines.extend(camera.rules.iter().map(describe_rule));
+        let checks = Vec::from_iter(camera.health.kinds.iter().map(|kind| kind.as_str()));
+        lines.push(format!("  health: {}", list(&checks)));
+        if wants_clips && !source.encoded {
+            lines.push(
+                "  no clips: this source has no encoded frames, so it gets snapshots only".into(),
+            );
+        }
+    }
+    lines.push(format!("outputs: {}", outputs(settings)));
+    lines.push(match settings.cameras.len() {
+        0 => format!("{} is valid. It has no cameras, so a run idles.", path.display()),
+        _ => format!("{} is valid.", path.display()),
+    });
+    logging::say(&lines.join("\n"));
+    Ok(())
+}
+
+fn describe_camera(camera: &CameraSettings, source: &Checked) -> String {
+    let pace = if source.live { "live" } else { "not live" };
+    let size = match camera.size {
+        AnalysisSize::Default => "the default size".to_owned(),
+        AnalysisSize::Source => "its own size".to_owned(),
+        AnalysisSize::Exact(size) => size.to_string(),
+    };
+    let rate = camera.capture.fps.map(|fps| format!(", at most {fps} frames a second"));
+    let (name, tile, rate) = (&camera.name, camera.tile, rate.unwrap_or_default());
+    format!("camera {name}: {pace}, analysed at {size} in tiles of {tile}{rate}")
+}
+
+fn describe_rule(rule: &Rule) -> String {
+    let measure = match &rule.measure {
+        Measure::Motion(motion) => format!("share moving at sensitivity {}", motion.sensitivity),
+        Measure::Range(range) => format!("share {}", describe_range(range)),
+        Measure::Level(level) => format!("{:?}", level.statistic).to_lowercase(),
+    };
+    let side = if matches!(rule.limit, Limit::Above(_)) { "above" } else { "below" };
+    let unit = rule.measure.unit().symbol().map(|symbol| format!(" {symbol}")).unwrap_or_default();
+    format!(
+        "  rule {}: in {}, {measure} {side} {}{unit}, hold {}, release {}",
+        rule.name,
+        rule.zone.as_deref().unwrap_or("the whole picture"),
+        rule.limit.threshold(),
+        format_duration(rule.hold),
+        format_duration(rule.release),
+    )
+}
+
+fn describe_range(PixelRange { luma, colour, .. }: &PixelRange) -> String {
+    let colour = colour.as_ref().map(|colour| {
+        let ([from, to], (least, most)) = (colour.hue, colour.saturation.clone().into_inner());
+        format!(" with hue {from}..{to} and saturation {least}..{most}")
+    });
+    format!("in {}..{}{}", luma.start(), luma.end(), colour.unwrap_or_default())
+}
+
+fn outputs(settings: &Settings) -> String {
+    let outputs = &settings.outputs;
+    let mut names = vec!["standard output".to_owned()];
+    names.extend(outputs.journal.iter().map(|it| format!("journal in {}", it.dir.display())));
+    names.extend(outputs.mqtt.iter().map(|it| format!("MQTT at {}:{}", it.host, it.port)));
+    names.extend(outputs.webhooks.iter().map(|it| format!("webhook {}", it.name)));
+    names.extend(settings.http.iter().map(|it| format!("page at {}", it.listen)));
+    names.join(", ")
+}
+
+fn list(names: &[&str]) -> String {
+    if names.is_empty() { "off".to_owned() } else { names.join(", ") }
+}

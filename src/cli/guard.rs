@@ -1,0 +1,173 @@
+//! The process around a run: signals, systemd, panics, and an exit that nothing can hold up.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use crossbeam::channel::{RecvTimeoutError, Sender};
+use sd_notify::NotifyState;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+use signal_hook::iterator::Signals;
+
+use super::logging;
+use crate::app::Stop;
+use crate::model::command::Command;
+use crate::model::error::Error;
+
+/// From a stop to the forced exit. With the log's last lines, that stays under two seconds.
+const GRACE: Duration = Duration::from_millis(1700);
+const LOOK: Duration = Duration::from_secs(1);
+/// The silence of the rules thread after which systemd hears no more, and after which we give up.
+const LATE: Duration = Duration::from_secs(2);
+const HUNG: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Default)]
+pub struct Guard(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    stop: Stop,
+    /// Set by the first failure that is reported.
+    status: OnceLock<u8>,
+    is_ready: AtomicBool,
+    has_beaten: AtomicBool,
+}
+
+impl Guard {
+    pub fn start(commands: Sender<Command>) -> Result<Self, Error> {
+        let guard = Self::default();
+        let failed = |error| Error::failed(format!("cannot handle signals: {error}"));
+        let signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ]).map_err(failed)?;
+        let [listener, watcher, reporter] = std::array::from_fn(|_| guard.clone());
+        let thread = |name: &str| thread::Builder::new().name(name.to_owned());
+        thread("signals").spawn(move || listener.listen(signals, &commands)).map_err(failed)?;
+        thread("guard").spawn(move || watcher.watch()).map_err(failed)?;
+        // A thread that dies quietly would leave a monitor that only seems to work.
+        std::panic::set_hook(Box::new(move |panic| {
+            let name = thread::current().name().unwrap_or("unnamed").to_owned();
+            let trace = std::backtrace::Backtrace::capture();
+            let trace = match trace.status() {
+                std::backtrace::BacktraceStatus::Captured => format!("\n{trace}"),
+                _ => String::new(),
+            };
+            reporter.fail(&Error::failed(format!("the {name} thread {panic}{trace}")));
+        }));
+        Ok(guard)
+    }
+
+    pub fn stop(&self) -> &Stop {
+        &self.0.stop
+    }
+
+    /// Says that the rules thread is alive. The first time, that the node is ready.
+    pub fn beat(&self) {
+        self.0.has_beaten.store(true, Ordering::Relaxed);
+        if !self.0.is_ready.swap(true, Ordering::Relaxed) {
+            notify(NotifyState::Ready);
+        }
+    }
+
+    /// Stops the run. Only the first failure is reported, since later ones follow from it.
+    pub fn fail(&self, error: &Error) {
+        if self.0.status.set(error.exit_status()).is_ok() {
+            logging::report(error);
+        }
+        self.0.stop.stop();
+    }
+
+    pub fn status(&self) -> Option<u8> {
+        self.0.status.get().copied()
+    }
+
+    fn listen(&self, mut signals: Signals, commands: &Sender<Command>) {
+        for signal in &mut signals {
+            // A command fails to arrive only when the run is over.
+            match signal {
+                SIGHUP => drop(commands.send(Command::Reload)),
+                SIGUSR1 => drop(commands.send(Command::AcceptView { camera: None })),
+                // A file has reached its size limit. The write that failed reports that.
+                SIGXFSZ => {}
+                _ => self.0.stop.stop(),
+            }
+        }
+    }
+
+    fn watch(&self) {
+        let watchdog = sd_notify::watchdog_enabled();
+        let look = watchdog.map_or(LOOK, |limit| LOOK.min(limit / 4));
+        let mut silence = Silence::default();
+        while self.0.stop.stopped.recv_timeout(look) == Err(RecvTimeoutError::Timeout) {
+            if !self.0.is_ready.load(Ordering::Relaxed) {
+                continue;
+            }
+            match silence.look(self.0.has_beaten.swap(false, Ordering::Relaxed), look) {
+                Pulse::Steady if watchdog.is_some() => notify(NotifyState::Watchdog),
+                Pulse::Steady | Pulse::Late => {}
+                Pulse::Gone => {
+                    let seconds = HUNG.as_secs();
+                    self.fail(&Error::failed(format!("the rules thread has hung for {seconds} s")));
+                }
+            }
+        }
+        let stopping = || notify(NotifyState::Stopping);
+        // Even this can block, on a supervisor that does not read.
+        drop(thread::Builder::new().spawn(stopping));
+        thread::sleep(GRACE);
+        log::warn!("exiting without waiting any longer for the cameras and outputs");
+        log::logger().flush();
+        signal_hook::low_level::exit(self.status().unwrap_or(0).into());
+    }
+}
+
+fn notify(state: NotifyState) {
+    if let Err(error) = sd_notify::notify(&[state]) {
+        log::debug!("cannot reach systemd: {error}");
+    }
+}
+
+/// Adds up looks instead of reading a clock, so that time spent suspended does not count.
+#[derive(Default)]
+struct Silence(Duration);
+
+#[derive(Debug, PartialEq)]
+enum Pulse {
+    Steady,
+    Late,
+    Gone,
+}
+
+impl Silence {
+    fn look(&mut self, has_beaten: bool, interval: Duration) -> Pulse {
+        self.0 = if has_beaten { Duration::ZERO } else { self.0 + interval };
+        match self.0 {
+            silence if silence < LATE => Pulse::Steady,
+            silence if silence < HUNG => Pulse::Late,
+            _ => Pulse::Gone,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_rules_thread_first_starves_the_watchdog_and_then_ends_the_process() {
+        let mut silence = Silence::default();
+        let pulses: Vec<_> = (0..20).map(|_| silence.look(false, LOOK)).collect();
+        assert_eq!(pulses[0], Pulse::Steady);
+        assert!(pulses[1..19].iter().all(|pulse| *pulse == Pulse::Late));
+        assert_eq!(pulses[19], Pulse::Gone);
+        assert_eq!(silence.look(true, LOOK), Pulse::Steady);
+    }
+
+    #[test]
+    fn the_first_failure_sets_the_status_and_stops_the_run() {
+        let guard = Guard::default();
+        guard.fail(&Error::gpu("a fault on purpose"));
+        guard.fail(&Error::failed("what follows from it"));
+        assert_eq!(guard.status(), Some(3));
+        assert!(guard.stop().is_stopped());
+    }
+}

@@ -1,0 +1,121 @@
+//! `tilewatch run`: watches cameras and files.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::ops::RangeInclusive;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::{Path, PathBuf};
+
+use super::guard::Guard;
+use super::stdout;
+use super::terminal::Terminal;
+use crate::app::{self, Commands, Config};
+use crate::capture;
+use crate::config::{self, Overrides, values};
+use crate::model::camera::AnalysisSize;
+use crate::model::error::Error;
+use crate::model::settings::BackendChoice;
+
+const EXAMPLES: &str = "\
+Examples:
+  tilewatch run clip.mp4
+  tilewatch run rtsp://viewer:password@192.0.2.7/stream1 --http 8790
+  tilewatch run 'v4l2src ! jpegdec'
+  tilewatch run yard.toml
+  tilewatch run yard.toml --camera gate --replay clip.mp4 --snapshots pictures
+
+Signals: TERM and INT stop, HUP reloads the config, USR1 accepts the present views as the reference.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Files, URLs, /dev/videoN or a gst-launch line, each a camera; or one .toml config
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<OsString>,
+
+    /// Where the pixels are counted [default: auto]
+    #[arg(long, value_name = "auto|cuda|cpu", value_parser = values::backend)]
+    backend: Option<BackendChoice>,
+
+    /// The analysis size [default: longer side 640, never enlarged]
+    #[arg(long, value_name = "WxH|source", value_parser = values::size)]
+    size: Option<AnalysisSize>,
+
+    /// The side of a tile: even, 4 to 128 [default: 16]
+    #[arg(long, value_name = "N", value_parser = values::tile)]
+    tile: Option<u32>,
+
+    /// Analyse at most this many frames a second
+    #[arg(long, value_name = "N", value_parser = values::fps)]
+    fps: Option<f64>,
+
+    /// One range rule in place of all other rules and health; both ends count
+    #[arg(long, value_name = "LO..HI", value_parser = values::levels)]
+    range: Option<RangeInclusive<u16>>,
+
+    /// Write a `tiles` record per frame for each motion or range rule
+    #[arg(long)]
+    tiles: bool,
+
+    /// Treat every source as live, and play files at their own pace
+    #[arg(long)]
+    live: bool,
+
+    /// Run only this camera of the config, to standard output only
+    #[arg(long, value_name = "NAME")]
+    camera: Option<String>,
+
+    /// Run that camera's rules on a recording, to standard output only
+    #[arg(long, value_name = "FILE")]
+    replay: Option<PathBuf>,
+
+    /// Save a picture of each event in this folder
+    #[arg(long, value_name = "DIR")]
+    snapshots: Option<PathBuf>,
+
+    /// Serve the page, the API and the metrics, as in 127.0.0.1:8790
+    #[arg(long, value_name = "ADDRESS", value_parser = values::listen)]
+    http: Option<SocketAddr>,
+}
+
+/// Gives the exit status of a run that got as far as handling signals, and has said what failed.
+pub fn run(arguments: Arguments) -> Result<u8, Error> {
+    let commands = Commands::default();
+    let guard = Guard::start(commands.sender.clone())?;
+    let mut terminal = Terminal::start(stdout::take()?, guard.clone())?;
+    let run = || app::run(&arguments.config()?, &mut terminal, guard.stop(), commands);
+    let has_failures = match panic::catch_unwind(AssertUnwindSafe(run)) {
+        Ok(Ok(finished)) => !finished.failures.is_empty(),
+        Ok(Err(error)) => {
+            guard.fail(&error);
+            true
+        }
+        // The guard has reported it.
+        Err(_) => true,
+    };
+    terminal.finish();
+    Ok(guard.status().unwrap_or(has_failures.into()))
+}
+
+impl Arguments {
+    fn config(self) -> Result<Config, Error> {
+        let Self { sources, backend, size, tile, fps, range, tiles, live, .. } = self;
+        let Self { camera, replay, snapshots, http, .. } = self;
+        #[rustfmt::skip]
+        let overrides = Overrides {
+            backend, size, tile, fps, range, tiles, live, camera, replay, snapshots, http,
+        };
+        match sources.iter().map(Path::new).find(|source| config::is_config(source)) {
+            Some(path) if sources.len() == 1 => Config::load_with(path, overrides),
+            Some(path) => Err(Error::usage(format!(
+                "{}: a config runs alone; add the other sources to it as cameras",
+                path.display()
+            ))),
+            None => {
+                capture::init()?;
+                let loaded = config::from_arguments(&sources, &overrides, &capture::is_element)?;
+                Ok(Config::from_settings(loaded.settings))
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The `tilewatch` program.
+
+fn main() -> std::process::ExitCode {
+    tilewatch::main()
+}
