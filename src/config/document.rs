@@ -150,8 +150,13 @@ impl<'a> Table<'a> {
         items.iter().map(Field::table).collect()
     }
 
-    pub fn path(&self, key: &str) -> Result<Option<PathBuf>, Error> {
-        self.get(key).map(|field| field.path()).transpose()
+    pub fn existing_file(&self, key: &str) -> Result<Option<PathBuf>, Error> {
+        let Some(field) = self.get(key) else { return Ok(None) };
+        let path = field.path()?;
+        match path.metadata() {
+            Ok(_) => Ok(Some(path)),
+            Err(error) => Err(field.error(format!("{}: {error}", path.display()))),
+        }
     }
 
     /// The text of `key`, or the first line of the file that `key_file` names.

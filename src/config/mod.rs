@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use arguments::{from_arguments, is_config};
 pub use overrides::Overrides;
+pub use source::is_gst_launch;
 
 use crate::model::error::Error;
 use crate::model::settings::Settings;

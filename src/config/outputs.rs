@@ -93,7 +93,7 @@ fn mqtt(table: &Table) -> Result<MqttSettings, Error> {
         host,
         port: port.unwrap_or(if tls { 8883 } else { 1883 }),
         tls,
-        ca_file: table.path("ca_file")?,
+        ca_file: table.existing_file("ca_file")?,
         user,
         password,
         prefix: table.parse("prefix", topic_prefix)?.unwrap_or_else(|| "tilewatch".into()),
@@ -132,7 +132,7 @@ fn webhook(table: &Table, taken: &mut UniqueNames) -> Result<WebhookSettings, Er
         url: Secret::new(address.without_credentials()),
         headers,
         timeout: table.parse("timeout", timeout)?.unwrap_or(10 * SECOND),
-        ca_file: table.path("ca_file")?,
+        ca_file: table.existing_file("ca_file")?,
     })
 }
 
