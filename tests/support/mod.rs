@@ -1,6 +1,8 @@
 //! Runs the real binary for the tests.
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
+pub mod camera;
+
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};
 use std::net::TcpListener;
