@@ -1,4 +1,22 @@
 //! Where records and pictures go.
 
-pub mod render;
+mod hub;
+pub mod journal;
+mod kept;
+mod lane;
 pub mod lines;
+mod losses;
+mod metrics;
+mod monitor;
+mod mqtt;
+mod outbox;
+mod outputs;
+mod present;
+pub mod render;
+mod tls;
+mod webhook;
+mod worker;
+
+pub use monitor::Monitor;
+pub use outputs::Outputs;
+pub use present::Progress;

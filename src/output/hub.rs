@@ -1,0 +1,47 @@
+//! What the threads of the outputs share. No two of these locks are ever held together.
+
+use std::time::SystemTime;
+
+use parking_lot::Mutex;
+
+use super::kept::Kept;
+use super::outbox::Outbox;
+use super::present::Present;
+use super::worker::Control;
+use crate::model::record::{Notice, Record};
+
+#[derive(Default)]
+pub struct Hub {
+    pub outbox: Mutex<Outbox>,
+    pub present: Mutex<Present>,
+    pub kept: Mutex<Kept>,
+    /// Of the thread that writes the journal.
+    pub writer: Control,
+    /// Why a destination could not read the journal, for the writer to act on.
+    pub unreadable: Mutex<Option<super::journal::Fault>>,
+    /// The outputs' own records, on their way to standard output.
+    pub reports: Mutex<Vec<Record>>,
+}
+
+impl Hub {
+    /// Hands a record to the journal and the destinations.
+    pub fn send(&self, record: Record) {
+        self.outbox.lock().push(record);
+        self.writer.bell.ring();
+    }
+
+    /// Tells the log and standard output. Trouble with a destination goes no further, since a
+    /// notice that it refused would cause another.
+    pub fn report(&self, reason: &str, detail: String) -> Record {
+        log::warn!("{detail}");
+        let time = Some(SystemTime::now());
+        let notice = Record::Notice(Notice { camera: None, time, reason: reason.into(), detail });
+        self.reports.lock().push(notice.clone());
+        notice
+    }
+
+    /// Tells the log, standard output and the destinations.
+    pub fn announce(&self, reason: &str, detail: String) {
+        self.send(self.report(reason, detail));
+    }
+}

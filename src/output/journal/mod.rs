@@ -1,0 +1,76 @@
+//! The journal: a folder with an SQLite database of records, and the events' snapshots and clips.
+
+mod database;
+mod query;
+mod retention;
+mod schema;
+mod writer;
+
+use std::path::{Path, PathBuf};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use rusqlite::ErrorCode;
+
+pub use query::{Filter, Listing, Occurrence, events, read_rows};
+pub use writer::Journal;
+
+use crate::model::error::Error;
+use crate::model::record::Record;
+
+/// Why the journal cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(
+        "its format is version {0}, and this tilewatch knows only up to {known}; \
+         upgrade tilewatch, or choose another folder",
+        known = schema::VERSION
+    )]
+    Newer(i64),
+    #[error("journal.db is another program's database; choose another folder")]
+    Foreign,
+    #[error("another tilewatch is writing to it; give each its own folder")]
+    InUse,
+    #[error(transparent)]
+    Database(#[from] rusqlite::Error),
+    #[error(transparent)]
+    Folder(#[from] std::io::Error),
+    #[error("a record cannot be read: {0}")]
+    Record(#[from] serde_json::Error),
+}
+
+impl Fault {
+    /// Whether only the user can mend it.
+    fn is_refusal(&self) -> bool {
+        matches!(self, Self::Newer(_) | Self::Foreign | Self::InUse)
+    }
+
+    fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Database(error) => error.sqlite_error_code(),
+            _ => None,
+        }
+    }
+
+    fn is_damage(&self) -> bool {
+        matches!(self.code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+    }
+
+    fn into_error(self, dir: &Path) -> Error {
+        Error::failed(format!("journal {}: {self}", dir.display()))
+    }
+}
+
+pub fn to_json(record: &Record) -> String {
+    serde_json::to_string(record).expect("a record has a JSON form")
+}
+
+/// The database's file, or with a `suffix` one of those that SQLite keeps beside it.
+fn file(dir: &Path, suffix: &str) -> PathBuf {
+    dir.join(format!("journal.db{suffix}"))
+}
+
+/// Milliseconds since 1970.
+fn millis(time: SystemTime) -> i64 {
+    let since = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    since.as_millis().try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,80 @@
+//! MQTT: records, retained state, Home Assistant's discovery, and the arming switch.
+
+mod discovery;
+mod link;
+mod mirror;
+mod retained;
+mod session;
+mod topics;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::Sender;
+
+pub use topics::level;
+
+use self::session::Session;
+use self::topics::Topics;
+use super::lane::Lane;
+use super::worker::{Backoff, Bell, Order};
+use crate::model::command::Command;
+use crate::model::outputs::MqttSettings;
+use crate::model::secret::redact;
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+
+/// What outlasts a connection.
+pub struct Client {
+    lane: Lane,
+    settings: MqttSettings,
+    topics: Topics,
+    news: Bell,
+    commands: Sender<Command>,
+    backoff: Backoff,
+    /// By topic, the snapshot that a connection ended on. A broker that finds a message too large
+    /// says so only by hanging up, and must not be offered it again and again.
+    suspect: HashMap<String, Arc<[u8]>>,
+}
+
+impl Client {
+    pub fn new(
+        lane: Lane,
+        settings: MqttSettings,
+        node: &str,
+        news: &Bell,
+        commands: &Sender<Command>,
+    ) -> Self {
+        Self {
+            lane,
+            topics: Topics::new(&settings, node),
+            settings,
+            news: news.clone(),
+            commands: commands.clone(),
+            backoff: Backoff::up_to(LONGEST_PAUSE),
+            suspect: HashMap::new(),
+        }
+    }
+
+    /// Connects again and again, until it is told to stop.
+    pub fn run(mut self) {
+        loop {
+            let order = self.lane.control.order();
+            // The program's end is worth one more attempt, if there is something to deliver.
+            if order != Order::Run && (order != Order::Drain || self.lane.is_idle()) {
+                return;
+            }
+            let Err(cause) = Session::connect(&mut self).and_then(Session::run) else { return };
+            if self.lane.control.order() != order && self.lane.is_idle() {
+                return;
+            }
+            let MqttSettings { host, port, password, .. } = &self.settings;
+            self.lane.failed(&format!("{host}:{port}: {}", redact(&cause, password.as_slice())));
+            if order == Order::Drain {
+                return;
+            }
+            self.lane.control.rest(self.backoff.pause());
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! The order of records, and how far each destination has come.
+//!
+//! A record waits in a bounded queue until the journal has it. Destinations read the journal, and
+//! read the queue only while there is no journal that works. Nothing here touches a disk or a
+//! network, so the lock is never held for long.
+
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::worker::Bell;
+use crate::model::record::{Event, EventState, Record};
+
+/// The most records kept in memory.
+pub const QUEUE_LIMIT: usize = 10_000;
+/// How long destinations wait for a disk that hangs.
+const STALL: Duration = Duration::from_secs(10);
+
+/// The last row of the journal that each destination has confirmed.
+pub type Cursors = BTreeMap<String, i64>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum JournalState {
+    #[default]
+    Off,
+    Writing,
+    Failing,
+}
+
+/// What an open journal holds.
+#[derive(Clone, Debug)]
+pub struct Shelf {
+    pub dir: PathBuf,
+    /// Rows are consecutive, and all up to this one are gone.
+    pub pruned: i64,
+    pub last: i64,
+    /// Also those of destinations that have left the config, in case they return.
+    pub cursors: Cursors,
+}
+
+/// Where a destination got a record from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// `shelf` tells the journals of one process apart.
+    Row {
+        shelf: u32,
+        row: i64,
+    },
+    Queue(u64),
+}
+
+#[derive(Clone)]
+pub struct Queued {
+    pub number: u64,
+    pub record: Arc<Record>,
+    since: Instant,
+}
+
+#[derive(Clone, Default)]
+pub struct Destination {
+    bell: Bell,
+    /// The last number in the queue that it has confirmed.
+    passed: u64,
+    pub failing: bool,
+    pub delivered: u64,
+    /// Records that it refused for good.
+    pub refused: u64,
+    pub last_refusal: String,
+    /// Records that overflow or retention took before it had them.
+    pub lost: u64,
+}
+
+#[derive(Default)]
+pub struct Outbox {
+    queue: VecDeque<Queued>,
+    pushed: u64,
+    /// Events of this process whose end is still to be journalled.
+    open: HashSet<String>,
+    journal: JournalState,
+    shelf: Option<Shelf>,
+    shelves_before: u32,
+    destinations: BTreeMap<String, Destination>,
+    /// Records that overflow took before the journal had them.
+    unjournalled: u64,
+}
+
+impl Outbox {
+    pub fn push(&mut self, record: Record) {
+        if let Record::Event(Event { id, state: EventState::Start, .. }) = &record {
+            self.open.insert(id.clone());
+        }
+        self.pushed += 1;
+        let (number, record) = (self.pushed, Arc::new(record));
+        self.queue.push_back(Queued { number, record, since: Instant::now() });
+        if self.queue.len() > QUEUE_LIMIT {
+            let oldest = self.queue[0].number;
+            self.unjournalled += u64::from(self.journal != JournalState::Off);
+            for destination in self.destinations.values_mut() {
+                destination.lost += u64::from(destination.passed < oldest);
+            }
+            self.forget(oldest);
+        }
+        if self.journal != JournalState::Writing {
+            self.release();
+        }
+    }
+
+    /// Drops the queue up to `number`.
+    fn forget(&mut self, number: u64) {
+        while let Some(queued) = self.queue.pop_front_if(|queued| queued.number <= number) {
+            if let Record::Event(Event { id, state: EventState::End, .. }) = &*queued.record {
+                self.open.remove(id);
+            }
+        }
+    }
+
+    fn release(&mut self) {
+        self.trim();
+        self.destinations.values().for_each(|destination| destination.bell.ring());
+    }
+
+    fn trim(&mut self) {
+        if self.journal == JournalState::Off {
+            let slowest = self.destinations.values().map(|it| it.passed).min();
+            self.forget(slowest.unwrap_or(self.pushed));
+        }
+    }
+}
+
+/// The journal's side.
+impl Outbox {
+    pub fn journal(&self) -> JournalState {
+        self.journal
+    }
+
+    pub fn set_journal(&mut self, state: JournalState) {
+        if std::mem::replace(&mut self.journal, state) != state {
+            self.release();
+        }
+    }
+
+    /// Whether records have waited for the journal for too long.
+    pub fn is_stalled(&self, now: Instant) -> bool {
+        self.journal == JournalState::Writing
+            && self.queue.front().is_some_and(|oldest| now > oldest.since + STALL)
+    }
+
+    pub fn shelf(&self) -> Option<&Shelf> {
+        self.shelf.as_ref()
+    }
+
+    pub fn shelf_number(&self) -> u32 {
+        self.shelves_before
+    }
+
+    /// Takes up a journal. Without a `detach` before, it is the same one, opened again.
+    pub fn attach(&mut self, mut shelf: Shelf) {
+        shelf.cursors.extend(self.shelf.take().into_iter().flat_map(|before| before.cursors));
+        // A new destination starts at the end, and is not sent the past.
+        for name in self.destinations.keys() {
+            shelf.cursors.entry(name.clone()).or_insert(shelf.last);
+        }
+        shelf.cursors.values_mut().for_each(|cursor| *cursor = shelf.last.min(*cursor));
+        let pruned = shelf.pruned;
+        self.shelf = Some(shelf);
+        self.pruned(pruned);
+        self.release();
+    }
+
+    /// The journal is gone, and with it what destinations had not read.
+    pub fn detach(&mut self) {
+        self.pruned(self.shelf.as_ref().map_or(0, |shelf| shelf.last));
+        self.shelf = None;
+        self.shelves_before += 1;
+    }
+
+    pub fn waiting(&self) -> Vec<Queued> {
+        self.queue.iter().cloned().collect()
+    }
+
+    pub fn is_open(&self, event: &str) -> bool {
+        self.open.contains(event)
+    }
+
+    /// The journal has grown to row `last`, and its newest rows are `batch`.
+    pub fn committed(&mut self, batch: &[Queued], last: i64) {
+        let Some(shelf) = &mut self.shelf else { return };
+        let before = last - batch.len() as i64;
+        shelf.last = last;
+        for (name, destination) in &self.destinations {
+            // What it got from the queue meanwhile is not sent again, unless older rows are due.
+            if let Some(cursor) = shelf.cursors.get_mut(name).filter(|cursor| **cursor == before) {
+                let had = destination.passed;
+                *cursor += batch.partition_point(|queued| queued.number <= had) as i64;
+            }
+        }
+        self.forget(batch.last().map_or(0, |queued| queued.number));
+        self.release();
+    }
+
+    /// Retention has deleted the rows up to `row`.
+    pub fn pruned(&mut self, row: i64) {
+        let Some(shelf) = &mut self.shelf else { return };
+        shelf.pruned = shelf.pruned.max(row);
+        for (name, destination) in &mut self.destinations {
+            if let Some(cursor) = shelf.cursors.get_mut(name).filter(|it| **it < shelf.pruned) {
+                destination.lost += shelf.pruned.abs_diff(*cursor);
+                *cursor = shelf.pruned;
+            }
+        }
+    }
+
+    pub fn unjournalled(&self) -> u64 {
+        self.unjournalled
+    }
+}
+
+/// The destinations' side.
+impl Outbox {
+    /// Adds a destination, or gives one that is there a new bell.
+    pub fn join(&mut self, name: &str, bell: Bell) {
+        let new = Destination { passed: self.pushed, ..Destination::default() };
+        self.destinations.entry(name.to_owned()).or_insert(new).bell = bell;
+        if let Some(shelf) = &mut self.shelf {
+            shelf.cursors.entry(name.to_owned()).or_insert(shelf.last);
+        }
+        self.pruned(0);
+    }
+
+    /// Removes a destination, and says how many records that costs it for good.
+    pub fn leave(&mut self, name: &str) -> u64 {
+        let lost = if self.journal == JournalState::Off { self.queued_for(name).len() } else { 0 };
+        self.destinations.remove(name);
+        self.trim();
+        lost as u64
+    }
+
+    pub fn destinations(&self) -> impl Iterator<Item = (&str, &Destination)> {
+        self.destinations.iter().map(|(name, destination)| (name.as_str(), destination))
+    }
+
+    pub fn destination(&mut self, name: &str) -> Option<&mut Destination> {
+        self.destinations.get_mut(name)
+    }
+
+    /// The rows of the journal that `name` has yet to confirm.
+    pub fn rows_for(&self, name: &str) -> Option<RangeInclusive<i64>> {
+        let shelf = self.shelf.as_ref()?;
+        Some(shelf.cursors.get(name)? + 1..=shelf.last).filter(|rows| !rows.is_empty())
+    }
+
+    /// The records in the queue that `name` has yet to confirm.
+    pub fn queued_for(&self, name: &str) -> impl ExactSizeIterator<Item = &Queued> {
+        let passed = self.destinations.get(name).map_or(u64::MAX, |it| it.passed);
+        self.queue.range(self.queue.partition_point(|queued| queued.number <= passed)..)
+    }
+
+    pub fn undelivered(&self, name: &str) -> u64 {
+        let rows = self.rows_for(name).map_or(0, |rows| rows.end().abs_diff(*rows.start()) + 1);
+        rows + self.queued_for(name).len() as u64
+    }
+
+    /// `name` is done with the record at `place`, and with those that it read before it.
+    pub fn confirm(&mut self, name: &str, place: Place) {
+        match place {
+            Place::Row { shelf, row } => {
+                let shelf = self.shelf.as_mut().filter(|_| shelf == self.shelves_before);
+                if let Some(cursor) = shelf.and_then(|shelf| shelf.cursors.get_mut(name)) {
+                    *cursor = row.max(*cursor);
+                }
+            }
+            Place::Queue(number) => {
+                if let Some(destination) = self.destinations.get_mut(name) {
+                    destination.passed = destination.passed.max(number);
+                }
+                self.trim();
+            }
+        }
+    }
+}

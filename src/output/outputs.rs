@@ -1,0 +1,250 @@
+//! All the outputs behind one face, for the rules thread. Only `start` and `finish` ever wait.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::Sender;
+
+use super::hub::Hub;
+use super::journal::Journal;
+use super::lane::Lane;
+use super::losses::{Losses, records};
+use super::monitor::Monitor;
+use super::outbox::JournalState;
+use super::present::Progress;
+use super::worker::{Bell, Order, Worker};
+use super::{mqtt, tls, webhook};
+use crate::model::command::Command;
+use crate::model::error::Error;
+use crate::model::health::ReferenceView;
+use crate::model::observation::Observation;
+use crate::model::outputs::{MqttSettings, WebhookSettings};
+use crate::model::record::Record;
+use crate::model::settings::Settings;
+
+const MQTT: &str = "mqtt";
+/// The end of the time to finish, which is left to the journal to save the cursors.
+const FOR_CURSORS: Duration = Duration::from_millis(250);
+
+#[derive(Clone, PartialEq)]
+enum Target {
+    Mqtt(MqttSettings),
+    Webhook(WebhookSettings),
+}
+
+impl Target {
+    /// By the name that their cursors, metrics and notices have.
+    fn all(settings: &Settings) -> BTreeMap<String, Self> {
+        let mqtt = settings.outputs.mqtt.iter().map(|it| (MQTT.to_owned(), Self::Mqtt(it.clone())));
+        let webhooks = settings.outputs.webhooks.iter();
+        mqtt.chain(webhooks.map(|it| (format!("webhook:{}", it.name), Self::Webhook(it.clone()))))
+            .collect()
+    }
+
+    /// Whether `next` publishes over what this one has left on a broker.
+    fn is_continued_by(&self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::Mqtt(old), Self::Mqtt(new)) => {
+                (&old.prefix, &old.discovery) == (&new.prefix, &new.discovery)
+            }
+            _ => true,
+        }
+    }
+}
+
+pub struct Outputs {
+    hub: Arc<Hub>,
+    commands: Sender<Command>,
+    node: String,
+    journal: Option<Journal>,
+    destinations: BTreeMap<String, (Target, Worker)>,
+    /// Rings when the cameras' present state has changed.
+    news: Bell,
+    losses: Losses,
+}
+
+impl Outputs {
+    /// Fails for a journal that is not ours to write, or a `ca_file` that is of no use. A disk,
+    /// broker or endpoint that is out of order is reported and tried again.
+    pub fn start(settings: &Settings, commands: Sender<Command>) -> Result<Self, Error> {
+        let hub = Arc::new(Hub::default());
+        hub.present.lock().configure(settings);
+        for (name, target) in Target::all(settings) {
+            if let Target::Mqtt(MqttSettings { ca_file: Some(path), .. })
+            | Target::Webhook(WebhookSettings { ca_file: Some(path), .. }) = target
+            {
+                tls::roots(Some(&path))
+                    .map_err(|cause| Error::usage(format!("{name}: {cause}")))?;
+            }
+            // Before the journal, so that each gets what the journal has to say at its start.
+            hub.outbox.lock().join(&name, Bell::default());
+        }
+        let journal = settings.outputs.journal.as_ref().map(|it| Journal::start(&hub, it));
+        let mut outputs = Self {
+            journal: journal.transpose()?,
+            hub,
+            commands,
+            node: settings.node.clone(),
+            destinations: BTreeMap::new(),
+            news: Bell::default(),
+            losses: Losses::default(),
+        };
+        outputs.reconfigure(settings);
+        Ok(outputs)
+    }
+
+    /// Destinations whose settings are unchanged keep their connections.
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.hub.present.lock().configure(settings);
+        self.news.ring();
+        match (&self.journal, &settings.outputs.journal) {
+            (Some(journal), wanted) => journal.reconfigure(wanted.as_ref()),
+            (None, Some(it)) => self.journal = Some(Journal::start_in_background(&self.hub, it)),
+            (None, None) => {}
+        }
+
+        let same_node = std::mem::replace(&mut self.node, settings.node.clone()) == settings.node;
+        let mut before = std::mem::take(&mut self.destinations);
+        for (name, target) in Target::all(settings) {
+            let worker = match before.remove(&name) {
+                Some((old, worker)) if old == target && same_node => worker,
+                Some((old, worker)) => {
+                    let continued = same_node && old.is_continued_by(&target);
+                    worker.order(if continued { Order::Yield } else { Order::Retire });
+                    self.spawn(&name, target.clone(), Some(worker))
+                }
+                None => self.spawn(&name, target.clone(), None),
+            };
+            self.destinations.insert(name, (target, worker));
+        }
+        for (name, (_, worker)) in before {
+            worker.order(Order::Retire);
+            let lost = self.hub.outbox.lock().leave(&name);
+            if lost > 0 {
+                let detail = format!("{name}: {} given up, as it left the config", records(lost));
+                self.hub.report("records_lost", detail);
+            }
+        }
+    }
+
+    fn spawn(&self, name: &str, target: Target, predecessor: Option<Worker>) -> Worker {
+        let (lane, node) = (Lane::join(&self.hub, name), self.node.clone());
+        let control = lane.control.clone();
+        match target {
+            Target::Mqtt(settings) => {
+                let client = mqtt::Client::new(lane, settings, &node, &self.news, &self.commands);
+                Worker::spawn("mqtt", control, predecessor, || client.run())
+            }
+            Target::Webhook(settings) => {
+                let work = move || webhook::run(&lane, &settings, &node);
+                Worker::spawn("webhook", control, predecessor, work)
+            }
+        }
+    }
+
+    pub fn record(&self, record: &Record) {
+        let is_sent = match record {
+            Record::Tiles(_) => return,
+            Record::Event(_) | Record::Camera(_) | Record::Notice(_) => true,
+            // Once for each spell of loss.
+            Record::Loss(loss) => {
+                let present = self.hub.present.lock();
+                loss.lasting
+                    && present.cameras.get(&loss.camera).is_some_and(|it| !it.has_lasting_loss())
+            }
+            Record::Summary(_) => false,
+        };
+        // In this order, so that a state is never published before its record is journalled.
+        if is_sent {
+            self.hub.send(record.clone());
+        }
+        self.hub.present.lock().note(record);
+        self.news.ring();
+    }
+
+    pub fn observe(&self, observation: &Observation) {
+        if self.hub.present.lock().observe(observation) {
+            self.news.ring();
+        }
+    }
+
+    /// The heartbeat, about once a second. Gives the outputs' own records, for standard output.
+    pub fn tick(&mut self, progress: &Progress) -> Vec<Record> {
+        let mut present = self.hub.present.lock();
+        (present.progress, present.heartbeat) = (progress.clone(), Instant::now());
+        drop(present);
+        if let Some(journal) = &self.journal {
+            journal.watch(&self.hub);
+        }
+        self.reports(false)
+    }
+
+    fn reports(&mut self, last: bool) -> Vec<Record> {
+        let news = self.losses.news(&self.hub.outbox.lock(), last);
+        for (reason, detail) in news {
+            self.hub.report(reason, detail);
+        }
+        std::mem::take(&mut self.hub.reports.lock())
+    }
+
+    pub fn view(&self, camera: &str) -> Option<ReferenceView> {
+        self.hub.kept.lock().get(camera).view
+    }
+
+    pub fn store_view(&self, camera: &str, view: ReferenceView) {
+        self.hub.kept.lock().change(camera, |memory| memory.view = Some(view));
+        self.hub.writer.bell.ring();
+    }
+
+    pub fn is_armed(&self, camera: &str) -> bool {
+        self.hub.kept.lock().get(camera).armed.unwrap_or(true)
+    }
+
+    pub fn set_armed(&self, camera: &str, armed: bool) {
+        self.hub.kept.lock().change(camera, |memory| memory.armed = Some(armed));
+        self.hub.writer.bell.ring();
+        self.news.ring();
+    }
+
+    pub fn monitor(&self) -> Monitor {
+        Monitor(self.hub.clone())
+    }
+
+    /// Takes a camera's latest snapshot, as JPEG, from any thread.
+    pub fn snapshots(&self) -> impl Fn(&str, Arc<[u8]>) + Clone + Send + Sync + use<> {
+        let (hub, news) = (self.hub.clone(), self.news.clone());
+        move |camera, jpeg| {
+            if let Some(camera) = hub.present.lock().cameras.get_mut(camera) {
+                camera.snapshot = Some(jpeg);
+            }
+            news.ring();
+        }
+    }
+
+    /// Delivers what it can by `deadline`, and gives the last of its own records. It fails if
+    /// records were left that no journal keeps for the next start.
+    pub fn finish(mut self, deadline: Instant) -> (Vec<Record>, Result<(), Error>) {
+        let workers = || self.destinations.values().map(|(_, worker)| worker);
+        workers().for_each(|worker| worker.order(Order::Drain));
+        workers().for_each(|worker| _ = worker.wait(deadline - FOR_CURSORS));
+        if let Some(journal) = self.journal.take() {
+            journal.finish(deadline);
+        }
+
+        let outbox = self.hub.outbox.lock();
+        let unstored =
+            if outbox.journal() == JournalState::Off { 0 } else { outbox.waiting().len() };
+        let left = outbox.destinations().map(|(name, _)| (name, outbox.queued_for(name).len()));
+        let left = left.chain([("journal", unstored)]).filter(|(_, count)| *count > 0);
+        let left =
+            left.map(|(name, count)| format!("{name}: {} given up at exit", records(count as u64)));
+        let left: Vec<_> = left.collect();
+        drop(outbox);
+        for detail in &left {
+            self.hub.report("records_lost", detail.clone());
+        }
+        let result = if left.is_empty() { Ok(()) } else { Err(Error::failed(left.join("; "))) };
+        (self.reports(true), result)
+    }
+}

@@ -1,0 +1,194 @@
+//! The present state of the cameras, as the records and frames so far tell it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use prometheus_client::metrics::histogram::Histogram;
+
+use crate::model::camera::CameraSettings;
+use crate::model::measurement::Totals;
+use crate::model::observation::Observation;
+use crate::model::record::{CameraState, EndReason, Event, EventState, Kind, Record};
+use crate::model::settings::Settings;
+
+/// `loss` records come every few seconds, so this much quiet means that the loss is over.
+const LOSS_OVER: Duration = Duration::from_secs(30);
+
+/// What only the engine knows.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    pub backend: &'static str,
+    /// By camera.
+    pub totals: Vec<(String, Totals)>,
+    /// How long each stage has been busy so far.
+    pub stages: Vec<(&'static str, Duration)>,
+    pub hung_stage: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    /// No frame has come yet.
+    Waiting,
+    Online,
+    Offline,
+    /// A file has been read to its end.
+    Finished,
+}
+
+#[derive(Clone)]
+pub struct CameraNow {
+    pub settings: Arc<CameraSettings>,
+    pub link: Link,
+    pub last_frame: Option<Instant>,
+    /// The rules with an open event.
+    pub open: BTreeSet<String>,
+    /// Each rule's value in the last frame.
+    pub values: Vec<(Arc<str>, Option<f64>)>,
+    pub snapshot: Option<Arc<[u8]>>,
+    /// Events so far, by rule.
+    pub events: BTreeMap<String, u64>,
+    pub reconnects: u64,
+    pub lost_packets: u64,
+    lasting_loss: Option<Instant>,
+}
+
+impl CameraNow {
+    fn new(settings: Arc<CameraSettings>) -> Self {
+        Self {
+            settings,
+            link: Link::Waiting,
+            last_frame: None,
+            open: BTreeSet::new(),
+            values: Vec::new(),
+            snapshot: None,
+            events: BTreeMap::new(),
+            reconnects: 0,
+            lost_packets: 0,
+            lasting_loss: None,
+        }
+    }
+
+    pub fn has_lasting_loss(&self) -> bool {
+        self.lasting_loss.is_some_and(|reported| reported.elapsed() < LOSS_OVER)
+    }
+
+    /// What `rule` measures now. A camera that is not online measures nothing.
+    pub fn value(&self, rule: &str) -> Option<f64> {
+        let (_, value) = self.values.iter().find(|(name, _)| **name == *rule)?;
+        value.filter(|_| self.link == Link::Online)
+    }
+
+    /// Says whether that is news.
+    fn come_online(&mut self) -> bool {
+        self.reconnects += u64::from(self.link == Link::Offline && self.last_frame.is_some());
+        std::mem::replace(&mut self.link, Link::Online) != Link::Online
+    }
+
+    fn note_event(&mut self, event: &Event) {
+        if event.state == EventState::Start {
+            self.open.insert(event.rule.clone());
+            *self.events.entry(event.rule.clone()).or_default() += 1;
+            return;
+        }
+        self.open.remove(&event.rule);
+        // The camera's own record may come later, and it must not look quiet in between.
+        if matches!(event.reason, Some(EndReason::Offline | EndReason::Shutdown)) {
+            self.link = Link::Offline;
+        }
+    }
+}
+
+/// The name and kind of everything that can raise an event on `camera`, its own rules first.
+pub fn alarms(camera: &CameraSettings) -> Vec<(String, Kind)> {
+    let mut alarms: Vec<_> =
+        camera.rules.iter().map(|rule| (rule.name.clone(), rule.measure.kind())).collect();
+    let scene = alarms.iter().any(|(_, kind)| *kind == Kind::Motion).then_some(Kind::SceneChange);
+    let checks = scene.into_iter().chain(camera.health.kinds.iter().copied());
+    alarms.extend(checks.map(|kind| (camera.check_name(kind), kind)));
+    alarms
+}
+
+#[derive(Clone)]
+pub struct Present {
+    pub node: String,
+    pub cameras: BTreeMap<String, CameraNow>,
+    /// Whether events get snapshots.
+    pub snapshots: bool,
+    pub progress: Progress,
+    /// When the rules thread last gave its `progress`.
+    pub heartbeat: Instant,
+    /// From the appsink to the verdict, for live frames, in seconds.
+    pub delay: Histogram,
+    /// The size of the journal's folder.
+    pub journal_bytes: u64,
+}
+
+impl Default for Present {
+    fn default() -> Self {
+        Self {
+            node: String::new(),
+            cameras: BTreeMap::new(),
+            snapshots: false,
+            progress: Progress::default(),
+            heartbeat: Instant::now(),
+            delay: Histogram::new([
+                0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0,
+            ]),
+            journal_bytes: 0,
+        }
+    }
+}
+
+impl Present {
+    pub fn configure(&mut self, settings: &Settings) {
+        self.node.clone_from(&settings.node);
+        self.snapshots = settings.outputs.evidence.as_ref().is_some_and(|it| it.snapshots);
+        let mut before = std::mem::take(&mut self.cameras);
+        for camera in &settings.cameras {
+            let mut now =
+                before.remove(&camera.name).unwrap_or_else(|| CameraNow::new(camera.clone()));
+            if now.settings.capture != camera.capture {
+                now.link = Link::Waiting;
+            }
+            now.settings = camera.clone();
+            self.cameras.insert(camera.name.clone(), now);
+        }
+    }
+
+    pub fn note(&mut self, record: &Record) {
+        let Some(camera) = record.camera().and_then(|name| self.cameras.get_mut(name)) else {
+            return;
+        };
+        match record {
+            Record::Event(event) => camera.note_event(event),
+            Record::Camera(news) if news.state == CameraState::Online => _ = camera.come_online(),
+            Record::Camera(_) => camera.link = Link::Offline,
+            Record::Loss(loss) => {
+                camera.lost_packets += loss.packets;
+                camera.lasting_loss = loss.lasting.then(Instant::now);
+            }
+            Record::Summary(_) if camera.link == Link::Online => camera.link = Link::Finished,
+            _ => {}
+        }
+    }
+
+    /// Says whether this is the camera's first frame, or the first after an outage.
+    pub fn observe(&mut self, observation: &Observation) -> bool {
+        let arrived = observation.stamp.arrived;
+        if observation.stamp.time.is_some() {
+            self.delay.observe(arrived.elapsed().as_secs_f64());
+        }
+        let Some(camera) = self.cameras.get_mut(&observation.layout.camera.name) else {
+            return false;
+        };
+        // A frame from before a reload says nothing of the new source.
+        let settings = &observation.layout.camera;
+        if camera.link == Link::Waiting && settings.capture != camera.settings.capture {
+            return false;
+        }
+        camera.values.clear();
+        camera.values.extend(observation.readings.iter().map(|it| (it.rule.clone(), it.value)));
+        camera.come_online() | camera.last_frame.replace(arrived).is_none()
+    }
+}

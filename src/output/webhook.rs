@@ -1,0 +1,129 @@
+//! Posts records to a URL, one at a time and in order.
+
+use std::time::Duration;
+
+use ureq::Agent;
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::lane::Lane;
+use super::mqtt::level;
+use super::tls;
+use super::worker::{Backoff, Order};
+use crate::model::outputs::WebhookSettings;
+use crate::model::secret::{Secret, redact};
+
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
+/// The bell rings for each record, so this only paces retries of a journal that cannot be read.
+const IDLE: Duration = Duration::from_secs(5);
+
+pub fn run(lane: &Lane, settings: &WebhookSettings, node: &str) {
+    let mut endpoint = None;
+    let mut backoff = Backoff::up_to(LONGEST_PAUSE);
+    loop {
+        let order = lane.control.order();
+        if matches!(order, Order::Yield | Order::Retire) || order == Order::Drain && lane.is_idle()
+        {
+            return;
+        }
+        let Some(parcel) = lane.next(1).pop() else {
+            lane.control.bell.wait(IDLE);
+            continue;
+        };
+        match post(&mut endpoint, settings, node, &parcel.json) {
+            Ok(status) if status.is_success() => lane.delivered(parcel.place),
+            Ok(status) => lane.refused(parcel.place, &status.to_string()),
+            Err(Setback { cause, retry_after }) => {
+                lane.failed(&cause);
+                if order == Order::Drain {
+                    return;
+                }
+                lane.control.rest(backoff.pause().max(retry_after));
+                continue;
+            }
+        }
+        lane.works();
+        backoff.reset();
+    }
+}
+
+/// A failure after which the record is tried again.
+struct Setback {
+    cause: String,
+    retry_after: Duration,
+}
+
+impl From<String> for Setback {
+    fn from(cause: String) -> Self {
+        Self { cause, retry_after: Duration::ZERO }
+    }
+}
+
+/// Whether the same record may fare better later. Redirects are not followed, since they would
+/// take the token elsewhere, and the record is kept for when the URL has been mended.
+fn is_worth_retrying(status: StatusCode) -> bool {
+    match status.as_u16() {
+        401 | 403 | 408 | 429 => true,
+        _ => !status.is_success() && !status.is_client_error(),
+    }
+}
+
+/// Gives the status that settles the record, for better or worse.
+fn post(
+    endpoint: &mut Option<(Agent, HeaderMap)>,
+    settings: &WebhookSettings,
+    node: &str,
+    json: &str,
+) -> Result<StatusCode, Setback> {
+    let (agent, headers) = match endpoint {
+        Some(endpoint) => endpoint,
+        None => endpoint.insert((agent(settings)?, headers(settings, node)?)),
+    };
+    let request = agent.post(settings.url.expose());
+    let request =
+        headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+    let mut response = request.send(json).map_err(|error| match error {
+        ureq::Error::BadUri(_) => "its URL is not valid".to_owned(),
+        error => redact(&error.to_string(), std::slice::from_ref(&settings.url)),
+    })?;
+    let status = response.status();
+    if is_worth_retrying(status) {
+        let seconds = response.headers().get(header::RETRY_AFTER);
+        let seconds = seconds.and_then(|value| value.to_str().ok()?.parse().ok()).unwrap_or(0);
+        let retry_after = Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER);
+        return Err(Setback { cause: format!("it answers {status}"), retry_after });
+    }
+    // Only a connection whose answer has been read is used again.
+    let _ = response.body_mut().with_config().limit(64 << 10).read_to_vec();
+    Ok(status)
+}
+
+fn agent(settings: &WebhookSettings) -> Result<Agent, String> {
+    let mut secure = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
+    if !settings.url.expose().starts_with("http://") {
+        let roots = tls::roots(settings.ca_file.as_deref())?;
+        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+        secure = secure.root_certs(RootCerts::from(roots));
+    }
+    let config = Agent::config_builder()
+        .tls_config(secure.build())
+        .timeout_global(Some(settings.timeout))
+        .http_status_as_error(false)
+        .max_redirects(0)
+        .user_agent(concat!("tilewatch/", env!("CARGO_PKG_VERSION")));
+    Ok(config.build().new_agent())
+}
+
+/// The user's headers replace ours.
+fn headers(settings: &WebhookSettings, node: &str) -> Result<HeaderMap, String> {
+    let ours = [("content-type", "application/json".to_owned()), ("tilewatch-node", level(node))];
+    let ours = ours.map(|(name, value)| (name.to_owned(), Secret::new(value)));
+    let mut headers = HeaderMap::new();
+    for (name, value) in ours.iter().chain(&settings.headers) {
+        let pair = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value.expose()).ok());
+        let (name, value) = pair.ok_or_else(|| format!("its header {name:?} is not valid"))?;
+        headers.insert(name, value);
+    }
+    Ok(headers)
+}
