@@ -14,21 +14,26 @@ use crate::model::measurement::Totals;
 use crate::model::observation::Observation;
 use crate::model::record::{Notice, Record};
 use crate::model::settings::Settings;
+use crate::output::{Outputs, Progress};
 
 pub struct Destinations<'a> {
     pub audience: &'a mut dyn Audience,
+    outputs: Outputs,
 }
 
 impl<'a> Destinations<'a> {
     pub fn start(
-        _settings: &Settings,
-        _commands: Sender<Command>,
+        settings: &Settings,
+        commands: Sender<Command>,
         audience: &'a mut dyn Audience,
     ) -> Result<Self, Error> {
-        Ok(Self { audience })
+        let outputs = Outputs::start(settings, commands)?;
+        Ok(Self { audience, outputs })
     }
 
-    pub fn reconfigure(&mut self, _settings: &Settings) {}
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.outputs.reconfigure(settings);
+    }
 
     /// Records that no frame caused.
     pub fn send(&mut self, records: &mut [Record]) {
@@ -37,6 +42,7 @@ impl<'a> Destinations<'a> {
 
     pub fn send_frame(&mut self, observation: &Observation, records: &mut [Record]) {
         records.iter().for_each(|record| self.deliver(record));
+        self.outputs.observe(observation);
         self.audience.observe(observation);
     }
 
@@ -58,16 +64,31 @@ impl<'a> Destinations<'a> {
     }
 
     fn deliver(&mut self, record: &Record) {
+        self.outputs.record(record);
+        self.show(record);
+    }
+
+    /// For those who watch now, and not for the journal and its destinations.
+    fn show(&mut self, record: &Record) {
         self.audience.record(record);
     }
 
     pub fn pulse(
         &mut self,
-        _engine: &Engine,
-        _totals: impl FnOnce() -> Vec<(String, Totals)>,
-        _hung_stage: Option<&str>,
+        engine: &Engine,
+        totals: impl FnOnce() -> Vec<(String, Totals)>,
+        hung_stage: Option<&str>,
         progress: Option<(Duration, Duration)>,
     ) {
+        let progress_so_far = Progress {
+            backend: engine.backend(),
+            totals: totals(),
+            stages: engine.statistics().stages().into(),
+            hung_stage: hung_stage.map(str::to_owned),
+        };
+        for record in self.outputs.tick(progress_so_far) {
+            self.show(&record);
+        }
         for record in self.audience.pulse(progress) {
             self.deliver(&record);
         }
@@ -85,20 +106,26 @@ impl<'a> Destinations<'a> {
         None
     }
 
-    pub fn view(&self, _camera: &str) -> Option<ReferenceView> {
-        None
+    pub fn view(&self, camera: &str) -> Option<ReferenceView> {
+        self.outputs.view(camera)
     }
 
-    pub fn store_view(&mut self, _camera: &str, _view: ReferenceView) {}
-
-    pub fn is_armed(&self, _camera: &str) -> bool {
-        true
+    pub fn store_view(&mut self, camera: &str, view: ReferenceView) {
+        self.outputs.store_view(camera, view);
     }
 
-    pub fn set_armed(&mut self, _camera: &str, _armed: bool) {}
+    pub fn is_armed(&self, camera: &str) -> bool {
+        self.outputs.is_armed(camera)
+    }
+
+    pub fn set_armed(&mut self, camera: &str, armed: bool) {
+        self.outputs.set_armed(camera, armed);
+    }
 
     /// An error says what had to be given up.
-    pub fn finish(self, _deadline: Instant) -> Result<(), Error> {
-        Ok(())
+    pub fn finish(self, deadline: Instant) -> Result<(), Error> {
+        let (reports, result) = self.outputs.finish(deadline);
+        reports.iter().for_each(|record| self.audience.record(record));
+        result
     }
 }

@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod check;
+mod events;
 mod generate;
 mod guard;
 mod logging;
@@ -35,6 +36,8 @@ enum Command {
     Run(run::Arguments),
     /// Validate a config without starting a camera
     Check(check::Arguments),
+    /// List the journal's records as a table, JSON Lines or CSV
+    Events(events::Arguments),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Arguments),
@@ -62,6 +65,7 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
         Command::Check(arguments) => check::run(arguments)?,
+        Command::Events(arguments) => events::run(arguments)?,
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)

@@ -169,10 +169,10 @@ impl Outputs {
         }
     }
 
-    /// The heartbeat, about once a second. Gives the outputs' own records, for standard output.
-    pub fn tick(&mut self, progress: &Progress) -> Vec<Record> {
+    /// The heartbeat, a few times a second. Gives the outputs' own records, for standard output.
+    pub fn tick(&mut self, progress: Progress) -> Vec<Record> {
         let mut present = self.hub.present.lock();
-        (present.progress, present.heartbeat) = (progress.clone(), Instant::now());
+        (present.progress, present.heartbeat) = (progress, Instant::now());
         drop(present);
         if let Some(journal) = &self.journal {
             journal.watch(&self.hub);

@@ -11,11 +11,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::ErrorCode;
 
-pub use query::{Filter, Listing, Occurrence, events, read_rows};
+pub use query::{Entry, Filter, Listing, Occurrence, events, read_rows};
 pub use writer::Journal;
 
 use crate::model::error::Error;
 use crate::model::record::Record;
+
+pub const FILE_NAME: &str = "journal.db";
 
 /// Why the journal cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -30,6 +32,8 @@ pub enum Fault {
     Foreign,
     #[error("another tilewatch is writing to it; give each its own folder")]
     InUse,
+    #[error("there is none here; give the folder that `[journal] dir` names, or the config")]
+    Missing,
     #[error(transparent)]
     Database(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -66,7 +70,7 @@ pub fn to_json(record: &Record) -> String {
 
 /// The database's file, or with a `suffix` one of those that SQLite keeps beside it.
 fn file(dir: &Path, suffix: &str) -> PathBuf {
-    dir.join(format!("journal.db{suffix}"))
+    dir.join(format!("{FILE_NAME}{suffix}"))
 }
 
 /// Milliseconds since 1970.

@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, ToSql};
 use serde::Serialize;
 
@@ -85,14 +86,27 @@ pub fn read_rows(
     rows: RangeInclusive<i64>,
     limit: usize,
 ) -> Result<Vec<(i64, String)>, Fault> {
-    let connection = schema::open_to_read(dir)?;
-    let connection = connection.ok_or(std::io::Error::from(std::io::ErrorKind::NotFound))?;
+    let connection = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
     let mut statement = connection.prepare(
         "SELECT sequence, json FROM records WHERE sequence BETWEEN ? AND ? ORDER BY sequence LIMIT ?",
     )?;
     let found =
         statement.query_map((rows.start(), rows.end(), count(limit)), |row| row.try_into())?;
     Ok(found.collect::<Result<_, _>>()?)
+}
+
+/// A stored record.
+pub struct Entry {
+    /// The record's own, or for one of a file the time at which it was stored.
+    pub time: Timestamp,
+    pub json: String,
+}
+
+impl Entry {
+    /// Untyped, since a later release may have stored words that this one does not know.
+    pub fn fields(&self) -> serde_json::Value {
+        serde_json::from_str(&self.json).unwrap_or_default()
+    }
 }
 
 /// The matching records, oldest first. It reads by pages, so that a slow reader holds up nothing.
@@ -107,10 +121,10 @@ pub struct Listing {
 impl Listing {
     const PAGE: i64 = 1000;
 
-    /// `kind` is a record's `type`. `None` is returned while there is no database.
-    pub fn open(dir: &Path, filter: Filter, kind: Option<&str>) -> Result<Option<Self>, Error> {
+    /// `kind` is a record's `type`.
+    pub fn open(dir: &Path, filter: Filter, kind: Option<&str>) -> Result<Self, Error> {
         let open = |mut filter: Filter| {
-            let Some(connection) = schema::open_to_read(dir)? else { return Ok(None) };
+            let connection = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
             let end = "SELECT coalesce(max(sequence), 0) + 1 FROM records";
             filter.before.get_or_insert(connection.query_row(end, [], |row| row.get(0))?);
             let newest_left_out = format!(
@@ -119,13 +133,13 @@ impl Listing {
             let parameters = filter.parameters(kind, &[count(filter.limit)]);
             let after = connection.query_row(&newest_left_out, parameters, |row| row.get(0));
             let (after, kind) = (after.optional()?.unwrap_or(0), kind.map(str::to_owned));
-            Ok(Some(Self { connection, dir: dir.to_owned(), filter, kind, after }))
+            Ok(Self { connection, dir: dir.to_owned(), filter, kind, after })
         };
         open(filter).map_err(|fault: Fault| fault.into_error(dir))
     }
 
-    /// Each record's time, in milliseconds since 1970, and its JSON. Empty at the end.
-    pub fn next_page(&mut self) -> Result<Vec<(i64, String)>, Error> {
+    /// Empty at the end.
+    pub fn next_page(&mut self) -> Result<Vec<Entry>, Error> {
         let read = || {
             let mut statement = self.connection.prepare_cached(&format!(
                 "SELECT sequence, time, json FROM records WHERE {MATCHES} AND sequence > ?7
@@ -138,6 +152,10 @@ impl Listing {
         let page: rusqlite::Result<Vec<(i64, i64, String)>> = read();
         let page = page.map_err(|error| Fault::from(error).into_error(&self.dir))?;
         self.after = page.last().map_or(self.after, |(sequence, ..)| *sequence);
-        Ok(page.into_iter().map(|(_, time, json)| (time, json)).collect())
+        let entries = page.into_iter().map(|(_, time, json)| Entry {
+            time: Timestamp::from_millisecond(time).unwrap_or_default(),
+            json,
+        });
+        Ok(entries.collect())
     }
 }

@@ -1,0 +1,68 @@
+//! Records as columns for people.
+
+use std::io::{self, Write};
+
+use jiff::tz::TimeZone;
+use serde_json::Value;
+
+use crate::output::journal::Entry;
+
+const HEADER: [&str; 5] = ["TIME", "CAMERA", "WHAT", "STATE", "DETAIL"];
+
+/// Columns only ever widen, so that a long journal can be written page by page.
+#[derive(Default)]
+pub struct Table {
+    widths: [usize; 4],
+}
+
+impl Table {
+    pub fn write(&mut self, out: &mut impl Write, page: &[Entry], first: bool) -> io::Result<()> {
+        let zone = TimeZone::system();
+        let header = first.then(|| HEADER.map(str::to_owned));
+        let rows: Vec<_> = header.into_iter().chain(page.iter().map(|it| row(it, &zone))).collect();
+        for row in &rows {
+            for (width, cell) in self.widths.iter_mut().zip(row) {
+                *width = cell.chars().count().max(*width);
+            }
+        }
+        for [cells @ .., detail] in &rows {
+            let padded = cells.iter().zip(self.widths).map(|(cell, to)| format!("{cell:to$}  "));
+            writeln!(out, "{}", (padded.collect::<String>() + detail).trim_end())?;
+        }
+        Ok(())
+    }
+}
+
+fn row(entry: &Entry, zone: &TimeZone) -> [String; 5] {
+    let record = entry.fields();
+    let text = |field: &str| record[field].as_str().unwrap_or_default();
+    let (what, state, detail) = match text("type") {
+        "event" => (text("rule"), text("state"), describe_event(&record)),
+        "notice" => ("notice", text("reason"), text("detail").to_owned()),
+        "loss" => ("loss", "lasting", format!("{} packets", record["packets"])),
+        other => (other, text("state"), text("detail").to_owned()),
+    };
+    let time = entry.time.to_zoned_datetime(zone.clone()).strftime("%F %T").to_string();
+    [&time, text("camera"), what, state, &detail].map(printable)
+}
+
+fn describe_event(event: &Value) -> String {
+    let amount = |field: &str| {
+        let value = event[field].as_f64().unwrap_or(f64::NAN);
+        match (event["unit"].as_str(), event["kind"].as_str()) {
+            (Some(unit), _) => format!("{value:.1} {unit}"),
+            (None, Some("motion" | "range" | "scene_change")) => format!("{:.2}%", value * 100.0),
+            (None, _) => format!("{value:.2}"),
+        }
+    };
+    let place = event["zone"].as_str().map(|zone| format!(" in {zone}")).unwrap_or_default();
+    match event["reason"].as_str() {
+        Some(reason) => format!("{reason}, peak {}", amount("peak")),
+        None => format!("{}{place}, threshold {}", amount("value"), amount("threshold")),
+    }
+}
+
+/// A camera's own words reach `detail`, and must not steer the terminal.
+fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
