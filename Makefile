@@ -15,6 +15,9 @@ test-all: test
 lint:
 	scripts/lint
 
+ptx:
+	scripts/make-ptx
+
 setup:
 	@scripts/setup --run
 

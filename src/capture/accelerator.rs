@@ -2,6 +2,7 @@
 
 use gstreamer as gst;
 
+use super::nvdec::Nvdec;
 use crate::engine::Gpu;
 use crate::engine::frame::{Format, Memory};
 use crate::model::camera::CaptureSettings;
@@ -42,6 +43,10 @@ pub trait Accelerator: Send + Sync {
 
 /// The ways that this machine offers a camera, the best first. With `decoder = "software"` they
 /// only adapt frames that a source leaves in their memory.
-pub fn available(_settings: &CaptureSettings, _gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
-    Vec::new()
+pub fn available(_settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
+    let mut ways: Vec<Box<dyn Accelerator>> = Vec::new();
+    if let Some(gpu) = gpu.filter(|gpu| !gpu.is_integrated()) {
+        ways.push(Box::new(Nvdec::new(gpu)));
+    }
+    ways
 }

@@ -16,6 +16,7 @@ mod jpeg;
 mod launch;
 mod loss;
 mod nature;
+mod nvdec;
 mod outage;
 mod pictures;
 mod plug;

@@ -1,8 +1,11 @@
 //! A decoded frame: its description, the place where it lies, and a guard that keeps it there.
 
+use std::sync::Arc;
+
 use crate::model::geometry::{Rotation, Size};
 use crate::model::measurement::Stamp;
 use crate::model::picture::Depth;
+use crate::ops::cuda::PinnedBuffer;
 
 pub struct Frame {
     pub stamp: Stamp,
@@ -90,6 +93,14 @@ impl Format {
         self.components()[0].size
     }
 
+    /// Whether a resize can read it as it is: grey or YUV, little-endian, samples one or two apart.
+    pub fn is_plain(&self) -> bool {
+        let bytes = self.sample.bytes();
+        !matches!(self.colours, Colours::Rgb(_))
+            && !matches!(self.sample, Sample::Word { big_endian: true, .. })
+            && self.components().iter().all(|component| component.step <= 2 * bytes)
+    }
+
     pub fn depth(&self) -> Depth {
         match (self.colours, self.sample) {
             (Colours::Grey(_), Sample::Word { bits: 16, .. }) => Depth::Counts,
@@ -100,7 +111,9 @@ impl Format {
 
 pub enum Memory {
     Host(Box<dyn HostMemory>),
-    /// Grey or YUV only, little-endian, with samples one or two apart.
+    /// Host memory that the GPU can reach, as one plane. The frame is [plain](Format::is_plain).
+    Pinned(Arc<PinnedBuffer>),
+    /// The frame is [plain](Format::is_plain).
     Device(DeviceMemory),
 }
 

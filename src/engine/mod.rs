@@ -4,8 +4,8 @@
 //! slots along, each slot a batch with at most one frame of a camera.
 
 mod collector;
-mod colour;
 mod cpu;
+mod cuda;
 pub mod frame;
 pub mod health;
 mod inlet;
@@ -17,43 +17,30 @@ mod slot;
 mod stages;
 mod staging;
 mod statistics;
+mod stock;
+pub mod trial;
 mod unpack;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+pub use self::cuda::Route;
 pub use self::inlet::Inlet;
-pub use self::mailbox::Closed;
 pub use self::stages::Outcomes;
 use self::stages::Shared;
 use self::staging::Stager;
 pub use self::statistics::{STAGES, Statistics};
+pub use self::stock::{Place, Stock};
 use crate::model::camera::CameraSettings;
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
 use crate::model::settings::BackendChoice;
+/// The engine's CUDA context, for decoders that can deliver into it.
+pub use crate::ops::cuda::Gpu;
 
 /// The most frames of one camera that the engine holds, with the one that is being pushed.
 pub const FRAMES_HELD: usize = mailbox::WAITING_FRAMES + stages::SLOTS + 1;
-
-/// The engine's CUDA context, for decoders that can deliver into it.
-#[derive(Clone)]
-pub struct Gpu(std::convert::Infallible);
-
-impl Gpu {
-    pub fn raw_context(&self) -> *mut std::ffi::c_void {
-        match self.0 {}
-    }
-
-    pub fn device(&self) -> i32 {
-        match self.0 {}
-    }
-
-    pub fn bind(&self) -> Result<(), Error> {
-        match self.0 {}
-    }
-}
 
 pub struct Engine {
     shared: Arc<Shared>,
@@ -64,12 +51,31 @@ pub struct Engine {
 impl Engine {
     /// The receiver is bounded and must be drained. It closes when the engine has ended.
     pub fn start(choice: BackendChoice) -> Result<(Self, Outcomes), Error> {
-        if choice == BackendChoice::Cuda {
-            return Err(Error::gpu("this build has no CUDA back end"));
+        let on_gpu = || {
+            let gpu = Gpu::open()?;
+            gpu.sleep_while_waiting()?;
+            Self::on_gpu(Route::best_for(&gpu), gpu)
+        };
+        match choice {
+            BackendChoice::Cpu => Self::on_cpu(),
+            BackendChoice::Cuda => on_gpu(),
+            BackendChoice::Auto => on_gpu().or_else(|reason| {
+                log::info!("using the CPU: {reason}");
+                Self::on_cpu()
+            }),
         }
+    }
+
+    pub fn on_cpu() -> Result<(Self, Outcomes), Error> {
         let shared = Arc::<Shared>::default();
         let (threads, outcomes) = cpu::start(&shared)?;
         Ok((Self { shared, threads, gpu: None }, outcomes))
+    }
+
+    pub fn on_gpu(route: Route, gpu: Gpu) -> Result<(Self, Outcomes), Error> {
+        let shared = Arc::<Shared>::default();
+        let (threads, outcomes) = cuda::start(&shared, &gpu, route)?;
+        Ok((Self { shared, threads, gpu: Some(gpu) }, outcomes))
     }
 
     pub fn backend(&self) -> &'static str {
@@ -85,7 +91,11 @@ impl Engine {
         settings: Arc<CameraSettings>,
         reference: Option<ReferenceView>,
     ) -> Inlet {
-        Inlet::open(self.shared.clone(), Stager::Cpu(Default::default()), settings, reference)
+        let stager = match self.gpu() {
+            Some(gpu) => Stager::Cuda(gpu, Default::default()),
+            None => Stager::Cpu(Default::default()),
+        };
+        Inlet::open(self.shared.clone(), stager, settings, reference)
     }
 
     /// While held, the frames of files wait to be let in. Live ones pass.

@@ -4,22 +4,23 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytemuck::cast_slice_mut;
+use parking_lot::Mutex;
 
 use super::plan::Plan;
 use super::pool::Pool;
 use crate::model::picture::{Depth, Luma, Picture};
 use crate::model::plane::Image;
 
-/// The pictures of one plan. Those with chroma and those without are kept apart.
+/// Those with chroma and those without are kept apart. Only one stage takes the lock.
 #[derive(Default)]
-pub struct Pictures([Pool<Picture>; 2]);
+pub struct Pictures([Mutex<Pool<Picture>>; 2]);
 
-impl Pictures {
+impl Plan {
     /// The planes are at analysis size, without padding.
-    pub fn copy(&mut self, plan: &Plan, luma: &[u8], chroma: Option<[&[u8]; 2]>) -> Arc<Picture> {
+    pub fn picture(&self, luma: &[u8], chroma: Option<[&[u8]; 2]>) -> Arc<Picture> {
         let blank = || Picture {
-            luma: blank_luma(plan),
-            chroma: chroma.map(|planes| planes.map(|_| Image::new(plan.size()))),
+            luma: self.blank_luma(),
+            chroma: chroma.map(|planes| planes.map(|_| Image::new(self.size()))),
         };
         let fill = |picture: &mut Picture| {
             match &mut picture.luma {
@@ -32,15 +33,15 @@ impl Pictures {
                 image.data.copy_from_slice(plane);
             }
         };
-        let pool = &mut self.0[usize::from(chroma.is_some())];
+        let mut pool = self.pictures.0[usize::from(chroma.is_some())].lock();
         let Ok(picture) = pool.fill(|_| true, || Ok::<_, Infallible>(blank()), fill);
         picture
     }
-}
 
-pub fn blank_luma(plan: &Plan) -> Luma {
-    match plan.shape.depth {
-        Depth::Levels => Luma::Levels(Image::new(plan.size())),
-        Depth::Counts => Luma::Counts(Image::new(plan.size())),
+    pub fn blank_luma(&self) -> Luma {
+        match self.shape.depth {
+            Depth::Levels => Luma::Levels(Image::new(self.size())),
+            Depth::Counts => Luma::Counts(Image::new(self.size())),
+        }
     }
 }

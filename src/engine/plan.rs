@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::colour::ColourTable;
 use super::frame::{Colours, Format};
+use super::pictures::Pictures;
 use crate::model::camera::CameraSettings;
 use crate::model::geometry::{Grid, Rotation, Size};
 use crate::model::measurement::Layout;
@@ -13,6 +13,7 @@ use crate::model::picture::Depth;
 use crate::model::plane::{Image, Plane};
 use crate::model::rule::{Measure, PixelRange};
 use crate::model::zone::{Zone, watched_pixels};
+use crate::ops::colour::ColourTable;
 use crate::ops::cpu::count_tiles;
 
 /// What stays the same in all frames of a run.
@@ -42,6 +43,7 @@ pub struct Plan {
     pub backgrounds: Vec<Motion>,
     /// One for each rule.
     pub steps: Vec<Step>,
+    pub pictures: Pictures,
 }
 
 pub struct Step {
@@ -97,7 +99,7 @@ impl Plan {
             steps.iter().map(|step| tile_areas(grid, step.mask.map(|mask| &masks[mask]))).collect();
         let Shape { depth, colour, .. } = shape;
         let layout = Arc::new(Layout { camera, source, depth, colour, grid, areas });
-        Self { shape, layout, masks, watched, backgrounds, steps }
+        Self { shape, layout, masks, watched, backgrounds, steps, pictures: Pictures::default() }
     }
 
     pub fn size(&self) -> Size {

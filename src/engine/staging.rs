@@ -8,6 +8,7 @@ use super::pool::Pool;
 use super::unpack::{unpack, unpacked};
 use crate::model::error::Error;
 use crate::model::picture::Depth;
+use crate::ops::cuda::{Caching, Gpu, PinnedBuffer};
 use crate::ops::scaling::Levels;
 
 /// A frame that the back end's resize can read as it lies.
@@ -51,6 +52,7 @@ impl Pixels {
 pub enum Stager {
     /// Words, so that samples of either width are aligned.
     Cpu(Pool<Vec<u16>>),
+    Cuda(Gpu, Pool<PinnedBuffer>),
 }
 
 impl Stager {
@@ -58,7 +60,8 @@ impl Stager {
         let Frame { format, memory, .. } = frame;
         let planes = if chroma { format.components().len() } else { 1 };
         let host = match (&memory, &self) {
-            (Memory::Host(host), Self::Cpu(_)) if !is_readable(&format, planes, &**host) => host,
+            (Memory::Host(host), Self::Cpu(_)) if !is_readable(&format, &**host) => host,
+            (Memory::Host(host), Self::Cuda(..)) => host,
             _ => return Ok(Pixels { format, planes, memory }),
         };
         let copied = unpacked(&format);
@@ -75,22 +78,23 @@ impl Stager {
                 );
                 Memory::Host(Box::new(copy))
             }
+            Self::Cuda(gpu, pool) => Memory::Pinned(pool.fill(
+                |pinned| fits(pinned.bytes().len()),
+                || PinnedBuffer::new(gpu, bytes, Caching::WriteCombined),
+                |pinned| fill(pinned.bytes_mut()),
+            )?),
         };
         Ok(Pixels { format: copied, planes, memory })
     }
 }
 
-/// Whether the CPU's resize can read these planes where the decoder left them.
-fn is_readable(format: &Format, planes: usize, memory: &dyn HostMemory) -> bool {
-    let bytes = format.sample.bytes();
-    let is_plain = |component: &Component| {
+/// Whether the CPU's resize can read a frame where the decoder left it.
+fn is_readable(format: &Format, memory: &dyn HostMemory) -> bool {
+    let is_aligned = |component: &Component| {
         let start = memory.plane(component.plane).as_ptr().addr() + component.offset;
-        [bytes, 2 * bytes].contains(&component.step)
-            && (start | component.stride).is_multiple_of(bytes)
+        (start | component.stride | component.step).is_multiple_of(format.sample.bytes())
     };
-    !matches!(format.colours, Colours::Rgb(_))
-        && !matches!(format.sample, Sample::Word { big_endian: true, .. })
-        && format.components()[..planes].iter().all(is_plain)
+    format.is_plain() && format.components().iter().all(is_aligned)
 }
 
 impl HostMemory for Arc<Vec<u16>> {

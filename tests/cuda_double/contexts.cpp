@@ -121,6 +121,8 @@ Status cuDevicePrimaryCtxRetain(Context** context, int) {
     return SUCCESS;
 }
 
+Status cuDevicePrimaryCtxSetFlags_v2(int, unsigned) { return SUCCESS; }
+
 Status cuDevicePrimaryCtxRelease_v2(int) {
     Lock lock(state());
     if (!primary) return INVALID_CONTEXT;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 
 use crate::engine::frame::{Memory, Sample};
-use crate::engine::pictures::{Pictures, blank_luma};
 use crate::engine::plan::{FOREGROUND, Plan, Task};
 use crate::engine::slot::Work;
 use crate::engine::staging::Pixels;
@@ -31,7 +30,6 @@ struct Analysis {
     /// The pixels of the right colour. Empty without a colour rule.
     selected: Image<u8>,
     models: Vec<Model>,
-    pictures: Pictures,
 }
 
 struct Model {
@@ -60,9 +58,8 @@ impl Camera {
             chroma: Default::default(),
             selected: if plan.reads_chroma() { Image::new(size) } else { Image::default() },
             models: models.collect(),
-            pictures: Pictures::default(),
         };
-        Self { luma: blank_luma(&plan), analysis }
+        Self { luma: plan.blank_luma(), analysis }
     }
 
     pub fn follows(&self, plan: &Arc<Plan>) -> bool {
@@ -79,7 +76,7 @@ impl Camera {
 
 impl Analysis {
     fn measure<T: Whole>(&mut self, luma: &mut Image<T>, work: &mut Work) {
-        let Self { plan, resizers, chroma, selected, models, pictures } = self;
+        let Self { plan, resizers, chroma, selected, models } = self;
         resize(&mut resizers[0], &work.pixels, 0, luma.plane_mut());
         for plane in 1..work.pixels.planes {
             let image = &mut chroma[plane - 1];
@@ -130,7 +127,7 @@ impl Analysis {
         if work.needs_picture() {
             let chroma =
                 work.shows_chroma().then(|| chroma.each_ref().map(|image| &image.data[..]));
-            work.picture = Some(pictures.copy(plan, cast_slice(&luma.data), chroma));
+            work.picture = Some(plan.picture(cast_slice(&luma.data), chroma));
         }
     }
 }

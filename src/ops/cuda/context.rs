@@ -131,6 +131,16 @@ impl Gpu {
         self.latch("use the GPU", unsafe { sys::cuCtxSetCurrent(self.0.handle) })
     }
 
+    /// Makes all that wait on this GPU's primary context sleep, where they would spin. That
+    /// includes GStreamer's decoders, which wait once for every frame.
+    pub fn sleep_while_waiting(&self) -> Result<(), Error> {
+        let flags = sys::CUctx_flags::CU_CTX_SCHED_BLOCKING_SYNC as u32;
+        // SAFETY: the device exists. Since CUDA 11, its context may be in use.
+        check("set how it waits", unsafe {
+            sys::cuDevicePrimaryCtxSetFlags_v2(self.0.device, flags)
+        })
+    }
+
     /// The first failure other than a lack of memory. Most leave the context unusable for good.
     pub fn fault(&self) -> Option<Error> {
         self.0.fault.get().cloned()

@@ -42,6 +42,7 @@ plain_data! {
 
 /// The clock of one background. Both back ends get their [`Rates`] from it.
 #[derive(Debug)]
+#[derive(Clone)]
 pub struct Pace {
     motion: Motion,
     frames: u64,
