@@ -2,6 +2,7 @@
 
 use gstreamer as gst;
 
+use super::jetson;
 use super::nvdec::Nvdec;
 use crate::engine::Gpu;
 use crate::engine::frame::{Format, Memory};
@@ -43,8 +44,8 @@ pub trait Accelerator: Send + Sync {
 
 /// The ways that this machine offers a camera, the best first. With `decoder = "software"` they
 /// only adapt frames that a source leaves in their memory.
-pub fn available(_settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
-    let mut ways: Vec<Box<dyn Accelerator>> = Vec::new();
+pub fn available(settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
+    let mut ways = jetson::ways(settings, gpu);
     if let Some(gpu) = gpu.filter(|gpu| !gpu.is_integrated()) {
         ways.push(Box::new(Nvdec::new(gpu)));
     }

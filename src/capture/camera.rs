@@ -26,6 +26,8 @@ pub struct Stream {
     pub rate: Option<f64>,
     /// The way that its frames take.
     pub path: &'static str,
+    /// The frames never leave the GPU's memory.
+    pub on_device: bool,
 }
 
 impl fmt::Display for Stream {

@@ -4,6 +4,7 @@ use gstreamer as gst;
 use gstreamer::prelude::*;
 
 use super::fault::{Fault, Reason};
+use super::jetson::missing_element_hint;
 use crate::model::geometry::Size;
 
 /// Plugins of hardware decoders that do not say so in their class, as none did before 1.16.
@@ -23,10 +24,6 @@ pub fn missing(name: &str) -> String {
         .or(similar.map(|(_, similar)| format!("did you mean {similar}?")))
         .unwrap_or_else(|| "is the package with its plugin installed?".to_owned());
     format!("GStreamer has no element {name}; {hint}")
-}
-
-fn missing_element_hint(_name: &str) -> Option<String> {
-    None
 }
 
 /// Sets a property that not every version or kind of the element has.

@@ -123,6 +123,10 @@ impl Fault {
             _ if cause.contains("not-negotiated") => {
                 explained(Reason::DecodeFailed, "two elements agree on no format or size")
             }
+            // A Jetson's elements fail like this: they stop the stream and post no error.
+            _ if cause.contains("reason error") => {
+                explained(Reason::DecodeFailed, "an element failed without saying why")
+            }
             _ if element.is_some_and(elements::handles_pictures) => Reason::DecodeFailed.because(said),
             _ => Reason::Failed.because(said),
         }

@@ -238,7 +238,7 @@ impl Flow {
             }
         };
         if !std::mem::replace(&mut state.delivering, true) {
-            self.announce(&state, &caps, &format);
+            self.announce(&state, &caps, &format, &memory);
         }
         self.camera.count.lock().next_frame = stamp.frame + 1;
         let frame = Frame { stamp, format: Format { rotation: state.rotation, ..format }, memory };
@@ -272,12 +272,13 @@ impl Flow {
         }
     }
 
-    fn announce(&self, state: &State, caps: &gst::Caps, format: &Format) {
+    fn announce(&self, state: &State, caps: &gst::Caps, format: &Format, memory: &Memory) {
         let stream = Stream {
             codec: elements::codec_name(state.codec.as_ref().unwrap_or(caps)),
             size: format.size(),
             rate: elements::rate_of(caps),
             path: state.way.as_ref().map_or("software", |way| way.name()),
+            on_device: matches!(memory, Memory::Device(_)),
         };
         match state.nature.is_live() {
             true => self.camera.report_online(&stream),

@@ -12,6 +12,8 @@ mod fault;
 mod flow;
 mod frames;
 mod gate;
+pub mod inventory;
+pub mod jetson;
 mod jpeg;
 mod launch;
 mod loss;
@@ -40,8 +42,7 @@ use parking_lot::Mutex;
 
 use self::camera::Camera;
 pub use self::camera::Stream;
-pub use self::fault::Fault;
-use self::fault::Reason;
+pub use self::fault::{Fault, Reason};
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
 use crate::engine::{Gpu, Inlet};

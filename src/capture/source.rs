@@ -11,6 +11,7 @@ use url::Url;
 
 use super::elements::{self, make, set_if_present};
 use super::fault::{Fault, Reason};
+use super::jetson::csi_source;
 use super::nature::{Kind, Nature};
 use super::{launch, pictures, secrets};
 use crate::model::camera::{CaptureSettings, Source, Transport};
@@ -55,10 +56,6 @@ pub fn build(settings: &CaptureSettings) -> Result<Front, Fault> {
     let output = |last: &gst::Element| last.static_pad("src").map_or_else(|| Output::LaterPads(last.clone()), Output::Pad);
     let nature = Nature { kind, counted: false, live: settings.live };
     Ok(Front { pipeline, outputs: chain.last().map(output).into_iter().collect(), nature })
-}
-
-fn csi_source(_sensor: u32) -> Result<Vec<gst::Element>, String> {
-    Err("CSI cameras need a Jetson".to_owned())
 }
 
 fn file(path: &Path) -> Result<(Vec<gst::Element>, Kind), Fault> {

@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod check;
+mod doctor;
 mod events;
 mod generate;
 mod guard;
@@ -38,6 +39,8 @@ enum Command {
     Check(check::Arguments),
     /// List the journal's records as a table, JSON Lines or CSV
     Events(events::Arguments),
+    /// Report what this machine has and lacks, and try the cameras of a config
+    Doctor(doctor::Arguments),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Arguments),
@@ -66,6 +69,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Run(arguments) => return run::run(arguments),
         Command::Check(arguments) => check::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,
+        Command::Doctor(arguments) => doctor::run(arguments)?,
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)

@@ -1,0 +1,85 @@
+//! `tilewatch doctor`: what this machine has and lacks, in a report that is safe to share.
+
+mod board;
+mod cameras;
+mod devices;
+mod finding;
+mod gpu;
+mod media;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use self::board::Board;
+use self::finding::Finding;
+use crate::app::secrets;
+use crate::capture::{self, inventory::Inventory};
+use crate::config::{self, Loaded, Overrides};
+use crate::engine::Gpu;
+use crate::model::error::Error;
+use crate::model::settings::BackendChoice;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also connect to each camera of this config
+    config: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments) -> Result<(), Error> {
+    let load = |path: PathBuf| config::load(&path, &Overrides::default());
+    let mut report = Report { output: super::stdout::take()?, problems: 0 };
+    let gpu = examine_machine(&mut report)?;
+    if let Some(Loaded { settings, .. }) = arguments.config.map(load).transpose()? {
+        secrets::remember(settings.secrets());
+        let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
+        report.add(cameras::examine(&settings.cameras, gpu.as_ref()));
+    }
+    match report.problems {
+        0 => Ok(()),
+        1 => Err(Error::failed("found 1 problem")),
+        count => Err(Error::failed(format!("found {count} problems"))),
+    }
+}
+
+fn examine_machine(report: &mut Report) -> Result<Option<Gpu>, Error> {
+    let root = Path::new("/");
+    let system = rustix::system::uname();
+    let (machine, kernel) =
+        (system.machine().to_string_lossy(), system.release().to_string_lossy());
+    let board = Board::find(root);
+    report.add([
+        Finding::ok(
+            "tilewatch",
+            format!("{} on {machine}, Linux {kernel}", env!("CARGO_PKG_VERSION")),
+        ),
+        match &board {
+            Some(board) => Finding::ok("board", board.to_string()),
+            None => Finding::note("board", "not a Jetson"),
+        },
+    ]);
+    report.add(devices::examine(root, board.is_some()));
+    let (findings, gpu) = gpu::examine(board.as_ref());
+    report.add(findings);
+
+    capture::init()?;
+    let inventory = Inventory::take();
+    report.add(media::examine(&inventory, board.is_some() || inventory.has_jetson_plugins));
+    Ok(gpu)
+}
+
+/// Prints findings as they come, so that a driver's crash leaves the lines before it.
+struct Report {
+    output: File,
+    problems: usize,
+}
+
+impl Report {
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            self.problems += usize::from(finding.is_problem());
+            // A reader that has gone wants no more, and the exit status still tells the result.
+            let _ = writeln!(self.output, "{}", secrets::redact(&finding.to_string()));
+        }
+    }
+}
