@@ -2,6 +2,7 @@
 
 mod alarm;
 mod boxes;
+mod diagnosis;
 mod health;
 mod motion;
 mod rule;
