@@ -93,6 +93,11 @@ impl Cameras {
         }
     }
 
+    /// A reload may have turned clips on or off.
+    pub fn renew_taps(&self, out: &Destinations) {
+        self.feeds.values().for_each(|feed| feed.capture.set_tap(out.tap(&feed.name)));
+    }
+
     /// Lets go of the feeds that are over and starts those that are due. Gives the failures.
     pub fn advance(&mut self, engine: &Engine, out: &mut Destinations) -> Vec<Error> {
         let mut failures = Vec::new();
@@ -147,7 +152,10 @@ impl Cameras {
             }
             Outcome::Ended(reason) => feed.watcher.end(reason, now(), &mut records),
             Outcome::Reported(record) => records.push(record),
-            Outcome::Closed(_) => feed.closed = Some(Instant::now()),
+            Outcome::Closed(_) => {
+                feed.closed = Some(Instant::now());
+                out.source_closed(&feed.name);
+            }
         }
         out.send(&mut records);
         feed.closed.is_some()

@@ -1,9 +1,11 @@
 //! Hands each record and observation to everyone who wants it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam::channel::Sender;
 
+use super::evidence::{Evidence, Trouble};
 use super::{Audience, secrets};
 use crate::capture::Tap;
 use crate::engine::Engine;
@@ -19,6 +21,7 @@ use crate::output::{Outputs, Progress};
 pub struct Destinations<'a> {
     pub audience: &'a mut dyn Audience,
     outputs: Outputs,
+    evidence: Evidence,
 }
 
 impl<'a> Destinations<'a> {
@@ -28,19 +31,23 @@ impl<'a> Destinations<'a> {
         audience: &'a mut dyn Audience,
     ) -> Result<Self, Error> {
         let outputs = Outputs::start(settings, commands)?;
-        Ok(Self { audience, outputs })
+        let evidence = Evidence::start(settings, Arc::new(outputs.snapshots()))?;
+        Ok(Self { audience, outputs, evidence })
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
         self.outputs.reconfigure(settings);
+        self.evidence.reconfigure(settings);
     }
 
     /// Records that no frame caused.
     pub fn send(&mut self, records: &mut [Record]) {
+        self.evidence.note(records);
         records.iter().for_each(|record| self.deliver(record));
     }
 
     pub fn send_frame(&mut self, observation: &Observation, records: &mut [Record]) {
+        self.evidence.observe(observation, records);
         records.iter().for_each(|record| self.deliver(record));
         self.outputs.observe(observation);
         self.audience.observe(observation);
@@ -61,6 +68,12 @@ impl<'a> Destinations<'a> {
         }
         let (time, reason) = (Some(SystemTime::now()), reason.to_owned());
         self.deliver(&Record::Notice(Notice { camera, time, reason, detail }));
+    }
+
+    fn report(&mut self, troubles: Vec<Trouble>) {
+        for Trouble { camera, reason, detail } in troubles {
+            self.notify(log::Level::Warn, Some(camera), reason, detail);
+        }
     }
 
     fn deliver(&mut self, record: &Record) {
@@ -86,6 +99,8 @@ impl<'a> Destinations<'a> {
             stages: engine.statistics().stages().into(),
             hung_stage: hung_stage.map(str::to_owned),
         };
+        let troubles = self.evidence.troubles();
+        self.report(troubles);
         for record in self.outputs.tick(progress_so_far) {
             self.show(&record);
         }
@@ -94,16 +109,26 @@ impl<'a> Destinations<'a> {
         }
     }
 
+    /// Files wait while this is true. Live cameras cannot.
+    pub fn is_behind(&self) -> bool {
+        self.audience.is_behind() || self.evidence.is_behind()
+    }
+
+    /// The camera's source has delivered its last frame.
+    pub fn source_closed(&mut self, camera: &str) {
+        self.evidence.cut(camera);
+    }
+
     pub fn wants_first_picture(&self) -> bool {
-        false
+        self.evidence.takes_snapshots()
     }
 
-    pub fn wants_picture(&mut self, _observation: &Observation) -> bool {
-        false
+    pub fn wants_picture(&mut self, observation: &Observation) -> bool {
+        self.evidence.wants_picture(observation)
     }
 
-    pub fn tap(&self, _camera: &str) -> Option<Tap> {
-        None
+    pub fn tap(&self, camera: &str) -> Option<Tap> {
+        self.evidence.tap(camera)
     }
 
     pub fn view(&self, camera: &str) -> Option<ReferenceView> {
@@ -123,9 +148,13 @@ impl<'a> Destinations<'a> {
     }
 
     /// An error says what had to be given up.
-    pub fn finish(self, deadline: Instant) -> Result<(), Error> {
+    pub fn finish(mut self, deadline: Instant) -> Result<(), Error> {
+        // A slow disk must leave time for the records.
+        let half_way = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
+        let (troubles, kept) = self.evidence.finish(half_way);
+        self.report(troubles);
         let (reports, result) = self.outputs.finish(deadline);
         reports.iter().for_each(|record| self.audience.record(record));
-        result
+        result.and(kept)
     }
 }

@@ -3,6 +3,7 @@
 mod api;
 mod cameras;
 mod destinations;
+mod evidence;
 mod node;
 pub mod secrets;
 mod vet;

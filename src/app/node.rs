@@ -126,7 +126,7 @@ impl Node<'_> {
     }
 
     fn hold_files(&mut self) {
-        if self.holds_files != self.out.audience.is_behind() {
+        if self.holds_files != self.out.is_behind() {
             self.holds_files = !self.holds_files;
             self.engine.hold_files(self.holds_files);
         }
@@ -225,6 +225,7 @@ impl Node<'_> {
         self.settings = Settings { node: node.clone(), backend: *backend, tiles: *tiles, ..new };
         self.out.reconfigure(&self.settings);
         self.cameras.configure(&self.settings, sources);
+        self.cameras.renew_taps(&self.out);
         self.out.notify(log::Level::Info, None, "reloaded", detail);
         self.next_pulse = Instant::now();
     }

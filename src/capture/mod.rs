@@ -6,6 +6,7 @@
 
 mod accelerator;
 mod camera;
+pub mod clips;
 mod connection;
 mod elements;
 mod fault;

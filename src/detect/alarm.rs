@@ -85,6 +85,18 @@ impl Alarm {
         Self { subject, trigger, id, value: None, peak, peak_tiles }
     }
 
+    /// Ends a check's event if `next` gives the check's name to a rule, or gives it back.
+    pub fn close_if_renamed(&mut self, moment: &mut Moment, next: &Layout) {
+        if *self.subject.name != next.camera.check_name(self.subject.kind) {
+            self.close(moment, EndReason::Reconfigured);
+        }
+    }
+
+    /// Gives a check the name that it has under `layout`.
+    pub fn rename(&mut self, layout: &Layout) {
+        self.subject.name = layout.camera.check_name(self.subject.kind).into();
+    }
+
     pub fn phase(&self) -> Phase {
         self.trigger.phase()
     }

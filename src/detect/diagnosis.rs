@@ -132,7 +132,8 @@ impl Diagnostician {
             let distance = shift_share(shift, size);
             if distance > MOVED_ABOVE / moved {
                 // A shaking camera is somewhere else at every look.
-                let jump = |last: [i32; 2]| shift_share([shift[0] - last[0], shift[1] - last[1]], size);
+                let jump =
+                    |last: [i32; 2]| shift_share([shift[0] - last[0], shift[1] - last[1]], size);
                 let allowed = (distance - MOVED_ABOVE).max(MOVED_ABOVE / 3.0);
                 return match self.shift.is_none_or(|last| jump(last) <= allowed) {
                     true => Diagnosis::Fault(Kind::Moved),

@@ -26,9 +26,11 @@ pub struct HealthWatch {
 impl HealthWatch {
     /// Ends the events of the kinds that `next` turns off.
     pub fn close_obsolete(&mut self, moment: &mut Moment, next: &Layout) {
-        let kinds = &next.camera.health.kinds;
-        for alarm in self.alarms.iter_mut().filter(|it| !kinds.contains(&it.subject.kind)) {
-            alarm.close(moment, EndReason::Reconfigured);
+        for alarm in &mut self.alarms {
+            match next.camera.health.kinds.contains(&alarm.subject.kind) {
+                true => alarm.close_if_renamed(moment, next),
+                false => alarm.close(moment, EndReason::Reconfigured),
+            }
         }
     }
 
@@ -37,10 +39,13 @@ impl HealthWatch {
         let alarms = layout.camera.health.kinds.iter().map(|&kind| {
             match earlier.iter().position(|alarm| alarm.subject.kind == kind) {
                 Some(index) => earlier.remove(index),
-                None => Alarm::new(Subject::built_in(kind, limit(kind)), Trigger::new(HOLD, RELEASE)),
+                None => {
+                    Alarm::new(Subject::built_in(kind, limit(kind)), Trigger::new(HOLD, RELEASE))
+                }
             }
         });
         self.alarms = alarms.collect();
+        self.alarms.iter_mut().for_each(|alarm| alarm.rename(layout));
     }
 
     pub fn observe(&mut self, moment: &mut Moment, seen: &HealthMeasurement) {

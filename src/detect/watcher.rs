@@ -74,9 +74,11 @@ impl Watcher {
             if !settings.rules.iter().any(|rule| rule.measure.kind() == Kind::Motion) {
                 alarms.scene.close(moment, EndReason::Reconfigured);
             }
+            alarms.scene.close_if_renamed(moment, &layout);
             alarms.health.close_obsolete(moment, &layout);
         });
         self.alarms.rules = rules;
+        self.alarms.scene.rename(&layout);
         self.alarms.health.begin(&layout);
         self.layout = Some(layout);
     }

@@ -67,6 +67,9 @@ impl Camera {
         }
         let inspected = picture.as_ref().filter(|_| inspect);
         let health = inspected.map(|picture| self.inspector.inspect(&picture.luma, stamp.pts));
+        if let Some(health) = &health {
+            log::trace!("{} at {} s: {health}", plan.layout.camera.name, stamp.pts.seconds());
+        }
         self.counters.frames.fetch_add(1, Ordering::Relaxed);
         report(Outcome::Measured(Measurement {
             stamp,

@@ -1,5 +1,6 @@
 //! What the health checks are set to, measure and remember.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::geometry::Size;
@@ -48,6 +49,19 @@ pub struct HealthMeasurement {
     pub change: Option<f64>,
     /// `None` while there is no reference with enough detail.
     pub comparison: Option<Comparison>,
+}
+
+impl fmt::Display for HealthMeasurement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { brightness, contrast, detail, .. } = self;
+        write!(f, "brightness {brightness:.0}, contrast {contrast:.0}, detail {detail:.2}")?;
+        if let Some(Comparison { outline, sharpness, recognised, shift }) = self.comparison {
+            write!(f, ", outline {outline:.2}, recognised {recognised:.2}")?;
+            sharpness.map(|sharpness| write!(f, ", sharpness {sharpness:.2}")).transpose()?;
+            shift.map(|shift| write!(f, ", shift {shift:?}")).transpose()?;
+        }
+        if self.new_reference.is_some() { write!(f, ", the new reference") } else { Ok(()) }
+    }
 }
 
 /// How a picture compares with the reference.

@@ -3,6 +3,7 @@
 pub mod camera;
 pub mod command;
 pub mod error;
+pub mod evidence;
 pub mod geometry;
 pub mod health;
 pub mod measurement;

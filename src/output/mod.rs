@@ -13,6 +13,7 @@ mod outbox;
 mod outputs;
 mod present;
 pub mod render;
+pub mod snapshots;
 mod tls;
 mod webhook;
 mod worker;

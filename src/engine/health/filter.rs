@@ -115,7 +115,9 @@ fn sums(
     for (top, cells) in (0..).step_by(cell_height as usize).zip(cells.chunks_mut(COLUMNS)) {
         let mut columns = [0.0; THUMBNAIL.width as usize];
         for y in top..top + cell_height {
-            let Some(partner) = y.checked_add_signed(down).filter(|&y| y < height) else { continue };
+            let Some(partner) = y.checked_add_signed(down).filter(|&y| y < height) else {
+                continue;
+            };
             let pairs = first.plane().row(y)[from..].iter();
             let pairs = pairs.zip(&second.plane().row(partner)[partner_from..]);
             for (sum, (&a, &b)) in columns[from..].iter_mut().zip(pairs) {

@@ -140,7 +140,8 @@ impl Memory {
             None => {
                 let mut cells = view.cells.iter();
                 let sees = lens.is_rich(count(&sight.detailed))
-                    || cells.any(|cell| cell.shaped && cell.slope >= PLAIN_SLOPE && cell.fine > 0.5);
+                    || cells
+                        .any(|cell| cell.shaped && cell.slope >= PLAIN_SLOPE && cell.fine > 0.5);
                 return (f64::from(sees), None);
             }
         };

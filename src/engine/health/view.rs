@@ -100,7 +100,8 @@ impl Lens {
         });
 
         let shapes = filter::halved(&quarter);
-        let shown = shapes.data.iter().zip(&self.hidden_shapes.data).filter(|(_, hid)| **hid == 0.0);
+        let shown =
+            shapes.data.iter().zip(&self.hidden_shapes.data).filter(|(_, hid)| **hid == 0.0);
         let mut levels: Vec<f32> = shown.map(|(&level, _)| level).collect();
         let [low, brightness, high] =
             [0.1, 0.5, 0.9].map(|share| filter::quantile(&mut levels, share).unwrap_or_default());
