@@ -67,7 +67,12 @@ pub(super) struct Count {
 }
 
 impl Camera {
-    pub fn new(name: &str, settings: CaptureSettings, inlet: Option<Inlet>, gpu: Option<Gpu>) -> Self {
+    pub fn new(
+        name: &str,
+        settings: CaptureSettings,
+        inlet: Option<Inlet>,
+        gpu: Option<Gpu>,
+    ) -> Self {
         let count = Count {
             timeline: Timeline::default(),
             thinning: Thinning::new(settings.fps),
@@ -142,7 +147,11 @@ impl Camera {
             News::WentOffline => {
                 log::warn!("{}: offline: {}", self.label(), fault.detail);
                 self.end_run(EndReason::Offline);
-                self.report_state(CameraState::Offline, fault.reason.as_str(), fault.detail.clone());
+                self.report_state(
+                    CameraState::Offline,
+                    fault.reason.as_str(),
+                    fault.detail.clone(),
+                );
             }
             News::OtherReason => log::warn!("{}: still offline: {}", self.label(), fault.detail),
             News::Nothing => log::debug!("{}: still offline: {}", self.label(), fault.detail),
@@ -168,7 +177,9 @@ impl Camera {
 
     pub fn report_truncation(&self, reached: Duration, claimed: Duration, live: bool) {
         let (reached, claimed) = (reached.as_secs_f64(), claimed.as_secs_f64());
-        let detail = format!("it is truncated: it ends after {reached:.1} s but claims to last {claimed:.1} s");
+        let detail = format!(
+            "it is truncated: it ends after {reached:.1} s but claims to last {claimed:.1} s"
+        );
         log::warn!("{}: {detail}", self.label());
         self.report(Record::Notice(record::Notice {
             camera: Some(self.name.clone()),
@@ -180,7 +191,13 @@ impl Camera {
 
     fn report_state(&self, state: CameraState, reason: &str, detail: String) {
         let (camera, time) = (self.name.clone(), Some(SystemTime::now()));
-        self.report(Record::Camera(record::Camera { camera, time, state, reason: reason.to_owned(), detail }));
+        self.report(Record::Camera(record::Camera {
+            camera,
+            time,
+            state,
+            reason: reason.to_owned(),
+            detail,
+        }));
     }
 
     fn report(&self, record: Record) {

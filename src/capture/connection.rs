@@ -46,7 +46,12 @@ pub struct Connection {
 
 impl Connection {
     /// Starts `front` without the accelerators that have `failed`.
-    pub fn open(camera: &Arc<Camera>, front: Front, failed: &[&str], recordings: &mut Recordings) -> Result<Self, Fault> {
+    pub fn open(
+        camera: &Arc<Camera>,
+        front: Front,
+        failed: &[&str],
+        recordings: &mut Recordings,
+    ) -> Result<Self, Fault> {
         let Front { pipeline, outputs, nature } = front;
         recordings.continue_in(&pipeline, nature.starts_over());
         let (signal, signals) = channel::unbounded();
@@ -58,7 +63,8 @@ impl Connection {
         let (starting, listener) = (pipeline.clone(), flow.clone());
         let starter = spawn("start", move || {
             if starting.set_state(gst::State::Playing).is_err() {
-                listener.signal(Signal::Failed(Reason::Failed.because("its pipeline does not start")));
+                listener
+                    .signal(Signal::Failed(Reason::Failed.because("its pipeline does not start")));
             }
         })?;
         Ok(Self { flow, pipeline, signals, ended, starter })
@@ -91,7 +97,9 @@ impl Connection {
             let state = self.flow.state();
             // Hardware can hang without a word, also on a file.
             let verdict = match state.nature.must_keep_sending() || state.way.is_some() {
-                _ if video_due.is_some_and(|due| now > due) && !state.watchdog.has_heard() => Err(Fault::no_video()),
+                _ if video_due.is_some_and(|due| now > due) && !state.watchdog.has_heard() => {
+                    Err(Fault::no_video())
+                }
                 true => state.watchdog.check(Instant::now()),
                 false => Ok(TICK),
             };
@@ -106,7 +114,8 @@ impl Connection {
 
     /// Puts a cause in place of a symptom, where one can be found.
     pub fn explain(&self, fault: Fault) -> Fault {
-        let is_plain = matches!(fault.reason, Reason::WrongPassword | Reason::TooLarge | Reason::NoDecoder);
+        let is_plain =
+            matches!(fault.reason, Reason::WrongPassword | Reason::TooLarge | Reason::NoDecoder);
         let connected = self.flow.state().watchdog.has_heard();
         (!is_plain).then(|| source::diagnose(&self.pipeline, connected)).flatten().unwrap_or(fault)
     }
@@ -114,8 +123,10 @@ impl Connection {
     /// Warns if the file, which has ended, claims to be longer.
     pub fn check_length(&self) {
         let all = elements::all(&self.pipeline);
-        let demuxer = all.iter().find(|it| STORES_LENGTH.contains(&elements::factory_name(it).as_str()));
-        let claimed = demuxer.and_then(|it| it.src_pads().first()?.query_duration::<gst::ClockTime>());
+        let demuxer =
+            all.iter().find(|it| STORES_LENGTH.contains(&elements::factory_name(it).as_str()));
+        let claimed =
+            demuxer.and_then(|it| it.src_pads().first()?.query_duration::<gst::ClockTime>());
         let (reached, live) = {
             let state = self.flow.state();
             (state.reached, state.nature.is_live())
@@ -161,9 +172,15 @@ fn listen(pipeline: &gst::Pipeline, flow: &Arc<Flow>) -> Receiver<()> {
     let ((end, ended), flow) = (channel::bounded(1), flow.clone());
     pipeline.bus().expect("a pipeline has a bus").set_sync_handler(move |_, message| {
         match message.view() {
-            gst::MessageView::Error(error) => flow.signal(Signal::Failed(Fault::from_message(error))),
+            gst::MessageView::Error(error) => {
+                flow.signal(Signal::Failed(Fault::from_message(error)))
+            }
             gst::MessageView::Warning(warning) => {
-                log::debug!("{}: {}", flow.camera.label(), secrets::redact(warning.error().message()));
+                log::debug!(
+                    "{}: {}",
+                    flow.camera.label(),
+                    secrets::redact(warning.error().message())
+                );
             }
             gst::MessageView::Eos(_) => {
                 let _ = end.try_send(());
@@ -176,7 +193,10 @@ fn listen(pipeline: &gst::Pipeline, flow: &Arc<Flow>) -> Receiver<()> {
     ended
 }
 
-pub fn spawn<T: Send + 'static>(job: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>, Fault> {
+pub fn spawn<T: Send + 'static>(
+    job: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, Fault> {
     let spawned = thread::Builder::new().name(format!("camera-{job}")).spawn(work);
     spawned.map_err(|error| Reason::Failed.because(format!("cannot start a thread: {error}")))
 }

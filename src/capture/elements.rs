@@ -17,8 +17,10 @@ pub fn make(name: &str) -> Result<gst::Element, Fault> {
 
 /// Says that there is no such element, and what may help.
 pub fn missing(name: &str) -> String {
-    let factories = gst::ElementFactory::factories_with_type(gst::ElementFactoryType::ANY, gst::Rank::NONE);
-    let distances = factories.iter().map(|known| (strsim::osa_distance(name, &known.name()), known.name()));
+    let factories =
+        gst::ElementFactory::factories_with_type(gst::ElementFactoryType::ANY, gst::Rank::NONE);
+    let distances =
+        factories.iter().map(|known| (strsim::osa_distance(name, &known.name()), known.name()));
     let similar = distances.min().filter(|(distance, _)| (1..=2).contains(distance));
     let hint = missing_element_hint(name)
         .or(similar.map(|(_, similar)| format!("did you mean {similar}?")))
@@ -71,7 +73,8 @@ pub fn software_decoder(caps: &gst::CapsRef) -> Option<gst::Element> {
     let mut software = decoders.iter().filter(|factory| !is_hardware(factory));
     let codec = gst::Caps::new_empty_simple(caps.structure(0)?.name());
     let factory = software.clone().find(|factory| factory.can_sink_all_caps(caps)).or_else(|| {
-        parser_factory(caps).and_then(|_| software.find(|factory| factory.can_sink_any_caps(&codec)))
+        parser_factory(caps)
+            .and_then(|_| software.find(|factory| factory.can_sink_any_caps(&codec)))
     });
     factory?.create().build().ok()
 }
@@ -83,7 +86,9 @@ pub fn parser(caps: &gst::CapsRef) -> Option<gst::Element> {
 fn parser_factory(caps: &gst::CapsRef) -> Option<gst::ElementFactory> {
     let parsers = ranked(gst::ElementFactoryType::PARSER);
     let ranked = parsers.into_iter().find(|factory| factory.can_sink_all_caps(caps));
-    ranked.or_else(|| gst::ElementFactory::find("jpegparse").filter(|_| media_type(caps) == "image/jpeg"))
+    ranked.or_else(|| {
+        gst::ElementFactory::find("jpegparse").filter(|_| media_type(caps) == "image/jpeg")
+    })
 }
 
 fn ranked(kind: gst::ElementFactoryType) -> Vec<gst::ElementFactory> {
@@ -95,7 +100,11 @@ fn ranked(kind: gst::ElementFactoryType) -> Vec<gst::ElementFactory> {
 
 /// Adds `chain` to a pipeline that may be running, and feeds it from `pad`. Its last element may
 /// be in the pipeline already.
-pub fn attach(pipeline: &gst::Pipeline, pad: &gst::Pad, chain: &[gst::Element]) -> Result<(), Fault> {
+pub fn attach(
+    pipeline: &gst::Pipeline,
+    pad: &gst::Pad,
+    chain: &[gst::Element],
+) -> Result<(), Fault> {
     let names = || chain.iter().map(factory_name).collect::<Vec<_>>().join(" ! ");
     let failed = |what: &str| Reason::DecodeFailed.because(format!("cannot {what} {}", names()));
     let new: Vec<_> = chain.iter().filter(|element| element.parent().is_none()).collect();
@@ -104,7 +113,8 @@ pub fn attach(pipeline: &gst::Pipeline, pad: &gst::Pad, chain: &[gst::Element]) 
     for element in new.iter().rev() {
         element.sync_state_with_parent().map_err(|_| failed("start"))?;
     }
-    let input = chain.first().and_then(|first| first.static_pad("sink")).ok_or_else(|| failed("feed"))?;
+    let input =
+        chain.first().and_then(|first| first.static_pad("sink")).ok_or_else(|| failed("feed"))?;
     pad.link_maybe_ghosting_full(&input, gst::PadLinkCheck::HIERARCHY).map_err(|_| failed("feed"))
 }
 
@@ -133,13 +143,18 @@ pub enum Content {
 
 impl Content {
     pub fn of(caps: &gst::CapsRef) -> Self {
-        let mut kinds = caps.iter().map(|fields| match fields.name().split_once('/').unwrap_or_default() {
-            ("video", "x-raw" | "x-bayer") => Self::Raw,
-            ("video" | "image", _) => Self::Encoded,
-            ("application", "x-rtp") if fields.get::<&str>("media").is_ok_and(|it| it != "video") => Self::Other,
-            ("application" | "multipart", _) => Self::Wrapped,
-            _ => Self::Other,
-        });
+        let mut kinds =
+            caps.iter().map(|fields| match fields.name().split_once('/').unwrap_or_default() {
+                ("video", "x-raw" | "x-bayer") => Self::Raw,
+                ("video" | "image", _) => Self::Encoded,
+                ("application", "x-rtp")
+                    if fields.get::<&str>("media").is_ok_and(|it| it != "video") =>
+                {
+                    Self::Other
+                }
+                ("application" | "multipart", _) => Self::Wrapped,
+                _ => Self::Other,
+            });
         kinds.next().filter(|&first| kinds.all(|kind| kind == first)).unwrap_or(Self::Unknown)
     }
 }
@@ -165,7 +180,8 @@ pub fn size_of(caps: &gst::CapsRef) -> Option<Size> {
 /// Frames a second, unless the rate is unknown or variable.
 pub fn rate_of(caps: &gst::CapsRef) -> Option<f64> {
     let rate = caps.structure(0)?.get::<gst::Fraction>("framerate").ok()?;
-    Some(f64::from(rate.numer()) / f64::from(rate.denom())).filter(|rate| (0.001..=10_000.0).contains(rate))
+    Some(f64::from(rate.numer()) / f64::from(rate.denom()))
+        .filter(|rate| (0.001..=10_000.0).contains(rate))
 }
 
 pub fn codec_name(caps: &gst::CapsRef) -> String {

@@ -82,7 +82,9 @@ impl Fault {
 
     /// Refuses frames past the limits.
     pub(super) fn check_size(Size { width, height }: Size) -> Result<(), Self> {
-        if width.max(height) <= MAX_SIDE && u64::from(width) * u64::from(height) <= MAX_PIXELS as u64 {
+        if width.max(height) <= MAX_SIDE
+            && u64::from(width) * u64::from(height) <= MAX_PIXELS as u64
+        {
             return Ok(());
         }
         Err(Reason::TooLarge.because(format!(
@@ -97,7 +99,8 @@ impl Fault {
         let is_source = element.is_some_and(|element| elements::is_a(element, "Source"));
         // The first line of the debug text only says where in the library it happened.
         let cause = debug.split_once('\n').map_or("", |(_, cause)| cause);
-        let said = [error.message(), cause].join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let said =
+            [error.message(), cause].join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
         let said = secrets::redact(&format!("{name}: {said}"));
 
         let explained = |reason: Reason, what: &str| reason.because(format!("{what} ({said})"));
@@ -105,14 +108,18 @@ impl Fault {
             (Some(ResourceError::NotAuthorized), _) if name != "v4l2src" => {
                 explained(Reason::WrongPassword, "the user name or password is wrong or missing")
             }
-            (Some(ResourceError::NotFound), _) if name == "v4l2src" => Reason::NoDevice.because(said),
+            (Some(ResourceError::NotFound), _) if name == "v4l2src" => {
+                Reason::NoDevice.because(said)
+            }
             (Some(ResourceError::NotFound), _) if is_source => {
                 explained(Reason::WrongPath, "there is nothing at this path")
             }
             (Some(ResourceError::Busy), _) if is_source => {
                 explained(Reason::Busy, "another program is using it")
             }
-            (Some(ResourceError::Read | ResourceError::Write), _) if is_source && name != "filesrc" => {
+            (Some(ResourceError::Read | ResourceError::Write), _)
+                if is_source && name != "filesrc" =>
+            {
                 Reason::Disconnected.because(said)
             }
             (_, Some(StreamError::TypeNotFound | StreamError::WrongType)) => {
@@ -127,7 +134,9 @@ impl Fault {
             _ if cause.contains("reason error") => {
                 explained(Reason::DecodeFailed, "an element failed without saying why")
             }
-            _ if element.is_some_and(elements::handles_pictures) => Reason::DecodeFailed.because(said),
+            _ if element.is_some_and(elements::handles_pictures) => {
+                Reason::DecodeFailed.because(said)
+            }
             _ => Reason::Failed.because(said),
         }
     }

@@ -106,7 +106,13 @@ impl Flow {
             untapped: VecDeque::new(),
             encoded: 0,
         };
-        Self { camera, signals, state: Mutex::new(state), closing: Condvar::new(), reader: Mutex::default() }
+        Self {
+            camera,
+            signals,
+            state: Mutex::new(state),
+            closing: Condvar::new(),
+            reader: Mutex::default(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -149,7 +155,8 @@ impl Flow {
             return false;
         }
         state.watchdog.heard(now);
-        let (keyframe, waited) = (!buffer.flags().contains(gst::BufferFlags::DELTA_UNIT), state.waited);
+        let (keyframe, waited) =
+            (!buffer.flags().contains(gst::BufferFlags::DELTA_UNIT), state.waited);
         let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
         match (verdict, &self.camera.inlet) {
             (Verdict::Early, _) => return false,
@@ -182,7 +189,8 @@ impl Flow {
             return false;
         }
         let mut skipped = 0;
-        while let Some((timestamp, count)) = state.skips.pop_front_if(|(at, _)| *at <= buffer.pts()) {
+        while let Some((timestamp, count)) = state.skips.pop_front_if(|(at, _)| *at <= buffer.pts())
+        {
             skipped += count;
             if timestamp.is_none() {
                 break;
@@ -228,7 +236,8 @@ impl Flow {
         let stamp = Stamp { time: live.then(SystemTime::now), arrived, ..stamp };
 
         let way = state.way.clone();
-        let read = MutexGuard::unlocked(&mut state, || self.read(way.as_deref(), sample, buffer, &caps));
+        let read =
+            MutexGuard::unlocked(&mut state, || self.read(way.as_deref(), sample, buffer, &caps));
         let (format, memory) = match read {
             _ if state.closed => return,
             Ok(frame) => frame,
@@ -244,7 +253,9 @@ impl Flow {
         let frame = Frame { stamp, format: Format { rotation: state.rotation, ..format }, memory };
         state.watchdog.holds();
         let inlet = self.camera.inlet.as_ref();
-        if MutexGuard::unlocked(&mut state, || inlet.is_some_and(|inlet| inlet.push(frame).is_err())) {
+        if MutexGuard::unlocked(&mut state, || {
+            inlet.is_some_and(|inlet| inlet.push(frame).is_err())
+        }) {
             self.signal(Signal::Unwanted);
         }
         state.watchdog.released(Instant::now());
@@ -266,7 +277,8 @@ impl Flow {
             Some((_, reader)) => reader.read(buffer),
             None => {
                 let codec = self.state().codec.clone();
-                let from_jpeg = codec.is_some_and(|codec| elements::media_type(&codec) == "image/jpeg");
+                let from_jpeg =
+                    codec.is_some_and(|codec| elements::media_type(&codec) == "image/jpeg");
                 reader.insert((caps.clone(), HostReader::new(caps, from_jpeg)?)).1.read(buffer)
             }
         }
@@ -292,7 +304,9 @@ impl Flow {
             return;
         }
         let tap = self.camera.tap.lock().clone();
-        for Untapped { index, mut buffer, caps, running_time, begins_run } in state.untapped.drain(..) {
+        for Untapped { index, mut buffer, caps, running_time, begins_run } in
+            state.untapped.drain(..)
+        {
             let Some(tap) = tap.as_ref().filter(|_| index >= count.next_encoded) else { continue };
             count.next_encoded = index + 1;
             if buffer.flags().contains(gst::BufferFlags::DISCONT) != begins_run {

@@ -85,7 +85,8 @@ impl HostReader {
         if from_jpeg && untagged {
             caps.make_mut().set("colorimetry", JPEG_COLORIMETRY);
         }
-        let info = VideoInfo::from_caps(&caps).map_err(|_| format!("unknown pixel format: {caps}"))?;
+        let info =
+            VideoInfo::from_caps(&caps).map_err(|_| format!("unknown pixel format: {caps}"))?;
         let conversion = match describe(&info, info.stride()) {
             Some(_) => None,
             None => Some(Conversion::new(&info).map_err(|error| {

@@ -57,7 +57,12 @@ impl Gate {
         }
     }
 
-    pub fn frame(&mut self, keyframe: bool, timestamp: Option<Duration>, waited: Duration) -> Verdict {
+    pub fn frame(
+        &mut self,
+        keyframe: bool,
+        timestamp: Option<Duration>,
+        waited: Duration,
+    ) -> Verdict {
         if self.damage.is_some() {
             self.damage.take_if(|damage| keyframe && damage.is_mended_by(timestamp));
             self.closed = Some(Verdict::Damaged);
@@ -138,15 +143,18 @@ mod tests {
     fn a_keyframe_that_was_queued_before_the_loss_does_not_mend_it() {
         let mut gate = Gate::new(super::Decode::All);
         (0..4).for_each(|frame| gate.packet(frame == 1, frame, at(frame)));
-        let verdicts = [0, 1, 2, 3].map(|frame| gate.frame(frame % 3 == 0, at(frame), Duration::ZERO));
+        let verdicts =
+            [0, 1, 2, 3].map(|frame| gate.frame(frame % 3 == 0, at(frame), Duration::ZERO));
         assert_eq!(verdicts, [Damaged, Damaged, Damaged, Decode]);
     }
 
     #[test]
     fn a_backlog_is_shed_up_to_a_fresh_keyframe_and_its_leading_pictures() {
         let mut gate = Gate::new(super::Decode::All);
-        let verdicts = [(0, 0), (1, 3), (3, 3), (4, 0), (6, 0), (5, 0), (7, 0)]
-            .map(|(frame, waited)| gate.frame(frame % 3 == 0, at(frame), Duration::from_secs(waited)));
+        let verdicts =
+            [(0, 0), (1, 3), (3, 3), (4, 0), (6, 0), (5, 0), (7, 0)].map(|(frame, waited)| {
+                gate.frame(frame % 3 == 0, at(frame), Duration::from_secs(waited))
+            });
         assert_eq!(verdicts, [Decode, Late, Late, Late, Decode, Late, Decode]);
     }
 }

@@ -45,7 +45,8 @@ impl JpegHeader {
                             return Some(Size::new(number(w0, w1).into(), number(h0, h1).into()));
                         }
                         [0xff, marker, high, low] if !starts_frame(marker) => {
-                            self.state = State::Skipping(usize::from(number(high, low)).saturating_sub(2));
+                            self.state =
+                                State::Skipping(usize::from(number(high, low)).saturating_sub(2));
                         }
                         [0xff, ..] => {}
                         _ => segment.clear(),

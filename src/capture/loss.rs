@@ -27,11 +27,17 @@ pub struct Packet {
 impl Sequence {
     pub fn next(&mut self, header: [u8; 12]) -> Packet {
         let [_, _, n0, n1, t0, t1, t2, t3, sender @ ..] = header;
-        let (number, rtp_time) = (u16::from_be_bytes([n0, n1]), u32::from_be_bytes([t0, t1, t2, t3]));
-        let missing = match self.last.map(|(from, last)| (from == sender, number.wrapping_sub(last) as i16)) {
+        let (number, rtp_time) =
+            (u16::from_be_bytes([n0, n1]), u32::from_be_bytes([t0, t1, t2, t3]));
+        let missing = match self
+            .last
+            .map(|(from, last)| (from == sender, number.wrapping_sub(last) as i16))
+        {
             None | Some((true, 1)) => None,
             Some((true, step @ 2..)) => Some(step as u64 - 1),
-            Some((true, step)) if step >= -MOST_REORDERING => return Packet { rtp_time, missing: None },
+            Some((true, step)) if step >= -MOST_REORDERING => {
+                return Packet { rtp_time, missing: None };
+            }
             Some(_) => Some(0),
         };
         self.last = Some((sender, number));
@@ -75,7 +81,8 @@ impl LossMeter {
         }
         self.reported = Some(now);
         let duration = latest - first;
-        let (packets, frames) = (std::mem::take(&mut self.packets), std::mem::take(&mut self.frames));
+        let (packets, frames) =
+            (std::mem::take(&mut self.packets), std::mem::take(&mut self.frames));
         let was_lasting = std::mem::replace(&mut self.lasting, duration >= LASTING);
         Some(Report { packets, frames, duration, lasting: self.lasting, was_lasting })
     }
@@ -88,12 +95,11 @@ mod tests {
     #[test]
     fn gaps_count_across_the_wrap_and_stragglers_do_not() {
         let mut sequence = Sequence::default();
-        let missing = [(1, 65_534), (1, 65_535), (1, 2), (1, 1), (1, 3), (1, 60_000), (2, 60_001)].map(
-            |(sender, number): (u8, u16)| {
+        let missing = [(1, 65_534), (1, 65_535), (1, 2), (1, 1), (1, 3), (1, 60_000), (2, 60_001)]
+            .map(|(sender, number): (u8, u16)| {
                 let [high, low] = number.to_be_bytes();
                 sequence.next([0x80, 96, high, low, 0, 0, 0, 0, 0, 0, 0, sender]).missing
-            },
-        );
+            });
         assert_eq!(missing, [None, None, Some(2), None, None, Some(0), Some(0)]);
     }
 
@@ -112,11 +118,17 @@ mod tests {
 
     #[test]
     fn loss_that_goes_on_is_reported_every_five_seconds_and_becomes_lasting() {
-        assert_eq!(reports(|second| second < 13), [(0, 1, false), (5, 5, false), (10, 5, true), (15, 2, true)]);
+        assert_eq!(
+            reports(|second| second < 13),
+            [(0, 1, false), (5, 5, false), (10, 5, true), (15, 2, true)]
+        );
     }
 
     #[test]
     fn losses_far_apart_are_not_lasting() {
-        assert_eq!(reports(|second| second % 15 == 0), [(0, 1, false), (15, 1, false), (30, 1, false)]);
+        assert_eq!(
+            reports(|second| second % 15 == 0),
+            [(0, 1, false), (15, 1, false), (30, 1, false)]
+        );
     }
 }

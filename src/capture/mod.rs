@@ -87,7 +87,9 @@ pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
     let (live, encoded) = match &settings.source {
         // A config may be checked on another machine than the one with the camera.
         Source::Csi(_) => (settings.live.unwrap_or(true), false),
-        Source::Launch(_) => front().map(|front| (front.nature.is_live(), launch::has_encoded_frames(&front)))?,
+        Source::Launch(_) => {
+            front().map(|front| (front.nature.is_live(), launch::has_encoded_frames(&front)))?
+        }
         _ => (front()?.nature.is_live(), true),
     };
     Ok(Checked { live, encoded })
@@ -115,7 +117,13 @@ pub struct Capture {
 
 impl Capture {
     /// Feeds `inlet`, and closes it when the source ends or fails for good.
-    pub fn start(name: &str, settings: CaptureSettings, inlet: Inlet, gpu: Option<Gpu>, tap: Option<Tap>) -> Self {
+    pub fn start(
+        name: &str,
+        settings: CaptureSettings,
+        inlet: Inlet,
+        gpu: Option<Gpu>,
+        tap: Option<Tap>,
+    ) -> Self {
         let camera = Arc::new(Camera::new(name, settings, Some(inlet), gpu));
         *camera.tap.lock() = tap;
         let ((running, stop), (working, finished)) = (channel::bounded(0), channel::bounded(0));
@@ -123,7 +131,9 @@ impl Capture {
         let thread = connection::spawn("watch", move || {
             let closer = closer;
             prepare(&closer.camera.settings)?;
-            Supervisor::new(closer.camera.clone(), stop).run().map_err(|fault| failure(&closer.camera, &fault))
+            Supervisor::new(closer.camera.clone(), stop)
+                .run()
+                .map_err(|fault| failure(&closer.camera, &fault))
         });
         let thread = Some(thread.map_err(|fault| failure(&camera, &fault)));
         Self { camera, running: Mutex::new(Some(running)), finished, thread }
@@ -153,7 +163,9 @@ impl Capture {
     pub fn join(mut self, deadline: Instant) -> Result<(), Error> {
         let is_late = self.finished.recv_deadline(deadline) == Err(RecvTimeoutError::Timeout);
         let Some(thread) = self.thread.take().filter(|_| !is_late) else { return Ok(()) };
-        thread?.join().unwrap_or_else(|_| Err(failure(&self.camera, &Reason::Failed.because("its thread panicked"))))
+        thread?.join().unwrap_or_else(|_| {
+            Err(failure(&self.camera, &Reason::Failed.because("its thread panicked")))
+        })
     }
 }
 

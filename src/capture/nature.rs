@@ -3,8 +3,10 @@
 use url::Url;
 
 /// A URL with one of these endings is taken for a file until its server has answered.
-const FILE_ENDINGS: [&str; 14] =
-    ["mp4", "m4v", "mov", "mkv", "webm", "avi", "ts", "mpg", "flv", "ogv", "h264", "h265", "jpg", "png"];
+const FILE_ENDINGS: [&str; 14] = [
+    "mp4", "m4v", "mov", "mkv", "webm", "avi", "ts", "mpg", "flv", "ogv", "h264", "h265", "jpg",
+    "png",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -24,7 +26,9 @@ impl Kind {
         let ending = url.path().rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase());
         match url.scheme() {
             "file" => Self::File,
-            "http" | "https" if ending.as_deref().is_some_and(|it| FILE_ENDINGS.contains(&it)) => Self::File,
+            "http" | "https" if ending.as_deref().is_some_and(|it| FILE_ENDINGS.contains(&it)) => {
+                Self::File
+            }
             _ => Self::Camera,
         }
     }

@@ -79,7 +79,8 @@ mod tests {
     fn one_outage_is_one_offline_and_one_online() {
         let (mut outage, now) = outage();
         assert!(outage.connected(now) && !outage.connected(now));
-        let news = [Reason::Stalled, Reason::Refused, Reason::Refused].map(|why| outage.failed(why, now).0);
+        let news = [Reason::Stalled, Reason::Refused, Reason::Refused]
+            .map(|why| outage.failed(why, now).0);
         assert_eq!(news, [News::WentOffline, News::OtherReason, News::Nothing]);
         assert!(outage.connected(now));
     }

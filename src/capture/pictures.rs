@@ -22,20 +22,29 @@ pub fn source(path: &Path) -> Result<Option<gst::Element>, Fault> {
         _ => return Ok(None),
     };
     let source = elements::make("appsrc")?.downcast::<AppSrc>().expect("an appsrc");
-    source.set_caps(Some(&gst::Caps::builder(media_type).field("framerate", gst::Fraction::new(RATE, 1)).build()));
+    source.set_caps(Some(
+        &gst::Caps::builder(media_type).field("framerate", gst::Fraction::new(RATE, 1)).build(),
+    ));
     source.set_format(gst::Format::Time);
     let time = |index: u64| gst::ClockTime::SECOND * index / RATE as u64;
     source.set_duration(time(files.len() as u64));
     let mut files = (0..).zip(files);
     // A refusal means only that the pipeline is stopping.
-    let feed = move |source: &AppSrc, _| match files.next().map(|(index, file)| (index, std::fs::read(&file), file)) {
+    let feed = move |source: &AppSrc, _| match files
+        .next()
+        .map(|(index, file)| (index, std::fs::read(&file), file))
+    {
         Some((index, Ok(bytes), _)) => {
             let mut buffer = gst::Buffer::from_mut_slice(bytes);
             buffer.make_mut().set_pts(time(index));
             let _ = source.push_buffer(buffer);
         }
         Some((_, Err(error), file)) => {
-            gst::element_error!(source, gst::ResourceError::Failed, ("cannot read {}: {error}", file.display()));
+            gst::element_error!(
+                source,
+                gst::ResourceError::Failed,
+                ("cannot read {}: {error}", file.display())
+            );
         }
         None => drop(source.end_of_stream()),
     };
@@ -55,9 +64,12 @@ fn list(folder: &Path) -> Result<(&'static str, Vec<PathBuf>), Fault> {
         }
     }
     let commonest = by_type.into_iter().max_by_key(|(_, files)| files.len());
-    let (media_type, mut files) =
-        commonest.ok_or_else(|| Reason::NoVideo.because("it is a folder without PNG, JPEG or TIFF pictures"))?;
-    files.sort_by_cached_key(|file| (gst::glib::FilenameCollationKey::from(file.to_string_lossy()), file.clone()));
+    let (media_type, mut files) = commonest.ok_or_else(|| {
+        Reason::NoVideo.because("it is a folder without PNG, JPEG or TIFF pictures")
+    })?;
+    files.sort_by_cached_key(|file| {
+        (gst::glib::FilenameCollationKey::from(file.to_string_lossy()), file.clone())
+    });
     Ok((media_type, files))
 }
 

@@ -42,11 +42,17 @@ pub struct Plugger {
 
 impl Plugger {
     /// Gives `pipeline` a sink, and leads the first video of `outputs` to it.
-    pub fn install(pipeline: &gst::Pipeline, outputs: Vec<Output>, ways: Ways, flow: &Arc<Flow>) -> Result<(), Fault> {
+    pub fn install(
+        pipeline: &gst::Pipeline,
+        outputs: Vec<Output>,
+        ways: Ways,
+        flow: &Arc<Flow>,
+    ) -> Result<(), Fault> {
         let present = elements::all(pipeline);
         let decoders = present.iter().filter(|element| elements::decodes(element)).count();
         // Such an element may have turned the picture already, and leaves the tag as it was.
-        let turns_itself = present.iter().any(|element| elements::factory_name(element) == "videoflip");
+        let turns_itself =
+            present.iter().any(|element| elements::factory_name(element) == "videoflip");
         let this = Arc::new(Self {
             pipeline: pipeline.downgrade(),
             sink: sink(pipeline, flow, !turns_itself)?,
@@ -88,7 +94,9 @@ impl Plugger {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
             // Otherwise it never says that there are no more tracks, and its bin waits for ever.
             "multipartdemux" if is_autoplugged => set_if_present(element, "single-stream", true),
-            "h264parse" | "h265parse" if is_autoplugged => set_if_present(element, "config-interval", -1),
+            "h264parse" | "h265parse" if is_autoplugged => {
+                set_if_present(element, "config-interval", -1)
+            }
             _ => {}
         }
     }
@@ -105,12 +113,15 @@ impl Plugger {
         let done = Arc::new(AtomicBool::new(false));
         let (this, plugged) = (self.clone(), done.clone());
         pad.connect_notify(Some("caps"), move |pad, _| {
-            if let Some(caps) = pad.current_caps().filter(|_| !plugged.swap(true, Ordering::Relaxed)) {
+            if let Some(caps) =
+                pad.current_caps().filter(|_| !plugged.swap(true, Ordering::Relaxed))
+            {
                 this.plug(pad, &caps, false);
             }
         });
         // Plain bytes come with no caps at all.
-        let (this, data) = (self.clone(), gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST);
+        let (this, data) =
+            (self.clone(), gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST);
         pad.add_probe(gst::PadProbeType::BLOCK | data, move |pad, _| {
             if !done.swap(true, Ordering::Relaxed) {
                 this.plug(pad, &gst::Caps::new_any(), false);
@@ -125,7 +136,9 @@ impl Plugger {
         let plugged = match (Content::of(caps), parsed) {
             (Content::Raw, _) if claim() => self.plug_raw(&pipeline, pad, caps),
             (Content::Encoded, true) if claim() => self.plug_decoder(&pipeline, pad, caps),
-            (Content::Encoded | Content::Wrapped | Content::Unknown, false) => self.unwrap(&pipeline, pad),
+            (Content::Encoded | Content::Wrapped | Content::Unknown, false) => {
+                self.unwrap(&pipeline, pad)
+            }
             _ => return self.discard(pad),
         };
         plugged.unwrap_or_else(|fault| self.flow.fail(fault));
@@ -162,10 +175,16 @@ impl Plugger {
     /// Only a web server's answer shows whether a URL is a file or a camera.
     fn learn_nature(&self, tracks: &gst::Element) {
         let input = tracks.static_pad("sink").and_then(|pad| pad.peer()?.parent_element());
-        let Some(source) = input.filter(|it| elements::factory_name(it).ends_with("httpsrc")) else { return };
-        let inside = tracks.downcast_ref::<gst::Bin>().map(|bin| bin.children()).unwrap_or_default();
-        let is_multipart = inside.iter().any(|element| elements::factory_name(element) == "multipartdemux");
-        let has_length = source.query_duration::<gst::format::Bytes>().is_some_and(|length| *length > 0);
+        let Some(source) = input.filter(|it| elements::factory_name(it).ends_with("httpsrc"))
+        else {
+            return;
+        };
+        let inside =
+            tracks.downcast_ref::<gst::Bin>().map(|bin| bin.children()).unwrap_or_default();
+        let is_multipart =
+            inside.iter().any(|element| elements::factory_name(element) == "multipartdemux");
+        let has_length =
+            source.query_duration::<gst::format::Bytes>().is_some_and(|length| *length > 0);
         let nature = &mut self.flow.state().nature;
         if is_multipart || (!has_length && nature.live == Some(true)) {
             nature.kind = Kind::Camera;
@@ -174,7 +193,12 @@ impl Plugger {
         }
     }
 
-    fn plug_decoder(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, caps: &gst::Caps) -> Result<(), Fault> {
+    fn plug_decoder(
+        &self,
+        pipeline: &gst::Pipeline,
+        pad: &gst::Pad,
+        caps: &gst::Caps,
+    ) -> Result<(), Fault> {
         elements::size_of(caps).map(Fault::check_size).transpose()?;
         if let Some((pad, gate)) = self.own_gate.lock().take() {
             pad.upgrade().inspect(|pad| pad.remove_probe(gate));
@@ -190,7 +214,10 @@ impl Plugger {
             chain.push(backlog(&self.flow)?);
         }
         if !caps.is_subset(&input.pad_template_caps()) {
-            chain.extend(elements::parser(caps).inspect(|parser| set_if_present(parser, "config-interval", -1)));
+            chain.extend(
+                elements::parser(caps)
+                    .inspect(|parser| set_if_present(parser, "config-interval", -1)),
+            );
         }
         probes::gate(&input, &self.flow, true);
         probes::stamp(&output, &self.flow);
@@ -198,15 +225,24 @@ impl Plugger {
         self.finish(pipeline, pad, chain)
     }
 
-    fn plug_raw(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, caps: &gst::Caps) -> Result<(), Fault> {
+    fn plug_raw(
+        &self,
+        pipeline: &gst::Pipeline,
+        pad: &gst::Pad,
+        caps: &gst::Caps,
+    ) -> Result<(), Fault> {
         elements::size_of(caps).map(Fault::check_size).transpose()?;
         let chain = match self.ways.adapter(caps, &self.flow)? {
             Some(chain) => chain,
             None if caps.can_intersect(&frames::host_caps()) => Vec::new(),
-            None if elements::media_type(caps) == "video/x-bayer" => vec![elements::make("bayer2rgb")?],
+            None if elements::media_type(caps) == "video/x-bayer" => {
+                vec![elements::make("bayer2rgb")?]
+            }
             None => {
-                let downloader = DOWNLOADERS.iter().find(|(memory, _)| elements::offers_memory(caps, memory));
-                let unreadable = || Reason::NoDecoder.because(format!("cannot read frames of {caps}"));
+                let downloader =
+                    DOWNLOADERS.iter().find(|(memory, _)| elements::offers_memory(caps, memory));
+                let unreadable =
+                    || Reason::NoDecoder.because(format!("cannot read frames of {caps}"));
                 vec![elements::make(downloader.ok_or_else(unreadable)?.1)?]
             }
         };
@@ -214,7 +250,12 @@ impl Plugger {
         self.finish(pipeline, pad, chain)
     }
 
-    fn finish(&self, pipeline: &gst::Pipeline, pad: &gst::Pad, mut chain: Vec<gst::Element>) -> Result<(), Fault> {
+    fn finish(
+        &self,
+        pipeline: &gst::Pipeline,
+        pad: &gst::Pad,
+        mut chain: Vec<gst::Element>,
+    ) -> Result<(), Fault> {
         let way = self.flow.state().way.clone();
         let mut caps = way.map_or_else(gst::Caps::new_empty, |way| way.caps());
         caps.make_mut().append(frames::host_caps());
@@ -235,10 +276,15 @@ impl Plugger {
 
 /// Linking such a source before it starts lets a demuxer seek in it.
 fn is_plain_source(pad: &gst::Pad) -> bool {
-    pad.parent_element().is_some_and(|element| elements::is_a(&element, "Source") && !element.is::<gst::Bin>())
+    pad.parent_element()
+        .is_some_and(|element| elements::is_a(&element, "Source") && !element.is::<gst::Bin>())
 }
 
-fn sink(pipeline: &gst::Pipeline, flow: &Arc<Flow>, obeys_rotation: bool) -> Result<AppSink, Fault> {
+fn sink(
+    pipeline: &gst::Pipeline,
+    flow: &Arc<Flow>,
+    obeys_rotation: bool,
+) -> Result<AppSink, Fault> {
     let element = elements::make("appsink")?;
     // Waiting for a first frame before playing would deadlock a tee that has no queues.
     for property in ["sync", "async", "enable-last-sample"] {

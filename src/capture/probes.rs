@@ -34,7 +34,10 @@ pub fn count_packets(pad: &gst::Pad, flow: &Arc<Flow>) {
         let mut link = link.lock();
         let mut count = |buffer: &gst::BufferRef| {
             let mut header = [0; 12];
-            if link.is_video && buffer.size() >= header.len() && buffer.copy_to_slice(0, &mut header).is_ok() {
+            if link.is_video
+                && buffer.size() >= header.len()
+                && buffer.copy_to_slice(0, &mut header).is_ok()
+            {
                 let packet = link.sequence.next(header);
                 link.unfinished = (header[1] & 0x80 == 0).then_some(packet.rtp_time);
                 flow.packet(&packet, buffer.pts());
@@ -44,7 +47,9 @@ pub fn count_packets(pad: &gst::Pad, flow: &Arc<Flow>) {
             Some(PadProbeData::Buffer(buffer)) => count(buffer),
             Some(PadProbeData::BufferList(list)) => list.iter().for_each(count),
             Some(PadProbeData::Event(event)) => match (event.view(), link.unfinished) {
-                (gst::EventView::Caps(caps), _) => link.is_video = elements::is_rtp_video(caps.caps()),
+                (gst::EventView::Caps(caps), _) => {
+                    link.is_video = elements::is_rtp_video(caps.caps())
+                }
                 // The depayloader is about to let go of half a frame.
                 (gst::EventView::Eos(_), Some(rtp_time)) => {
                     flow.packet(&Packet { rtp_time, missing: Some(0) }, None);
@@ -59,7 +64,9 @@ pub fn count_packets(pad: &gst::Pad, flow: &Arc<Flow>) {
 
 /// Times the frames in a queue before the decoder.
 pub fn time_queue(queue: &gst::Element, flow: &Arc<Flow>) {
-    let Some((input, output)) = queue.static_pad("sink").zip(queue.static_pad("src")) else { return };
+    let Some((input, output)) = queue.static_pad("sink").zip(queue.static_pad("src")) else {
+        return;
+    };
     let entered = Arc::new(Mutex::new(VecDeque::new()));
     let (times, listener) = (entered.clone(), flow.clone());
     input.add_probe(PadProbeType::BUFFER, move |_, _| {
@@ -100,7 +107,8 @@ pub fn limit_size(pad: &gst::Pad, flow: &Arc<Flow>) {
         let mut seen = seen.lock();
         let mut size = None;
         if let Some(gst::EventView::Caps(caps)) = info.event().map(|event| event.view()) {
-            seen.jpeg = (elements::media_type(caps.caps()) == "image/jpeg").then(JpegHeader::default);
+            seen.jpeg =
+                (elements::media_type(caps.caps()) == "image/jpeg").then(JpegHeader::default);
             size = elements::size_of(caps.caps());
         } else if let Some((header, buffer)) = seen.jpeg.as_mut().zip(info.buffer()) {
             size = buffer.map_readable().ok().and_then(|data| header.feed(&data));
@@ -129,7 +137,9 @@ pub fn read_rotation(pad: &gst::Pad, flow: &Arc<Flow>) {
             && let Some(orientation) = tags.tag().get::<gst::tags::ImageOrientation>()
         {
             let turn = orientation.get().strip_prefix("flip-").inspect(|_| {
-                flow.camera.warn_once("a player would mirror it; zones apply to the picture unmirrored".into());
+                flow.camera.warn_once(
+                    "a player would mirror it; zones apply to the picture unmirrored".into(),
+                );
             });
             flow.state().rotation = match turn.unwrap_or(orientation.get()) {
                 "rotate-90" => Rotation::Quarter,
@@ -149,7 +159,8 @@ pub fn measure_track(pad: &gst::Pad, flow: &Arc<Flow>) {
         if let Some(buffer) = info.buffer()
             && let Some(start) = buffer.pts().or(buffer.dts())
         {
-            let end = Duration::from(start) + buffer.duration().map(Duration::from).unwrap_or_default();
+            let end =
+                Duration::from(start) + buffer.duration().map(Duration::from).unwrap_or_default();
             let mut state = flow.state();
             state.reached = state.reached.max(end);
         }
@@ -187,7 +198,11 @@ fn passing<'a>(pad: &gst::Pad, info: &'a gst::PadProbeInfo) -> Option<Passing<'a
         let segment = event.segment().downcast_ref::<gst::ClockTime>()?;
         segment.to_running_time(buffer.pts().or(buffer.dts())?)
     });
-    Some(Passing { buffer, caps: pad.current_caps()?, running_time: running_time.map(Duration::from) })
+    Some(Passing {
+        buffer,
+        caps: pad.current_caps()?,
+        running_time: running_time.map(Duration::from),
+    })
 }
 
 fn pass_if(passes: bool) -> PadProbeReturn {

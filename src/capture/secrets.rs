@@ -11,7 +11,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::model::secret::{self, Secret};
 
-pub const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const RESERVED_IN_URLS: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// GStreamer's log is one for the process, so the secrets of all cameras are kept together.
 static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
@@ -97,13 +98,22 @@ mod tests {
     #[test]
     fn a_password_is_struck_in_every_spelling() {
         remember_login("viewer", "p@ss w\"rd");
-        for text in ["p@ss w\"rd", "p%40ss%20w%22rd", "p@ss\\ w\"rd", "p\\@ss\\ w\\\"rd", "dmlld2VyOnBAc3MgdyJyZA"] {
+        for text in [
+            "p@ss w\"rd",
+            "p%40ss%20w%22rd",
+            "p@ss\\ w\"rd",
+            "p\\@ss\\ w\\\"rd",
+            "dmlld2VyOnBAc3MgdyJyZA",
+        ] {
             assert_eq!(redact(&format!("<{text}>")), "<***>");
         }
     }
 
     #[test]
     fn an_authorization_header_loses_its_value() {
-        assert_eq!(without_authorization("key: 'Authorization', value: 'Digest 5f'"), "key: 'Authorization ***");
+        assert_eq!(
+            without_authorization("key: 'Authorization', value: 'Digest 5f'"),
+            "key: 'Authorization ***"
+        );
     }
 }

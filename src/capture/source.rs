@@ -43,17 +43,24 @@ pub fn build(settings: &CaptureSettings) -> Result<Front, Fault> {
         Source::File(path) => file(path)?,
         Source::Url { url, user, password } => {
             let password = password.as_ref().map_or("", Secret::expose);
-            let login = (user.is_some() || !password.is_empty()).then(|| (user.as_deref().unwrap_or(""), password));
+            let login = (user.is_some() || !password.is_empty())
+                .then(|| (user.as_deref().unwrap_or(""), password));
             (vec![network(url.expose(), login, settings)?], Kind::of_url(url.expose()))
         }
         Source::Device(path) => (device(path)?, Kind::Camera),
-        Source::Csi(sensor) => (csi_source(*sensor).map_err(|cause| Reason::NoDevice.because(cause))?, Kind::Camera),
-        Source::Launch(words) => return launch::build(words, settings).map_err(|cause| Reason::Failed.because(cause)),
+        Source::Csi(sensor) => {
+            (csi_source(*sensor).map_err(|cause| Reason::NoDevice.because(cause))?, Kind::Camera)
+        }
+        Source::Launch(words) => {
+            return launch::build(words, settings).map_err(|cause| Reason::Failed.because(cause));
+        }
     };
     let pipeline = gst::Pipeline::new();
     let linked = pipeline.add_many(&chain).and_then(|()| gst::Element::link_many(&chain));
     linked.map_err(|error| Reason::Failed.because(error.to_string()))?;
-    let output = |last: &gst::Element| last.static_pad("src").map_or_else(|| Output::LaterPads(last.clone()), Output::Pad);
+    let output = |last: &gst::Element| {
+        last.static_pad("src").map_or_else(|| Output::LaterPads(last.clone()), Output::Pad)
+    };
     let nature = Nature { kind, counted: false, live: settings.live };
     Ok(Front { pipeline, outputs: chain.last().map(output).into_iter().collect(), nature })
 }
@@ -78,7 +85,8 @@ fn file(path: &Path) -> Result<(Vec<gst::Element>, Kind), Fault> {
     // A URI can hold a name that is not UTF-8, which the `location` property cannot.
     let uri = gst::glib::filename_to_uri(std::path::absolute(path).map_err(unreadable)?, None);
     let handler = source.dynamic_cast_ref::<gst::URIHandler>().expect("filesrc takes URIs");
-    uri.and_then(|uri| handler.set_uri(&uri)).map_err(|error| Reason::Failed.because(error.to_string()))?;
+    uri.and_then(|uri| handler.set_uri(&uri))
+        .map_err(|error| Reason::Failed.because(error.to_string()))?;
     Ok((vec![source], if metadata.is_file() { Kind::File } else { Kind::Pipe }))
 }
 
@@ -93,9 +101,8 @@ fn device(path: &Path) -> Result<Vec<gst::Element>, Fault> {
 fn device_fault(path: &Path) -> Option<Fault> {
     let (error, path) = (File::options().read(true).write(true).open(path).err()?, path.display());
     Some(match error.kind() {
-        ErrorKind::PermissionDenied => {
-            Reason::NoPermission.because(format!("no permission to use {path}; add this user to the video group"))
-        }
+        ErrorKind::PermissionDenied => Reason::NoPermission
+            .because(format!("no permission to use {path}; add this user to the video group")),
         ErrorKind::ResourceBusy => Reason::Busy.because(format!("another program is using {path}")),
         _ => Reason::NoDevice.because(format!("{path} is not there; is the camera plugged in?")),
     })
@@ -104,31 +111,47 @@ fn device_fault(path: &Path) -> Option<Fault> {
 /// Looks for the cause of a fault outside GStreamer. It may take a second or two.
 pub fn diagnose(pipeline: &gst::Pipeline, connected: bool) -> Option<Fault> {
     let text = |element: &gst::Element, property| element.property::<Option<String>>(property);
-    elements::all(pipeline).iter().find_map(|element| match elements::factory_name(element).as_str() {
-        "v4l2src" => device_fault(Path::new(&text(element, "device")?)),
-        "rtspsrc" | "souphttpsrc" | "curlhttpsrc" if !connected => {
-            let url = Url::parse(&text(element, "location")?).ok()?;
-            let port = url.port_or_known_default().unwrap_or(if url.scheme().starts_with("rtsps") { 322 } else { 554 });
-            // Behind a proxy, the host need not be within our reach.
-            let direct = text(element, "proxy").is_none_or(|proxy| proxy.is_empty());
-            direct.then(|| Fault::from_knocking(url.host_str()?.trim_matches(['[', ']']), port))?
+    elements::all(pipeline).iter().find_map(|element| {
+        match elements::factory_name(element).as_str() {
+            "v4l2src" => device_fault(Path::new(&text(element, "device")?)),
+            "rtspsrc" | "souphttpsrc" | "curlhttpsrc" if !connected => {
+                let url = Url::parse(&text(element, "location")?).ok()?;
+                let port = url
+                    .port_or_known_default()
+                    .unwrap_or(if url.scheme().starts_with("rtsps") { 322 } else { 554 });
+                // Behind a proxy, the host need not be within our reach.
+                let direct = text(element, "proxy").is_none_or(|proxy| proxy.is_empty());
+                direct
+                    .then(|| Fault::from_knocking(url.host_str()?.trim_matches(['[', ']']), port))?
+            }
+            _ => None,
         }
-        _ => None,
     })
 }
 
-fn network(url: &str, login: Option<(&str, &str)>, settings: &CaptureSettings) -> Result<gst::Element, Fault> {
+fn network(
+    url: &str,
+    login: Option<(&str, &str)>,
+    settings: &CaptureSettings,
+) -> Result<gst::Element, Fault> {
     let open = |url: &str| {
         gst::Element::make_from_uri(gst::URIType::Src, url, None)
             .map_err(|error| Reason::Failed.because(secrets::redact(error.message())))
     };
     let mut source = open(url)?;
     match login {
-        Some((user, password)) if source.find_property("user-pw").is_some() => log_in(&source, user, password),
+        Some((user, password)) if source.find_property("user-pw").is_some() => {
+            log_in(&source, user, password)
+        }
         Some((user, password)) => {
             secrets::remember_login(user, password);
-            let encode = |text| percent_encoding::utf8_percent_encode(text, secrets::RESERVED_IN_URLS);
-            source = open(&url.replacen("://", &format!("://{}:{}@", encode(user), encode(password)), 1))?;
+            let encode =
+                |text| percent_encoding::utf8_percent_encode(text, secrets::RESERVED_IN_URLS);
+            source = open(&url.replacen(
+                "://",
+                &format!("://{}:{}@", encode(user), encode(password)),
+                1,
+            ))?;
         }
         None => {}
     }

@@ -43,7 +43,14 @@ struct Attempt {
 
 impl Supervisor {
     pub fn new(camera: Arc<Camera>, stop: Stop) -> Self {
-        Self { camera, stop, failed: Vec::new(), retried: false, recordings: Recordings::default(), stuck: Vec::new() }
+        Self {
+            camera,
+            stop,
+            failed: Vec::new(),
+            retried: false,
+            recordings: Recordings::default(),
+            stuck: Vec::new(),
+        }
     }
 
     /// Returns at the source's end, when stopped, or with a fault that no retry can mend.
@@ -58,7 +65,9 @@ impl Supervisor {
                 // What kept an accelerator from working, such as a lack of sessions, may be over.
                 (self.failed, self.retried) = (Vec::new(), false);
             }
-            if self.stop.recv_timeout(self.camera.report_offline(fault)) != Err(RecvTimeoutError::Timeout) {
+            if self.stop.recv_timeout(self.camera.report_offline(fault))
+                != Err(RecvTimeoutError::Timeout)
+            {
                 return Ok(());
             }
         }
@@ -84,7 +93,8 @@ impl Supervisor {
     fn falls_back(&mut self, attempt: &Attempt) -> bool {
         let Some((fault, way)) = attempt.fault.as_ref().zip(attempt.way) else { return false };
         // With a file, reading it in software shows whose fault it was.
-        let is_to_blame = fault.reason == Reason::DecodeFailed || (attempt.nature.starts_over() && fault.reason != Reason::TooLarge);
+        let is_to_blame = fault.reason == Reason::DecodeFailed
+            || (attempt.nature.starts_over() && fault.reason != Reason::TooLarge);
         if !is_to_blame || self.failed.contains(&way) {
             return false;
         }
@@ -92,7 +102,11 @@ impl Supervisor {
         let has_worked = attempt.stream.is_some() && !attempt.nature.starts_over();
         self.retried = has_worked && (!self.retried || attempt.lasted >= PROVEN);
         if self.retried {
-            log::warn!("{}: {way} failed, starting it again: {}", self.camera.label(), fault.detail);
+            log::warn!(
+                "{}: {way} failed, starting it again: {}",
+                self.camera.label(),
+                fault.detail
+            );
         } else {
             log::warn!("{}: {way} failed, falling back: {}", self.camera.label(), fault.detail);
             self.failed.push(way);
@@ -102,7 +116,13 @@ impl Supervisor {
 
     fn connect(&mut self, first_frame_only: bool) -> Attempt {
         let started = Instant::now();
-        let mut attempt = Attempt { fault: None, nature: self.presumed_nature(), way: None, stream: None, lasted: Duration::ZERO };
+        let mut attempt = Attempt {
+            fault: None,
+            nature: self.presumed_nature(),
+            way: None,
+            stream: None,
+            lasted: Duration::ZERO,
+        };
         let connection = match self.open(&mut attempt.nature) {
             Ok(connection) => connection,
             Err(fault) => return Attempt { fault: Some(fault), ..attempt },
@@ -110,7 +130,9 @@ impl Supervisor {
         attempt.fault = loop {
             match connection.next_turn(&self.stop) {
                 Turn::Delivering(stream) => attempt.stream = Some(stream),
-                Turn::Ended => break self.end_of(&connection).map(|fault| connection.explain(fault)),
+                Turn::Ended => {
+                    break self.end_of(&connection).map(|fault| connection.explain(fault));
+                }
                 Turn::Failed(fault) => break Some(connection.explain(fault)),
                 Turn::Stopped => break None,
             }
@@ -132,7 +154,12 @@ impl Supervisor {
         let state = flow.state();
         let is_stopped = self.stop.try_recv() == Err(TryRecvError::Disconnected);
         let fault = attempt.fault.filter(|_| !is_stopped);
-        Attempt { fault, nature: state.nature, way: state.way.as_ref().map(|way| way.name()), ..attempt }
+        Attempt {
+            fault,
+            nature: state.nature,
+            way: state.way.as_ref().map(|way| way.name()),
+            ..attempt
+        }
     }
 
     fn open(&mut self, nature: &mut Nature) -> Result<Connection, Fault> {

@@ -155,7 +155,8 @@ mod tests {
     /// Each frame is a timestamp and an arrival, in milliseconds.
     fn camera(frames: &[(u64, u64)]) -> Vec<(u64, bool)> {
         let (mut timeline, start) = (Timeline::default(), Instant::now());
-        let place = |&(at, came)| summary(timeline.place(tick(Some(ms(at)), Some(start + ms(came)))));
+        let place =
+            |&(at, came)| summary(timeline.place(tick(Some(ms(at)), Some(start + ms(came)))));
         frames.iter().map(place).collect()
     }
 
@@ -206,7 +207,10 @@ mod tests {
         timeline.place(tick(Some(ms(500)), Some(start)));
         timeline.interrupt();
         let back = Tick { skipped: 4, ..tick(Some(ms(20)), Some(start + ms(30_000))) };
-        assert_eq!(timeline.place(back), Place { frame: 5, pts: MediaTime(ms(30_000)), jumped: true });
+        assert_eq!(
+            timeline.place(back),
+            Place { frame: 5, pts: MediaTime(ms(30_000)), jumped: true }
+        );
         assert_eq!(timeline.time_of(Some(ms(220))), MediaTime(ms(30_200)));
     }
 

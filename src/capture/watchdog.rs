@@ -66,9 +66,14 @@ impl Watchdog {
     /// How long all is sure to be well, or what is wrong.
     pub fn check(&self, now: Instant) -> Result<Duration, Fault> {
         let left = |since: Instant, limit: Duration| {
-            limit.checked_sub(now - since).filter(|left| !left.is_zero()).ok_or(format_duration(limit))
+            limit
+                .checked_sub(now - since)
+                .filter(|left| !left.is_zero())
+                .ok_or(format_duration(limit))
         };
-        let swallowing = |limit| Reason::DecodeFailed.because(format!("the decoder gave no picture for {limit}"));
+        let swallowing = |limit| {
+            Reason::DecodeFailed.because(format!("the decoder gave no picture for {limit}"))
+        };
         match self.decoded.zip(self.heard) {
             _ if self.holding => Ok(self.stall_timeout),
             Some((decoded, _)) if self.swallowed > MOST_HELD_BY_A_DECODER => {
@@ -82,7 +87,9 @@ impl Watchdog {
                     Some(_) => "video came, but no whole keyframe,",
                     None => "no frame came",
                 };
-                Reason::NoFrames.because(format!("{what} within {limit}; a slow camera needs a longer first_frame_timeout"))
+                Reason::NoFrames.because(format!(
+                    "{what} within {limit}; a slow camera needs a longer first_frame_timeout"
+                ))
             }),
         }
     }

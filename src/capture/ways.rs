@@ -31,14 +31,19 @@ impl Ways {
     pub fn new(pipeline: &gst::Pipeline, failed: &[&str], flow: &Flow) -> Self {
         let camera = &flow.camera;
         let prepared = |way: &Arc<dyn Accelerator>| {
-            let refused = |cause: &String| camera.warn_once(format!("not using {}: {cause}", way.name()));
+            let refused =
+                |cause: &String| camera.warn_once(format!("not using {}: {cause}", way.name()));
             way.prepare(pipeline).inspect_err(refused).is_ok()
         };
         let available = accelerator::available(&camera.settings, camera.gpu.as_ref());
-        let (mut tried, usable): (Vec<_>, _) =
-            available.into_iter().map(Arc::from).filter(prepared).partition(|way| failed.contains(&way.name()));
+        let (mut tried, usable): (Vec<_>, _) = available
+            .into_iter()
+            .map(Arc::from)
+            .filter(prepared)
+            .partition(|way| failed.contains(&way.name()));
         // A pipe could not be read again if the hardware failed.
-        let decodes = camera.settings.decoder == DecoderChoice::Auto && flow.state().nature.kind != Kind::Pipe;
+        let decodes = camera.settings.decoder == DecoderChoice::Auto
+            && flow.state().nature.kind != Kind::Pipe;
         Self { usable, last_resort: tried.pop(), decodes }
     }
 
@@ -70,26 +75,37 @@ impl Ways {
     }
 
     /// What must follow raw frames that can lie in an accelerator's memory.
-    pub fn adapter(&self, caps: &gst::Caps, flow: &Flow) -> Result<Option<Vec<gst::Element>>, Fault> {
+    pub fn adapter(
+        &self,
+        caps: &gst::Caps,
+        flow: &Flow,
+    ) -> Result<Option<Vec<gst::Element>>, Fault> {
         let has_choice = caps.can_intersect(&frames::host_caps());
         let mut ways = (self.usable.iter().chain(self.last_resort.iter().filter(|_| !has_choice)))
             .filter(|way| elements::offers_memory(caps, way.memory()))
             .peekable();
         let is_ours = ways.peek().is_some();
         match first_willing(ways, flow, |way| way.adapter(caps)) {
-            None if is_ours && !has_choice => Err(Reason::NoDecoder.because(format!("cannot read frames of {caps}"))),
+            None if is_ours && !has_choice => {
+                Err(Reason::NoDecoder.because(format!("cannot read frames of {caps}")))
+            }
             chain => Ok(chain),
         }
     }
 
     /// Keeps a launch line's `decodebin` from hardware that this camera is not to use.
     pub fn limit_autoplugging(&self, decodebin: &gst::Element, flow: &Arc<Flow>) {
-        let answer = |nick| glib::Type::from_name("GstAutoplugSelectResult")
-            .and_then(glib::EnumClass::with_type)
-            .and_then(|answers| answers.to_value_by_nick(nick));
+        let answer = |nick| {
+            glib::Type::from_name("GstAutoplugSelectResult")
+                .and_then(glib::EnumClass::with_type)
+                .and_then(|answers| answers.to_value_by_nick(nick))
+        };
         let (way, flow) = (self.decoders().first().cloned(), flow.clone());
         decodebin.connect("autoplug-select", false, move |values| {
-            if values[3].get::<gst::ElementFactory>().is_ok_and(|factory| elements::is_hardware(&factory)) {
+            if values[3]
+                .get::<gst::ElementFactory>()
+                .is_ok_and(|factory| elements::is_hardware(&factory))
+            {
                 let Some(way) = &way else { return answer("skip") };
                 flow.state().way = Some(way.clone());
             }

@@ -37,7 +37,9 @@ impl Element {
 
     pub fn set(&mut self, property: &str, value: &str) {
         self.take(property);
-        let escaped = value.chars().flat_map(|c| "\\\"' !".contains(c).then_some('\\').into_iter().chain([c]));
+        let escaped = value
+            .chars()
+            .flat_map(|c| "\\\"' !".contains(c).then_some('\\').into_iter().chain([c]));
         self.properties.push((property.to_owned(), escaped.collect()));
     }
 }
@@ -61,11 +63,14 @@ pub fn split<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<Part> {
         let mut rest = word.as_str();
         while !rest.is_empty() {
             // A property's value runs to the end of the word, whatever it holds.
-            if let (Some(Part::Element(element)), Some((name, value))) = (parts.last_mut(), assignment(rest)) {
+            if let (Some(Part::Element(element)), Some((name, value))) =
+                (parts.last_mut(), assignment(rest))
+            {
                 element.properties.push((name.to_owned(), escape_spaces(value)));
                 break;
             }
-            let (text, after) = rest.split_once('!').map_or((rest, None), |(text, after)| (text, Some(after)));
+            let (text, after) =
+                rest.split_once('!').map_or((rest, None), |(text, after)| (text, Some(after)));
             push(&mut parts, text.trim());
             parts.extend(after.map(|_| Part::Link));
             rest = after.unwrap_or_default().trim_start();
@@ -79,11 +84,15 @@ fn push(parts: &mut Vec<Part>, text: &str) {
     match &mut parts[..] {
         _ if text.is_empty() => {}
         // Caps run to the next link.
-        [.., Part::Link, Part::Other(caps)] if caps.contains('/') && !caps.contains("://") && wants_more(caps, text) => {
+        [.., Part::Link, Part::Other(caps)]
+            if caps.contains('/') && !caps.contains("://") && wants_more(caps, text) =>
+        {
             *caps = format!("{caps} {text}");
         }
         _ if is_name(text) => parts.push(Part::Element(Element::new(text))),
-        _ if text.split_once('.').is_some_and(|(name, _)| is_name(name)) && !text.contains(['/', '(']) => {
+        _ if text.split_once('.').is_some_and(|(name, _)| is_name(name))
+            && !text.contains(['/', '(']) =>
+        {
             parts.push(Part::Reference(text.to_owned()));
         }
         _ if text.contains("://") => parts.push(Part::Other(escape_spaces(text))),
@@ -102,7 +111,9 @@ fn join_assignments<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String>
     let mut wants_value = false;
     for word in words {
         match joined.last_mut() {
-            Some(last) if word.starts_with('=') || (wants_value && word != "!") => last.push_str(word),
+            Some(last) if word.starts_with('=') || (wants_value && word != "!") => {
+                last.push_str(word)
+            }
             _ => joined.push(word.to_owned()),
         }
         wants_value = word == "=";
@@ -111,7 +122,9 @@ fn join_assignments<'a>(words: impl IntoIterator<Item = &'a str>) -> Vec<String>
 }
 
 fn assignment(text: &str) -> Option<(&str, &str)> {
-    text.split_once('=').filter(|(name, _)| !name.is_empty() && name.chars().all(|c| is_name_character(c) || c == ':'))
+    text.split_once('=').filter(|(name, _)| {
+        !name.is_empty() && name.chars().all(|c| is_name_character(c) || c == ':')
+    })
 }
 
 fn is_name_character(character: char) -> bool {
@@ -136,7 +149,10 @@ fn escape_spaces(word: &str) -> String {
 fn unescape(value: &str) -> String {
     let quoted = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
     let mut characters = quoted.unwrap_or(value).chars();
-    std::iter::from_fn(|| characters.next().map(|c| if c == '\\' { characters.next().unwrap_or(c) } else { c })).collect()
+    std::iter::from_fn(|| {
+        characters.next().map(|c| if c == '\\' { characters.next().unwrap_or(c) } else { c })
+    })
+    .collect()
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ use self::rewrite::Rewritten;
 use super::elements::{self, Content};
 use super::fault::Fault;
 use super::nature::{Kind, Nature};
-use super::source::{self, Front, Output};
 use super::secrets;
+use super::source::{self, Front, Output};
 use crate::model::camera::CaptureSettings;
 use crate::model::secret::Secret;
 
@@ -22,22 +22,33 @@ use crate::model::secret::Secret;
 const CHOSEN: &str = "tilewatch";
 /// Elements that show a line to be live although no source in it says so.
 const LIVE: [&str; 9] = [
-    "rtspsrc", "multipartdemux", "autovideosrc", "tcpclientsrc", "tcpserversrc", "rtmpsrc", "rtmp2src", "rtpsrc",
+    "rtspsrc",
+    "multipartdemux",
+    "autovideosrc",
+    "tcpclientsrc",
+    "tcpserversrc",
+    "rtmpsrc",
+    "rtmp2src",
+    "rtpsrc",
     "sdpdemux",
 ];
 const READS_FILES: [&str; 4] = ["filesrc", "multifilesrc", "splitmuxsrc", "imagesequencesrc"];
 
 pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<Front, String> {
     let build = || {
-        let line = rewrite::rewrite(line::split(words.iter().map(Secret::expose)), settings.transport)?;
+        let line =
+            rewrite::rewrite(line::split(words.iter().map(Secret::expose)), settings.transport)?;
         // Without this flag, the parser returns half a pipeline beside an error.
         let parsed = gst::parse::launch_full(&line.text, None, gst::ParseFlags::FATAL_ERRORS);
-        let pipeline = parsed.map_err(|error| secrets::redact(error.message()))?.downcast::<gst::Pipeline>();
+        let pipeline =
+            parsed.map_err(|error| secrets::redact(error.message()))?.downcast::<gst::Pipeline>();
         let pipeline = pipeline.map_err(|_| "it gives no video")?;
         restore_secrets(&pipeline, &line)?;
         let all = elements::all(&pipeline);
         for caps in all.iter().filter(|it| elements::factory_name(it) == "capsfilter") {
-            let size = caps.property::<Option<gst::Caps>>("caps").and_then(|caps| elements::size_of(&caps));
+            let size = caps
+                .property::<Option<gst::Caps>>("caps")
+                .and_then(|caps| elements::size_of(&caps));
             size.map(Fault::check_size).transpose().map_err(|fault| fault.detail)?;
         }
         let (outputs, nature) = (outputs(&pipeline, &line)?, nature(&all, settings.live));
@@ -48,8 +59,10 @@ pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<Front, Stri
 
 /// Whether there are encoded frames to tap: those of its one decoder, or those that it ends in.
 pub fn has_encoded_frames(front: &Front) -> bool {
-    let is_raw = |output: &Output| matches!(output, Output::Pad(pad) if content(pad) == Content::Raw);
-    match elements::all(&front.pipeline).iter().filter(|element| elements::decodes(element)).count() {
+    let is_raw =
+        |output: &Output| matches!(output, Output::Pad(pad) if content(pad) == Content::Raw);
+    match elements::all(&front.pipeline).iter().filter(|element| elements::decodes(element)).count()
+    {
         1 => true,
         _ => !front.outputs.iter().any(is_raw),
     }
@@ -57,14 +70,25 @@ pub fn has_encoded_frames(front: &Front) -> bool {
 
 fn restore_secrets(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<(), String> {
     for (name, property, value) in &line.secrets {
-        let element = pipeline.by_name(name).filter(|it| it.has_property_with_type(property, String::static_type()));
-        element.ok_or_else(|| format!("{name} has no property {property}"))?.set_property(property, value);
+        let element = pipeline
+            .by_name(name)
+            .filter(|it| it.has_property_with_type(property, String::static_type()));
+        element
+            .ok_or_else(|| format!("{name} has no property {property}"))?
+            .set_property(property, value);
     }
     for (name, user, password) in line.logins.iter().cloned() {
         let Some(element) = pipeline.by_name(&name) else { continue };
-        match element.downcast_ref::<gst::Bin>().filter(|_| element.find_property("user-pw").is_none()) {
+        match element
+            .downcast_ref::<gst::Bin>()
+            .filter(|_| element.find_property("user-pw").is_none())
+        {
             // It makes its source only when it starts.
-            Some(bin) => drop(bin.connect_element_added(move |_, source| source::log_in(source, &user, &password))),
+            Some(bin) => {
+                drop(bin.connect_element_added(move |_, source| {
+                    source::log_in(source, &user, &password)
+                }))
+            }
             None => source::log_in(&element, &user, &password),
         }
     }
@@ -79,10 +103,14 @@ fn outputs(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<Vec<Output>, St
     let ends = line.outlets.iter().filter_map(|outlet| {
         let pad = pipeline.by_name(&outlet.name)?.static_pad("src")?;
         let content = content(&pad);
-        Some(((content == Content::Other, outlet.name != CHOSEN, !outlet.was_appsink, content), pad))
+        Some((
+            (content == Content::Other, outlet.name != CHOSEN, !outlet.was_appsink, content),
+            pad,
+        ))
     });
     let ends: Vec<_> = ends.collect();
-    let best = ends.iter().map(|(rank, _)| *rank).min().filter(|(.., content)| *content != Content::Other);
+    let best =
+        ends.iter().map(|(rank, _)| *rank).min().filter(|(.., content)| *content != Content::Other);
     let is_unsure = best.is_some_and(|(.., content)| content == Content::Unknown);
     let mut outputs = Vec::new();
     let mut wanted = best;
@@ -95,12 +123,17 @@ fn outputs(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<Vec<Output>, St
     if is_unsure {
         // A demuxer may hand such an end its sound, and leave its video unlinked.
         let adds_pads = |element: &gst::Element| {
-            element.pad_template_list().iter().any(|pad| pad.presence() == gst::PadPresence::Sometimes)
+            element
+                .pad_template_list()
+                .iter()
+                .any(|pad| pad.presence() == gst::PadPresence::Sometimes)
         };
         outputs.extend(children.into_iter().filter(adds_pads).map(Output::LaterPads));
     } else if best.is_none() {
         let tee = children.iter().find(|element| elements::factory_name(element) == "tee");
-        let branch = tee.and_then(|tee| new_branch(pipeline, tee)).filter(|pad| content(pad) != Content::Other);
+        let branch = tee
+            .and_then(|tee| new_branch(pipeline, tee))
+            .filter(|pad| content(pad) != Content::Other);
         outputs.push(Output::Pad(branch.ok_or(
             "it leaves no video to analyse; end it with appsink, or add a tee with a branch that does",
         )?));
@@ -115,16 +148,24 @@ fn new_branch(pipeline: &gst::Pipeline, tee: &gst::Element) -> Option<gst::Pad> 
 }
 
 fn nature(all: &[gst::Element], live: Option<bool>) -> Nature {
-    let uses = |factories: &[&str]| all.iter().any(|it| factories.contains(&elements::factory_name(it).as_str()));
+    let uses = |factories: &[&str]| {
+        all.iter().any(|it| factories.contains(&elements::factory_name(it).as_str()))
+    };
     let sources = || all.iter().filter_map(|element| element.downcast_ref::<BaseSrc>());
     let of_address = |element: &gst::Element| {
-        let property = ["uri", "location"].into_iter().find(|it| element.has_property_with_type(it, String::static_type()));
-        let address = element.property::<Option<String>>(property.filter(|_| element.sink_pads().is_empty())?)?;
-        (address.contains("://") && !elements::is_a(element, "Sink")).then(|| Kind::of_url(&address))
+        let property = ["uri", "location"]
+            .into_iter()
+            .find(|it| element.has_property_with_type(it, String::static_type()));
+        let address = element
+            .property::<Option<String>>(property.filter(|_| element.sink_pads().is_empty())?)?;
+        (address.contains("://") && !elements::is_a(element, "Sink"))
+            .then(|| Kind::of_url(&address))
     };
     let addressed: Vec<Kind> = all.iter().filter_map(of_address).collect();
     let reads_files = uses(&READS_FILES) && !uses(&["sdpdemux"]);
-    let kind = if sources().any(|source| source.is_live()) || (!reads_files && (uses(&LIVE) || addressed.contains(&Kind::Camera))) {
+    let kind = if sources().any(|source| source.is_live())
+        || (!reads_files && (uses(&LIVE) || addressed.contains(&Kind::Camera)))
+    {
         Kind::Camera
     } else if uses(&["fdsrc"]) {
         Kind::Pipe

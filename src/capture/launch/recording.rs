@@ -38,19 +38,28 @@ impl Recordings {
             }
             match (factory.as_str(), earlier.next()) {
                 (_, None) => {}
-                ("multifilesink", Some(before)) => element.set_property("index", before.element.property::<i32>("index")),
-                ("splitmuxsink", Some(before)) if element.find_property("start-index").is_some() => {
+                ("multifilesink", Some(before)) => {
+                    element.set_property("index", before.element.property::<i32>("index"))
+                }
+                ("splitmuxsink", Some(before))
+                    if element.find_property("start-index").is_some() =>
+                {
                     next.store(before.next.load(Ordering::Relaxed), Ordering::Relaxed);
                     elements::set_if_present(&element, "start-index", next.load(Ordering::Relaxed));
                 }
-                ("splitmuxsink", Some(_)) => rename(&element, |path| numbered(path, fastrand::u32(..))),
+                ("splitmuxsink", Some(_)) => {
+                    rename(&element, |path| numbered(path, fastrand::u32(..)))
+                }
                 _ if element.property::<bool>("append") => {}
                 _ => rename(&element, unused_name),
             }
             if factory == "splitmuxsink" {
                 let next = next.clone();
                 element.connect("format-location", false, move |values| {
-                    next.store(values[1].get::<u32>().map_or(0, |number| number + 1), Ordering::Relaxed);
+                    next.store(
+                        values[1].get::<u32>().map_or(0, |number| number + 1),
+                        Ordering::Relaxed,
+                    );
                     Some(None::<String>.to_value())
                 });
             }
@@ -66,20 +75,26 @@ fn rename(sink: &gst::Element, name: impl Fn(&Path) -> PathBuf) {
 }
 
 fn unused_name(path: &Path) -> PathBuf {
-    let holds_video = |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
-    let mut names = std::iter::once(path.to_owned()).chain((1..).map(|number| numbered(path, number)));
+    let holds_video =
+        |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    let mut names =
+        std::iter::once(path.to_owned()).chain((1..).map(|number| numbered(path, number)));
     names.find(|name| !holds_video(name)).unwrap_or_default()
 }
 
 fn numbered(path: &Path, number: u32) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-    let extension = path.extension().map(|it| format!(".{}", it.to_string_lossy())).unwrap_or_default();
+    let extension =
+        path.extension().map(|it| format!(".{}", it.to_string_lossy())).unwrap_or_default();
     path.with_file_name(format!("{stem}-{number}{extension}"))
 }
 
 /// Ends the stream, so that muxers write their index. `ended` speaks once all sinks have.
 pub fn finish(pipeline: &gst::Pipeline, ended: &Receiver<()>) {
-    let is_last = |element: &gst::Element| elements::is_a(element, "Muxer") || element.element_flags().contains(gst::ElementFlags::SINK);
+    let is_last = |element: &gst::Element| {
+        elements::is_a(element, "Muxer")
+            || element.element_flags().contains(gst::ElementFlags::SINK)
+    };
     let last: Vec<_> = pipeline.children().into_iter().filter(is_last).collect();
     // Our own sink is always there.
     if last.len() < 2 || ended.try_recv().is_ok() {
@@ -90,8 +105,11 @@ pub fn finish(pipeline: &gst::Pipeline, ended: &Receiver<()>) {
     if ended.recv_timeout(PATIENCE[0]).is_ok() {
         return;
     }
-    let follows_muxer = |pad: &gst::Pad| pad.peer().and_then(|peer| peer.parent_element()).is_some_and(|it| is_last(&it));
-    for pad in last.iter().flat_map(|element| element.sink_pads()).filter(|pad| !follows_muxer(pad)) {
+    let follows_muxer = |pad: &gst::Pad| {
+        pad.peer().and_then(|peer| peer.parent_element()).is_some_and(|it| is_last(&it))
+    };
+    for pad in last.iter().flat_map(|element| element.sink_pads()).filter(|pad| !follows_muxer(pad))
+    {
         pad.send_event(gst::event::Eos::new());
     }
     let _ = ended.recv_timeout(PATIENCE[1]);

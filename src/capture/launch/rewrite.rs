@@ -11,8 +11,16 @@ use crate::model::camera::Transport;
 
 /// Sinks that only show frames or drop them, besides those with the endings below.
 const DISPLAYS: [&str; 10] = [
-    "fakesink", "fpsdisplaysink", "gtksink", "gtkglsink", "kmssink", "nv3dsink", "nveglglessink", "nvoverlaysink",
-    "waylandsink", "vaapisink",
+    "fakesink",
+    "fpsdisplaysink",
+    "gtksink",
+    "gtkglsink",
+    "kmssink",
+    "nv3dsink",
+    "nveglglessink",
+    "nvoverlaysink",
+    "waylandsink",
+    "vaapisink",
 ];
 const DISPLAY_ENDINGS: [&str; 2] = ["videosink", "imagesink"];
 const SECRET_PROPERTIES: [&str; 4] = ["user-pw", "proxy-pw", "password", "passphrase"];
@@ -34,10 +42,14 @@ pub struct Outlet {
 }
 
 pub fn rewrite(mut parts: Vec<Part>, transport: Transport) -> Result<Rewritten, String> {
-    let has_appsink = parts.iter().any(|part| matches!(part, Part::Element(it) if it.factory == "appsink"));
+    let has_appsink =
+        parts.iter().any(|part| matches!(part, Part::Element(it) if it.factory == "appsink"));
     if !has_appsink {
         // It makes frames that only a Jetson's display can read.
-        while let Some(at) = parts.windows(2).position(|pair| is(&pair[0], "nvegltransform") && pair[1] == Part::Link) {
+        while let Some(at) = parts
+            .windows(2)
+            .position(|pair| is(&pair[0], "nvegltransform") && pair[1] == Part::Link)
+        {
             parts.drain(at..at + 2);
         }
     }
@@ -47,7 +59,10 @@ pub fn rewrite(mut parts: Vec<Part>, transport: Transport) -> Result<Rewritten, 
         let Part::Element(element) = part else { continue };
         let name = element.get("name").unwrap_or_else(|| format!("{}-{index}", element.factory));
         let was_appsink = element.factory == "appsink";
-        if was_appsink || element.factory == OPEN_END || (!has_appsink && is_display(&element.factory)) {
+        if was_appsink
+            || element.factory == OPEN_END
+            || (!has_appsink && is_display(&element.factory))
+        {
             element.factory = "capsfilter".to_owned();
             element.properties.retain(|(property, _)| property == "caps");
             rewritten.outlets.push(Outlet { name: name.clone(), was_appsink });
@@ -77,7 +92,8 @@ fn close_branches(parts: &[Part]) -> Vec<Part> {
             Part::Reference(_) => false,
             Part::Other(text) => text.contains('/') && (index == 0 || !text.contains("://")),
             Part::Element(element) => {
-                has_pad(element, gst::PadDirection::Src) && !is_referenced(parts, element, |at| at + 1)
+                has_pad(element, gst::PadDirection::Src)
+                    && !is_referenced(parts, element, |at| at + 1)
             }
         };
         if is_open {
@@ -92,10 +108,15 @@ fn close_branches(parts: &[Part]) -> Vec<Part> {
 fn check_inputs(parts: &[Part]) -> Result<(), String> {
     for (index, part) in parts.iter().enumerate() {
         let Part::Element(element) = part else { continue };
-        let is_fed = parts[..index].last() == Some(&Part::Link) || is_referenced(parts, element, |at| at.wrapping_sub(1));
-        let is_source = gst::ElementFactory::find(&element.factory).is_some_and(|it| elements::has_class(&it, "Source"));
+        let is_fed = parts[..index].last() == Some(&Part::Link)
+            || is_referenced(parts, element, |at| at.wrapping_sub(1));
+        let is_source = gst::ElementFactory::find(&element.factory)
+            .is_some_and(|it| elements::has_class(&it, "Source"));
         if !is_fed && !is_source && has_pad(element, gst::PadDirection::Sink) {
-            return Err(format!("nothing feeds {}; is a source or a ! missing before it?", element.factory));
+            return Err(format!(
+                "nothing feeds {}; is a source or a ! missing before it?",
+                element.factory
+            ));
         }
     }
     Ok(())
@@ -112,8 +133,11 @@ fn is_referenced(parts: &[Part], element: &Element, beside: fn(usize) -> usize) 
 
 fn has_pad(element: &Element, direction: gst::PadDirection) -> bool {
     let is_player = element.factory.starts_with("playbin") && direction == gst::PadDirection::Src;
-    let templates = gst::ElementFactory::find(&element.factory).map(|factory| factory.static_pad_templates());
-    is_player || templates.is_some_and(|templates| templates.iter().any(|pad| pad.direction() == direction))
+    let templates =
+        gst::ElementFactory::find(&element.factory).map(|factory| factory.static_pad_templates());
+    is_player
+        || templates
+            .is_some_and(|templates| templates.iter().any(|pad| pad.direction() == direction))
 }
 
 fn is(part: &Part, factory: &str) -> bool {
@@ -128,12 +152,22 @@ fn adjust(element: &mut Element, transport: Transport) -> Result<(), String> {
     match element.factory.as_str() {
         // Only the older bins let us keep them from a hardware decoder.
         "decodebin3" | "uridecodebin3" | "playbin" | "playbin3" => {
-            element.factory = if element.factory == "decodebin3" { "decodebin" } else { "uridecodebin" }.to_owned();
+            element.factory =
+                if element.factory == "decodebin3" { "decodebin" } else { "uridecodebin" }
+                    .to_owned();
             element.properties.retain(|(property, _)| property == "uri" || property == "caps");
         }
-        "rtspsrc" if element.get("protocols").is_none() => element.set("protocols", source::protocols(transport)),
-        "appsrc" => return Err("appsrc needs a program to feed it; start the line with a camera or a file".into()),
-        factory if gst::ElementFactory::find(factory).is_none() => return Err(elements::missing(factory)),
+        "rtspsrc" if element.get("protocols").is_none() => {
+            element.set("protocols", source::protocols(transport))
+        }
+        "appsrc" => {
+            return Err(
+                "appsrc needs a program to feed it; start the line with a camera or a file".into()
+            );
+        }
+        factory if gst::ElementFactory::find(factory).is_none() => {
+            return Err(elements::missing(factory));
+        }
         _ => {}
     }
     Ok(())
@@ -147,7 +181,10 @@ fn take_secrets(element: &mut Element, name: &str, rewritten: &mut Rewritten) {
         }
     }
     for property in ["location", "uri"] {
-        let Some((url, user, password)) = element.get(property).as_deref().and_then(split_login) else { continue };
+        let Some((url, user, password)) = element.get(property).as_deref().and_then(split_login)
+        else {
+            continue;
+        };
         secrets::remember_login(&user, &password);
         if url.starts_with("rtsp") || url.starts_with("http") {
             element.set(property, &url);
