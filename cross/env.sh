@@ -19,3 +19,13 @@ aarch64_binary=$target_dir/$triple/release/tilewatch
 newest_glibc() {
     readelf --version-info "$1" | grep -oP 'GLIBC_\K[0-9.]+' | sort -V | tail -n 1
 }
+
+# Runs INSTALLER FOLDER ARGUMENT... unless the folder was made with these arguments.
+once() {
+    local folder=$2
+    [[ $(cat "$folder/.made-with" 2>/dev/null) == "$*" ]] && return
+    echo "Installing $folder" >&2
+    rm -rf "$folder"
+    "$@"
+    echo "$*" >"$folder/.made-with"
+}
