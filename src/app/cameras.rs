@@ -107,6 +107,9 @@ impl Cameras {
                 camera.totals = sum(camera.totals, feed.inlet.totals());
                 camera.view = feed.new_view.or(camera.view.take());
                 failures.extend(feed.capture.join(Instant::now()).err());
+                if camera.next == Next::Rest {
+                    out.source_ended(&feed.name);
+                }
             }
         }
         // A new camera may need the device that another one is still letting go of.

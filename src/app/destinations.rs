@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam::channel::Sender;
 
 use super::evidence::{Evidence, Trouble};
-use super::{Audience, secrets};
+use super::{Audience, secrets, trial};
 use crate::capture::Tap;
 use crate::engine::Engine;
 use crate::model::command::Command;
@@ -17,11 +17,13 @@ use crate::model::observation::Observation;
 use crate::model::record::{Notice, Record};
 use crate::model::settings::Settings;
 use crate::output::{Outputs, Progress};
+use crate::web::Web;
 
 pub struct Destinations<'a> {
     pub audience: &'a mut dyn Audience,
     outputs: Outputs,
     evidence: Evidence,
+    web: Web,
 }
 
 impl<'a> Destinations<'a> {
@@ -30,14 +32,16 @@ impl<'a> Destinations<'a> {
         commands: Sender<Command>,
         audience: &'a mut dyn Audience,
     ) -> Result<Self, Error> {
-        let outputs = Outputs::start(settings, commands)?;
+        let outputs = Outputs::start(settings, commands.clone())?;
         let evidence = Evidence::start(settings, Arc::new(outputs.snapshots()))?;
-        Ok(Self { audience, outputs, evidence })
+        let web = Web::start(settings, commands, outputs.monitor(), trial::start)?;
+        Ok(Self { audience, outputs, evidence, web })
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
         self.outputs.reconfigure(settings);
         self.evidence.reconfigure(settings);
+        self.web.reconfigure(settings);
     }
 
     /// Records that no frame caused.
@@ -50,6 +54,7 @@ impl<'a> Destinations<'a> {
         self.evidence.observe(observation, records);
         records.iter().for_each(|record| self.deliver(record));
         self.outputs.observe(observation);
+        self.web.observe(observation);
         self.audience.observe(observation);
     }
 
@@ -83,6 +88,7 @@ impl<'a> Destinations<'a> {
 
     /// For those who watch now, and not for the journal and its destinations.
     fn show(&mut self, record: &Record) {
+        self.web.record(record);
         self.audience.record(record);
     }
 
@@ -119,12 +125,18 @@ impl<'a> Destinations<'a> {
         self.evidence.cut(camera);
     }
 
+    /// The camera's source is over, and no other takes its place.
+    pub fn source_ended(&mut self, camera: &str) {
+        self.web.source_ended(camera);
+    }
+
     pub fn wants_first_picture(&self) -> bool {
         self.evidence.takes_snapshots()
     }
 
     pub fn wants_picture(&mut self, observation: &Observation) -> bool {
         self.evidence.wants_picture(observation)
+            || self.web.wants_picture(&observation.layout.camera.name)
     }
 
     pub fn tap(&self, camera: &str) -> Option<Tap> {
@@ -155,6 +167,7 @@ impl<'a> Destinations<'a> {
         self.report(troubles);
         let (reports, result) = self.outputs.finish(deadline);
         reports.iter().for_each(|record| self.audience.record(record));
+        self.web.finish(deadline);
         result.and(kept)
     }
 }

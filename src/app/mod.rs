@@ -6,6 +6,7 @@ mod destinations;
 mod evidence;
 mod node;
 pub mod secrets;
+mod trial;
 mod vet;
 
 use std::time::Duration;

@@ -47,6 +47,10 @@ impl Monitor {
         text
     }
 
+    pub fn is_armed(&self, camera: &str) -> bool {
+        self.0.kept.lock().get(camera).armed.unwrap_or(true)
+    }
+
     pub fn health(&self) -> Health {
         self.health_at(Instant::now())
     }

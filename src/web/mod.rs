@@ -1,1 +1,140 @@
-//! The page and its API.
+//! The page and its API. The rules thread feeds them, and never waits for a client.
+
+mod api;
+mod assets;
+mod edit;
+mod guard;
+mod live;
+mod preview;
+mod problem;
+mod server;
+mod trial;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::Sender;
+
+use self::api::Api;
+use self::guard::Guard;
+use self::live::Live;
+use self::server::Server;
+pub use self::trial::{Judge, NewJudge};
+use crate::model::command::Command;
+use crate::model::error::Error;
+use crate::model::observation::Observation;
+use crate::model::outputs::HttpSettings;
+use crate::model::record::Record;
+use crate::model::settings::Settings;
+use crate::output::Monitor;
+
+/// For the old server to give up its port, when the new one needs that.
+const HANDOVER: Duration = Duration::from_millis(500);
+
+pub struct Web {
+    live: Arc<Live>,
+    commands: Sender<Command>,
+    monitor: Monitor,
+    new_judge: NewJudge,
+    serving: Option<(HttpSettings, Server)>,
+}
+
+impl Web {
+    /// Without `settings.http` it listens nowhere, until a reload brings that.
+    pub fn start(
+        settings: &Settings,
+        commands: Sender<Command>,
+        monitor: Monitor,
+        new_judge: NewJudge,
+    ) -> Result<Self, Error> {
+        let live = Arc::new(Live::new(settings));
+        let mut web = Self { live, commands, monitor, new_judge, serving: None };
+        web.serve(settings.http.as_ref())?;
+        Ok(web)
+    }
+
+    /// A new address or token closes every connection, so that nobody stays in on an old token.
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.live.reconfigure(settings);
+        let before = self.serving.as_ref().map(|(http, _)| http.clone());
+        if before == settings.http {
+            return;
+        }
+        if let Some((_, server)) = self.serving.take() {
+            server.finish(Instant::now() + HANDOVER);
+        }
+        let Err(error) = self.serve(settings.http.as_ref()) else { return };
+        log::error!("{error}");
+        // The old address is better than none, but the old token may be why the config changed.
+        let token = settings.http.as_ref().and_then(|http| http.token.clone());
+        if let Err(error) = self.serve(before.map(|old| HttpSettings { token, ..old }).as_ref()) {
+            log::error!("{error}");
+        }
+    }
+
+    pub fn record(&self, record: &Record) {
+        self.live.record(record);
+    }
+
+    pub fn observe(&self, observation: &Observation) {
+        if self.serving.is_some() {
+            self.live.observe(observation);
+        }
+    }
+
+    pub fn source_ended(&self, camera: &str) {
+        if let Some(view) = self.live.node().cameras.get_mut(camera) {
+            view.end();
+        }
+    }
+
+    /// Whether the camera's next frame should bring its picture.
+    pub fn wants_picture(&self, camera: &str) -> bool {
+        self.serving.is_some() && self.live.wants_picture(camera)
+    }
+
+    pub fn finish(self, deadline: Instant) {
+        if let Some((_, server)) = self.serving {
+            server.finish(deadline);
+        }
+    }
+
+    fn serve(&mut self, http: Option<&HttpSettings>) -> Result<(), Error> {
+        let Some(http) = http else { return Ok(()) };
+        let failed = |error: io::Error| {
+            Error::failed(format!(
+                "cannot listen on {}: {error}; choose another address with [http] listen or --http",
+                http.listen
+            ))
+        };
+        let listener = TcpListener::bind(http.listen).map_err(failed)?;
+        let address = listener.local_addr().map_err(failed)?;
+        let guard = Guard::new(&HttpSettings { listen: address, ..http.clone() });
+        announce(address, &guard);
+        let api = Api::new(
+            self.live.clone(),
+            self.commands.clone(),
+            self.monitor.clone(),
+            self.new_judge,
+        );
+        let server = Server::start(listener, api.router(guard)).map_err(failed)?;
+        self.serving = Some((http.clone(), server));
+        Ok(())
+    }
+}
+
+fn announce(address: SocketAddr, guard: &Guard) {
+    if guard.locks_everybody_out() {
+        log::warn!(
+            "{address} serves only /metrics and /healthz: other machines can reach it, so the \
+             page needs `token` under [http]"
+        );
+    } else if address.ip().is_unspecified() {
+        let here = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
+        log::info!("the page is at http://{here}/ and on this machine's other addresses");
+    } else {
+        log::info!("the page is at http://{address}/");
+    }
+}

@@ -1,0 +1,74 @@
+//! Past events: from the journal, or from memory where there is none.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use axum::Json;
+use axum::extract::State;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::task::spawn_blocking;
+
+use super::{Api, Parameters};
+use crate::output::journal::{self, Filter, Occurrence};
+use crate::web::problem::Problem;
+
+const DEFAULT_LIMIT: usize = 100;
+const MAX_LIMIT: usize = 1000;
+
+#[derive(Deserialize)]
+pub struct Wanted {
+    camera: Option<String>,
+    rule: Option<String>,
+    since: Option<String>,
+    until: Option<String>,
+    before: Option<i64>,
+    limit: Option<usize>,
+}
+
+pub async fn events(
+    State(api): State<Arc<Api>>,
+    Parameters(wanted): Parameters<Wanted>,
+) -> Result<Json<Value>, Problem> {
+    let limit = wanted.limit.unwrap_or(DEFAULT_LIMIT);
+    if !(1..=MAX_LIMIT).contains(&limit) {
+        return Err(Problem::bad_request(format!("`limit` runs from 1 to {MAX_LIMIT}")));
+    }
+    let filter = Filter {
+        camera: wanted.camera,
+        rule: wanted.rule,
+        since: time("since", wanted.since)?,
+        until: time("until", wanted.until)?,
+        before: wanted.before,
+        // The extra one tells whether there are more.
+        limit: limit + 1,
+    };
+    let mut events = match api.live.settings().outputs.journal.clone() {
+        Some(journal) => spawn_blocking(move || journal::events(&journal.dir, &filter))
+            .await?
+            .map_err(|error| Problem::unavailable(error.to_string()))?,
+        None => {
+            let node = api.live.node();
+            let found = node.events.iter().rev().filter(|event| passes(event, &filter));
+            found.take(filter.limit).cloned().collect()
+        }
+    };
+    let next = (events.len() > limit).then(|| events[limit - 1].sequence);
+    events.truncate(limit);
+    Ok(Json(json!({ "events": events, "next": next })))
+}
+
+fn time(name: &str, text: Option<String>) -> Result<Option<SystemTime>, Problem> {
+    let parsed = text.map(|text| text.parse::<jiff::Timestamp>().and_then(SystemTime::try_from));
+    parsed.transpose().map_err(|_| {
+        Problem::bad_request(format!("`{name}` needs a time such as 2025-06-01T18:30:00Z"))
+    })
+}
+
+fn passes(Occurrence { sequence, start, .. }: &Occurrence, filter: &Filter) -> bool {
+    filter.camera.as_ref().is_none_or(|camera| *camera == start.camera)
+        && filter.rule.as_ref().is_none_or(|rule| *rule == start.rule)
+        && filter.since.is_none_or(|since| start.time.is_some_and(|time| time >= since))
+        && filter.until.is_none_or(|until| start.time.is_some_and(|time| time < until))
+        && filter.before.is_none_or(|before| *sequence < before)
+}

@@ -1,0 +1,118 @@
+//! The routes, and what their handlers share. `docs/api.md` describes each.
+
+mod events;
+mod files;
+mod frames;
+mod records;
+mod rules;
+mod status;
+
+use std::sync::Arc;
+
+use axum::extract::{DefaultBodyLimit, FromRequestParts, Query};
+use axum::http::request::Parts;
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use crossbeam::channel::Sender;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::{Mutex, Semaphore};
+
+use super::guard::{self, Guard};
+use super::live::{CameraView, Live};
+use super::problem::Problem;
+use super::trial::{NewJudge, Trials};
+use super::{assets, server};
+use crate::model::command::Command;
+use crate::output::Monitor;
+
+const MAX_BODY_BYTES: usize = 256 << 10;
+
+pub struct Api {
+    live: Arc<Live>,
+    commands: Sender<Command>,
+    monitor: Monitor,
+    trials: Arc<Trials>,
+    streams: Arc<Semaphore>,
+    /// Held while the config file is read, changed and written.
+    saving: Arc<Mutex<()>>,
+}
+
+impl Api {
+    pub fn new(
+        live: Arc<Live>,
+        commands: Sender<Command>,
+        monitor: Monitor,
+        new_judge: NewJudge,
+    ) -> Self {
+        // Streams never end, so they must leave connections for everything else.
+        let streams = Arc::new(Semaphore::new(server::MAX_CONNECTIONS_PER_ADDRESS / 2));
+        let (trials, saving) = (Trials::new(new_judge), Arc::default());
+        Self { live, commands, monitor, trials, streams, saving }
+    }
+
+    pub fn router(self, guard: Guard) -> Router {
+        let guard = Arc::new(guard);
+        Router::new()
+            .route("/", get(assets::index))
+            .route("/page/{name}", get(assets::file))
+            .route("/login", post(guard::login).with_state(guard.clone()))
+            .route("/metrics", get(status::metrics))
+            .route("/healthz", get(status::health))
+            .route("/api/status", get(status::status))
+            .route("/api/history", get(status::history))
+            .route("/api/records", get(records::records))
+            .route("/api/events", get(events::events))
+            .route("/api/frames", get(frames::frames))
+            .route("/api/pixel", get(frames::pixel))
+            .route("/api/trial", post(frames::trial))
+            .route("/api/rules", get(rules::read).put(rules::write))
+            .route("/api/accept-view", post(rules::accept_view))
+            .route("/files/{*path}", get(files::file))
+            .fallback(async || Problem::not_found("there is no such route"))
+            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
+            .layer(middleware::from_fn_with_state(guard, guard::admit))
+            .with_state(Arc::new(self))
+    }
+
+    /// `look` runs under the lock that the rules thread takes for every frame, so it only copies.
+    fn camera<T>(&self, name: &str, look: impl FnOnce(&mut CameraView) -> T) -> Result<T, Problem> {
+        self.live.node().cameras.get_mut(name).map(look).ok_or_else(|| Problem::no_camera(name))
+    }
+
+    fn send(&self, command: Command) -> Result<(), Problem> {
+        let sent = self.commands.try_send(command);
+        sent.map_err(|_| Problem::unavailable("the node is stopping, or too busy to take this"))
+    }
+}
+
+/// A request's query, refused with a [`Problem`] like everything else.
+struct Parameters<T>(T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Parameters<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(Self(Query::try_from_uri(&parts.uri)?.0))
+    }
+}
+
+/// All pairs of a query, for the parameters that may be repeated.
+type Pairs = Parameters<Vec<(String, String)>>;
+
+impl Pairs {
+    /// Sorted, and each once.
+    fn all(&self, name: &str) -> Vec<String> {
+        let named = self.0.iter().filter(|(key, _)| key == name);
+        let mut values: Vec<_> = named.map(|(_, value)| value.clone()).collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+}
+
+/// Cameras are named in the query, because a name such as `..` would not survive in a path.
+#[derive(Deserialize)]
+struct OneCamera {
+    camera: String,
+}

@@ -1,0 +1,66 @@
+//! The state of the node: for the page, for Prometheus and for health probes.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Api, Parameters};
+use crate::output::Monitor;
+use crate::web::live::{HISTORY_SECONDS, Trace};
+use crate::web::problem::Problem;
+
+pub async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, Monitor::CONTENT_TYPE)], api.monitor.metrics())
+}
+
+pub async fn health(State(api): State<Arc<Api>>) -> impl IntoResponse {
+    let health = api.monitor.health();
+    (if health.healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+}
+
+pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
+    let settings = api.live.settings();
+    let cameras = settings.cameras.iter().filter_map(|camera| {
+        let armed = api.monitor.is_armed(&camera.name);
+        api.camera(&camera.name, |view| view.status(armed, Instant::now())).ok()
+    });
+    let cameras: Vec<_> = cameras.collect();
+    let notices = api.live.node().notices.clone();
+    Json(json!({
+        "node": settings.node,
+        "version": env!("CARGO_PKG_VERSION"),
+        "journal": settings.outputs.journal.is_some(),
+        "cameras": cameras,
+        "notices": notices,
+    }))
+}
+
+#[derive(Deserialize)]
+pub struct Recent {
+    camera: String,
+    #[serde(default)]
+    since: u32,
+}
+
+pub async fn history(
+    State(api): State<Arc<Api>>,
+    Parameters(Recent { camera, since }): Parameters<Recent>,
+) -> Result<Json<History>, Problem> {
+    let second = api.live.second();
+    let since = since.max((second + 1).saturating_sub(HISTORY_SECONDS));
+    let rules = api.camera(&camera, |view| view.history.since(since))?;
+    Ok(Json(History { second, seconds: HISTORY_SECONDS, rules }))
+}
+
+#[derive(Serialize)]
+pub struct History {
+    second: u32,
+    seconds: u32,
+    rules: Vec<Trace>,
+}

@@ -1,0 +1,111 @@
+//! Reads and saves a camera's zones, masks and rules. All of it blocks.
+
+mod document;
+mod draft;
+mod file;
+mod spelling;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use self::draft::{Draft, Rule, Shape};
+use crate::config;
+use crate::model::camera::CameraSettings;
+use crate::model::settings::Settings;
+
+/// Why a draft was not saved.
+#[derive(Debug, PartialEq)]
+pub enum Unsaved {
+    Invalid(String),
+    /// The camera's zones, masks or rules have changed in the file since the draft was made.
+    Conflict,
+    /// The draft is sound, but has to be pasted.
+    ReadOnly {
+        reason: String,
+        toml: String,
+    },
+}
+
+/// A camera as the config file has it now, which may be ahead of what runs.
+struct OnDisk<'a> {
+    path: &'a Path,
+    text: String,
+    settings: Settings,
+    index: usize,
+}
+
+/// What to edit, and why it cannot be saved if that is so.
+pub fn open(file: Option<&Path>, running: &CameraSettings) -> (Draft, Option<String>) {
+    match OnDisk::read(file, &running.name) {
+        Ok(disk) => (Draft::of(disk.camera()), file::writable(disk.path).err().map(unwritable)),
+        Err(reason) => (Draft::of(running), Some(reason)),
+    }
+}
+
+/// Returns the new revision. Whatever else was edited in the file meanwhile is kept.
+pub fn save(
+    file: Option<&Path>,
+    running: &CameraSettings,
+    revision: &str,
+    draft: &Draft,
+) -> Result<String, Unsaved> {
+    let disk = OnDisk::read(file, &running.name);
+    let camera = disk.as_ref().map_or(running, OnDisk::camera);
+    let wanted = draft.lay_over(camera).map_err(Unsaved::Invalid)?;
+    let thermal = wanted.thermal.is_some();
+    let read_only = |reason| Unsaved::ReadOnly { reason, toml: document::to_paste(draft, thermal) };
+    let disk = disk.map_err(read_only)?;
+
+    let before = Draft::of(disk.camera());
+    if before.revision() != revision {
+        return Err(Unsaved::Conflict);
+    }
+    let text = document::rewrite(&disk.text, disk.index, [&before, draft], thermal);
+    let Some((saved, text)) = text.and_then(|text| Some((disk.verify(&text, wanted)?, text)))
+    else {
+        return Err(read_only("the config file cannot take this change as it is written".into()));
+    };
+    match file::replace(disk.path, &disk.text, &text) {
+        Ok(true) => Ok(saved.revision()),
+        Ok(false) => Err(Unsaved::Conflict),
+        Err(error) => Err(read_only(unwritable(error))),
+    }
+}
+
+fn unwritable(error: io::Error) -> String {
+    format!("the config file cannot be written ({})", error.kind())
+}
+
+impl<'a> OnDisk<'a> {
+    fn read(file: Option<&'a Path>, camera: &str) -> Result<Self, String> {
+        let path = file.ok_or("this run has no config file to write")?;
+        let faulty = |error| format!("the config file has a fault ({error})");
+        let text = config::read_text(path).map_err(faulty)?;
+        let settings = config::parse(&text, path).map_err(faulty)?;
+        let index = settings.cameras.iter().position(|known| known.name == camera);
+        let index = index.ok_or("the config file no longer has this camera")?;
+        Ok(Self { path, text, settings, index })
+    }
+
+    fn camera(&self) -> &CameraSettings {
+        &self.settings.cameras[self.index]
+    }
+
+    /// The draft that `text` holds, if it gives the `wanted` camera and changes nothing else.
+    fn verify(&self, text: &str, mut wanted: CameraSettings) -> Option<Draft> {
+        let found = config::parse(text, self.path).ok()?;
+        let camera = found.cameras.get(self.index)?;
+        // Shapes keep the order that they have in the file, which means nothing.
+        for (shapes, order) in
+            [(&mut wanted.zones, &camera.zones), (&mut wanted.masks, &camera.masks)]
+        {
+            shapes.sort_by_key(|shape| order.iter().position(|known| known.name == shape.name));
+        }
+        let mut expected = self.settings.clone();
+        expected.cameras[self.index] = Arc::new(wanted);
+        (found == expected).then(|| Draft::of(camera))
+    }
+}

@@ -1,0 +1,202 @@
+// One camera: its picture, what each rule makes of it, and the way into the editor.
+
+import { call, explain, repeat, search } from "./api.js";
+import { el, fill, icon, redraw, say, set, toast } from "./dom.js";
+import { Editor } from "./editor.js";
+import { recentEvents } from "./events.js";
+import { Gauge } from "./gauge.js";
+import { node, onStatus } from "./node.js";
+import { showNotices } from "./notices.js";
+import { showChips, showState } from "./picture.js";
+import { Stage } from "./stage.js";
+import { RecentValues } from "./traces.js";
+
+const FPS = 8;
+
+/** The gauges of a list of rules, which may change. */
+class Gauges {
+  element = el("div", { class: "gauges" });
+  /** @type {Gauge[]} */
+  #gauges = [];
+
+  /**
+   * @param {import("./gauge.js").Subject[]} rules
+   * @param {Reading[]} readings
+   * @param {RecentValues} values
+   */
+  update(rules, readings, values) {
+    redraw(this.element, rules.length, () => {
+      this.#gauges = rules.map(() => new Gauge());
+      return this.#gauges.map((gauge) => gauge.element);
+    });
+    rules.forEach((rule, index) => {
+      const reading = readings.find((it) => it.rule === rule.name);
+      this.#gauges[index].update(rule, reading, values.of(rule.name), values.second);
+    });
+  }
+}
+
+/** The panel beside the picture while nothing is being edited. */
+class Readings {
+  #rules = new Gauges();
+  #checks = new Gauges();
+  #noRules = el(
+    "p",
+    { class: "muted padded" },
+    "This camera has no rules. Choose Edit to add one.",
+  );
+  #verdict = el("span");
+  #details;
+  #accept;
+  #health;
+
+  /** @param {string} camera */
+  constructor(camera) {
+    const accept = () =>
+      call("accept-view", { camera }, { method: "POST" }).then(
+        () => toast("The present view becomes the reference."),
+        (error) => toast(`The view was not accepted: ${explain(error)}.`),
+      );
+    const summary = el("summary", {}, el("h2", {}, "Camera health"), this.#verdict);
+    this.#details = el("details", {}, summary, this.#checks.element);
+    this.#accept = el("button", { type: "button", onclick: accept }, "Accept this view");
+    const advice = el("p", { class: "muted" }, "Turned the camera on purpose?");
+    this.#health = el(
+      "section",
+      { class: "card" },
+      this.#details,
+      el("footer", {}, advice, this.#accept),
+    );
+    const heading = el("header", {}, el("h2", {}, "Rules"));
+    const rules = el("section", { class: "card" }, heading, this.#rules.element, this.#noRules);
+    this.element = el("div", { class: "panel" }, rules, this.#health);
+  }
+
+  /**
+   * @param {CameraStatus} camera
+   * @param {Reading[]} readings
+   * @param {RecentValues} values
+   */
+  update(camera, readings, values) {
+    this.#rules.update(camera.rules, readings, values);
+    this.#noRules.hidden = camera.rules.length > 0;
+
+    const checks = readings.filter(({ kind }) => !["motion", "range", "level"].includes(kind));
+    const troubles = checks.filter(({ phase }) => phase === "firing").map(({ rule }) => rule);
+    const verdict = checks.length === 0 ? "Unknown" : troubles.join(", ") || "Good";
+    say(this.#verdict, verdict);
+    set(this.#verdict, {
+      class: `chip ${troubles.length > 0 ? "firing" : verdict === "Good" ? "good" : ""}`,
+    });
+    this.#health.hidden = camera.health.length === 0;
+    this.#accept.disabled = camera.state !== "online";
+    const subjects = checks.map(({ rule, kind, threshold }) => ({ name: rule, kind, threshold }));
+    if (this.#details.open) this.#checks.update(subjects, checks, values);
+  }
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {string} name
+ */
+export function cameraView(signal, name) {
+  /** @type {CameraStatus | undefined} */
+  let camera;
+  /** @type {Editor | undefined} */
+  let editor;
+  const stage = new Stage(signal, name);
+  const readings = new Readings(name);
+  const values = new RecentValues(signal, name, showReadings);
+  const [state, size] = [el("span"), el("span", { class: "muted size" })];
+  const [chips, notices] = [el("div", { class: "chips" }), el("div", { class: "notices" })];
+  const side = el("div", { class: "side" }, readings.element);
+  const edit = el("button", { type: "button", onclick: startEditing }, icon("edit"), "Edit");
+  const gone = el(
+    "p",
+    { class: "empty card", hidden: true },
+    "This node has no camera of that name.",
+  );
+  const events = el(
+    "section",
+    { class: "card recent" },
+    el(
+      "header",
+      {},
+      el("h2", {}, "Latest events"),
+      el("a", { href: `#/events?${search({ camera: name })}` }, "Show all"),
+    ),
+    recentEvents(signal, name),
+  );
+  const layout = el("div", { class: "camera-layout" }, stage.element, side, events);
+
+  function showReadings() {
+    if (!camera) return;
+    const live = node.reachable && camera.state === "online";
+    const present = (live && stage.frame?.analysis?.readings) || [];
+    if (editor) editor.update(live, values);
+    else readings.update(camera, present, values);
+  }
+
+  async function startEditing() {
+    edit.disabled = true;
+    try {
+      const editable = await call("rules", { camera: name }, { signal });
+      showEditor(new Editor(signal, name, editable, stage, () => showEditor(undefined)));
+    } catch (error) {
+      if (!signal.aborted) toast(`The rules cannot be edited: ${explain(error)}.`);
+    }
+    edit.disabled = false;
+  }
+
+  /** @param {Editor | undefined} next */
+  function showEditor(next) {
+    editor = next;
+    set(layout, { "data-editing": editor !== undefined });
+    fill(side, (editor ?? readings).element);
+    edit.hidden = editor !== undefined;
+    values.reload();
+    showReadings();
+    (editor?.element ?? edit).focus({ preventScroll: true });
+  }
+
+  onStatus(signal, ({ cameras }) => {
+    const before = JSON.stringify(camera?.rules);
+    camera = cameras.find((it) => it.name === name);
+    gone.hidden = camera !== undefined;
+    layout.hidden = !camera;
+    edit.hidden = !camera || editor !== undefined;
+    if (!camera) return;
+    if (JSON.stringify(camera.rules) !== before) values.reload();
+    stage.update(camera);
+    showState(state, camera);
+    showChips(chips, camera);
+    showNotices(notices, camera.notices);
+    say(size, camera.size?.join(" × ") ?? "");
+    showReadings();
+  });
+
+  let cursor = 0;
+  repeat(signal, 500 / FPS, async (round) => {
+    if (!camera) return;
+    const query = { camera: name, fps: FPS, after: cursor, analysis: true };
+    /** @type {Frames} */
+    const answer =
+      (await editor?.tryDraft(query, round)) ?? (await call("frames", query, { signal: round }));
+    cursor = answer.cursor;
+    for (const frame of answer.frames) await stage.show(frame);
+    showReadings();
+  });
+
+  const back = el("a", { class: "back", href: "#/", "aria-label": "All cameras" }, icon("back"));
+  const heading = el(
+    "header",
+    { class: "heading" },
+    back,
+    el("h1", {}, name),
+    state,
+    size,
+    chips,
+    edit,
+  );
+  return el("section", {}, heading, notices, gone, layout);
+}

@@ -1,0 +1,243 @@
+// Past events, newest first: the filtered timeline, and the short list under a camera.
+
+import { call, explain, search } from "./api.js";
+import { el, field, redraw, say, select, set } from "./dom.js";
+import { eventRow } from "./event.js";
+import { day, words } from "./format.js";
+import { node, onEvents, onStatus } from "./node.js";
+import { timeline } from "./timeline.js";
+
+const PAGE = 50;
+const MOST = 1000;
+const RECENT = 4;
+/** A burst of events makes one request, after the journal has had time to write them. */
+const SETTLE_MS = 1000;
+
+/** @type {[hours: string, label: string][]} */
+const PERIODS = [
+  ["", "Any time"],
+  ["1", "Last hour"],
+  ["24", "Last 24 hours"],
+  ["168", "Last 7 days"],
+  ["custom", "From … to …"],
+];
+
+/**
+ * Fetches events now and whenever there are new ones.
+ * @param {AbortSignal} signal
+ * @param {() => import("./api.js").Query} query
+ * @param {(events: PastEvent[], more: boolean) => void} show
+ * @param {HTMLElement} problem
+ * @returns {() => void} fetches at once
+ */
+function follow(signal, query, show, problem) {
+  let [turn, waiting] = [0, false];
+  const load = async () => {
+    const mine = ++turn;
+    try {
+      /** @type {{events: PastEvent[], next: number | null}} */
+      const { events, next } = await call("events", query(), { signal });
+      if (mine !== turn) return;
+      say(problem, "");
+      show(events, next !== null);
+    } catch (error) {
+      if (mine === turn) say(problem, `The events cannot be shown: ${explain(error)}.`);
+    }
+  };
+  onEvents(signal, () => {
+    if (waiting) return;
+    waiting = true;
+    setTimeout(() => {
+      waiting = false;
+      load();
+    }, SETTLE_MS);
+  });
+  load();
+  return load;
+}
+
+/**
+ * Keeps the rows that have not changed, and with them their pictures and the focus.
+ * @param {HTMLElement} list
+ * @param {[key: string, build: () => HTMLElement][]} rows
+ */
+function showRows(list, rows) {
+  const before = new Map([...list.children].map((row) => [row.getAttribute("data-key"), row]));
+  const keys = new Set(rows.map(([key]) => key));
+  before.forEach((row, key) => keys.has(key ?? "") || row.remove());
+  rows.forEach(([key, build], index) => {
+    const row = before.get(key) ?? set(build(), { "data-key": key });
+    if (list.children[index] !== row) list.insertBefore(row, list.children[index] ?? null);
+  });
+}
+
+/** @param {PastEvent} event */
+const keyOf = ({ sequence, start, end }) => `${end ? "ended" : "open"} ${sequence} ${start.id}`;
+
+/**
+ * @param {AbortSignal} signal
+ * @param {string} camera
+ */
+export function recentEvents(signal, camera) {
+  const list = el("ul", { class: "events" });
+  const none = el("p", { class: "muted padded", hidden: true }, "Nothing has happened yet.");
+  const problem = el("p", { class: "error padded" });
+  /** @param {PastEvent[]} events */
+  const show = (events) => {
+    none.hidden = events.length > 0;
+    showRows(
+      list,
+      events.map((event) => [keyOf(event), () => eventRow(event, false)]),
+    );
+  };
+  follow(signal, () => ({ camera, limit: RECENT }), show, problem);
+  return el("div", {}, problem, list, none);
+}
+
+/**
+ * A menu of `names` and of the one chosen, which may have left the config since.
+ * @param {string} all
+ * @param {string[]} names
+ * @param {string} chosen
+ * @param {(name: string) => void} choose
+ */
+function nameMenu(all, names, chosen, choose) {
+  const known = [...new Set([...names, chosen])].filter(Boolean);
+  /** @type {[string, string][]} */
+  const options = known.map((name) => [name, name === "scene_change" ? words(name) : name]);
+  return select([["", all], ...options], chosen, choose);
+}
+
+/**
+ * @param {AbortSignal} signal
+ * @param {URLSearchParams} parameters the filter, which stays in the address
+ */
+export function eventsView(signal, parameters) {
+  const read = (/** @type {string} */ name) => parameters.get(name) ?? "";
+  const filter = {
+    camera: read("camera"),
+    rule: read("rule"),
+    hours: read("hours"),
+    from: read("from"),
+    to: read("to"),
+  };
+  let limit = PAGE;
+
+  const [cameraMenu, ruleMenu] = [el("div"), el("div")];
+  const [from, to] = /** @type {const} */ (["from", "to"]).map((end) => {
+    const input = el("input", { type: "datetime-local", value: filter[end] });
+    input.addEventListener("change", () => change({ [end]: input.value }));
+    return field(end === "from" ? "From" : "To", input);
+  });
+  const period = field(
+    "Time",
+    select(PERIODS, filter.hours, (hours) => change({ hours })),
+  );
+  const source = el("p", { class: "muted" });
+  const problem = el("p", { class: "error", role: "alert" });
+  const lanes = el("div");
+  const list = el("ul", { class: "events card" });
+  const none = el("p", { class: "empty card muted", hidden: true });
+  const older = el("button", { type: "button", class: "older", hidden: true }, "Show older events");
+  const cut = el("p", { class: "muted older", hidden: true }, "Choose a time to see older events.");
+
+  function span() {
+    const time = (/** @type {string} */ text) => (Date.parse(text) ? new Date(text) : undefined);
+    if (filter.hours === "custom") return [time(filter.from), time(filter.to)];
+    return [
+      Number(filter.hours) ? new Date(Date.now() - Number(filter.hours) * 3_600_000) : undefined,
+    ];
+  }
+
+  function query() {
+    const [since, until] = span().map((time) => time?.toISOString());
+    return { camera: filter.camera, rule: filter.rule, since, until, limit };
+  }
+
+  /**
+   * @param {PastEvent[]} events
+   * @param {boolean} more
+   */
+  function show(events, more) {
+    /** @type {Parameters<typeof showRows>[1]} */
+    const rows = [];
+    for (const event of events) {
+      const date = event.start.time && day(event.start.time);
+      if (date && !rows.some(([key]) => key === date))
+        rows.push([date, () => el("li", { class: "day" }, date)]);
+      rows.push([keyOf(event), () => eventRow(event, true)]);
+    }
+    showRows(list, rows);
+    const [since, until] = span();
+    // Before the oldest event of a list that was cut short, there is no quiet to be shown.
+    redraw(lanes, [rows.map(([key]) => key), filter], () => [
+      timeline(events, more ? undefined : since, until),
+    ]);
+    say(none, search(filter) ? "No events match." : "Nothing has happened yet.");
+    [list.hidden, none.hidden] = [events.length === 0, events.length > 0];
+    [older.hidden, cut.hidden] = [!more || limit === MOST, !more || limit < MOST];
+  }
+
+  function showMenus() {
+    const cameras = node.status?.cameras ?? [];
+    const names = cameras.map(({ name }) => name);
+    const chosen = cameras.filter(({ name }) => [name, ""].includes(filter.camera));
+    const rules = [
+      ...chosen.flatMap((it) => it.rules.map(({ name }) => name)),
+      "scene_change",
+      ...chosen.flatMap((it) => it.health),
+    ];
+    redraw(cameraMenu, names, () => [
+      field(
+        "Camera",
+        nameMenu("All cameras", names, filter.camera, (camera) => change({ camera })),
+      ),
+    ]);
+    redraw(ruleMenu, rules, () => [
+      field(
+        "Rule",
+        nameMenu("All rules", rules, filter.rule, (rule) => change({ rule })),
+      ),
+    ]);
+    from.hidden = to.hidden = filter.hours !== "custom";
+  }
+
+  /** @param {Partial<typeof filter>} part */
+  function change(part) {
+    Object.assign(filter, part);
+    history.replaceState(null, "", `#/events?${search(filter)}`);
+    limit = PAGE;
+    showMenus();
+    load();
+  }
+
+  const load = follow(signal, query, show, problem);
+  older.addEventListener("click", () => {
+    limit = Math.min(MOST, limit * 2);
+    load();
+  });
+  onStatus(signal, ({ journal }) => {
+    say(
+      source,
+      journal
+        ? ""
+        : "The latest of this run only. Set [journal] dir to keep events, with snapshots and clips.",
+    );
+    showMenus();
+  });
+
+  const heading = el("header", { class: "heading" }, el("h1", {}, "Events"), source);
+  const filters = el("div", { class: "filters" }, cameraMenu, ruleMenu, period, from, to);
+  return el(
+    "section",
+    { class: "events-view" },
+    heading,
+    filters,
+    problem,
+    lanes,
+    list,
+    none,
+    older,
+    cut,
+  );
+}

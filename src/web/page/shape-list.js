@@ -1,0 +1,159 @@
+// The editor's list of zones and masks: add, name and remove them.
+
+import { el, fill, icon, iconButton, redraw, set } from "./dom.js";
+
+/**
+ * `wanted`, or that with the first number that makes it new.
+ * @param {string} wanted
+ * @param {{name: string}[]} taken
+ */
+export function freeName(wanted, taken) {
+  const names = taken.map(({ name }) => name);
+  let name = wanted;
+  for (let number = 2; names.includes(name); number++) name = `${wanted} ${number}`;
+  return name;
+}
+
+export class ShapeList {
+  #list = el("ul", { class: "shapes" });
+  #help = el("footer", { class: "help" });
+  /** @type {{shape: Shape, row: HTMLElement, watch?: HTMLElement}[]} */
+  #rows = [];
+  #draft;
+  #sketch;
+  #editor;
+
+  /**
+   * @param {Draft} draft
+   * @param {import("./sketch.js").Sketch} sketch
+   * @param {{changed: () => void, watch: (zone: string) => void}} editor
+   */
+  constructor(draft, sketch, editor) {
+    this.#draft = draft;
+    this.#sketch = sketch;
+    this.#editor = editor;
+    const adders = /** @type {const} */ (["zone", "mask"]).map((kind) => {
+      const button = {
+        type: "button",
+        "aria-label": `Add a ${kind}`,
+        onclick: () => this.#add(kind),
+      };
+      return el("button", button, icon("plus"), kind === "zone" ? "Zone" : "Mask");
+    });
+    const heading = el(
+      "header",
+      {},
+      el("h2", {}, "Zones and masks"),
+      el("div", { class: "buttons" }, ...adders),
+    );
+    this.element = el("section", { class: "card", tabindex: -1 }, heading, this.#list, this.#help);
+    this.#render();
+  }
+
+  /** Follows the selection, and the rules' use of zones. */
+  update() {
+    const { selected, drawing } = this.#sketch;
+    for (const { shape, row, watch } of this.#rows) {
+      set(row, { "data-selected": shape === selected });
+      if (watch) watch.hidden = this.#draft.rules.some((rule) => rule.zone === shape.name);
+    }
+    const closable = drawing && drawing.corners.length >= 3;
+    redraw(this.#help, [Boolean(selected), Boolean(drawing), closable], () => {
+      if (!drawing) {
+        const text = selected
+          ? "Drag the shape or its corners, or use the arrow keys. A small dot adds a corner; a double click or Delete removes one."
+          : "A rule watches one zone or the whole picture. Nothing watches what a mask covers.";
+        return [el("p", { class: "muted" }, text)];
+      }
+      return [
+        el(
+          "p",
+          {},
+          closable
+            ? "Click more corners, or the first one to close."
+            : "Click the corners on the picture.",
+        ),
+        el(
+          "button",
+          { type: "button", onclick: () => this.#sketch.finish() },
+          closable ? "Finish" : "Use a rectangle",
+        ),
+        iconButton("close", "Stop drawing", () => this.#sketch.cancel()),
+      ];
+    });
+  }
+
+  /** @param {"zone" | "mask"} kind */
+  async #add(kind) {
+    const corners = await this.#sketch.draw();
+    if (!corners) return;
+    const shapes = this.#draft[`${kind}s`];
+    const shape = { name: freeName(kind, shapes), corners };
+    shapes.push(shape);
+    this.#restructured(shape);
+    this.#sketch.focus();
+  }
+
+  /** @param {Shape | undefined} selected */
+  #restructured(selected) {
+    this.#render();
+    this.#sketch.selected = selected;
+    this.#sketch.render();
+    this.#editor.changed();
+  }
+
+  #render() {
+    const { zones, masks } = this.#draft;
+    this.#rows = [
+      ...zones.map((zone) => this.#row(zone, "zone")),
+      ...masks.map((mask) => this.#row(mask, "mask")),
+    ];
+    fill(this.#list, ...this.#rows.map(({ row }) => row));
+  }
+
+  /**
+   * @param {Shape} shape
+   * @param {"zone" | "mask"} kind
+   */
+  #row(shape, kind) {
+    const shapes = this.#draft[`${kind}s`];
+    const users = () =>
+      kind === "zone" ? this.#draft.rules.filter((rule) => rule.zone === shape.name) : [];
+    const name = el("input", {
+      value: shape.name,
+      "aria-label": `Name of the ${kind}`,
+      spellcheck: "false",
+    });
+    set(name, {
+      onfocus: () => this.#sketch.select(shape),
+      onblur: () => (name.value = shape.name),
+      oninput: () => {
+        // Passing through another zone's name must not hand that zone's rules to this one.
+        const others = shapes.filter((other) => other !== shape);
+        const next = freeName(name.value.trim() || kind, others);
+        users().forEach((rule) => (rule.zone = next));
+        shape.name = next;
+        this.#sketch.render();
+        this.#editor.changed();
+      },
+    });
+    const remove = iconButton("remove", `Remove the ${kind}`, () => {
+      const rules = users();
+      const names = rules.map((rule) => rule.name).join(", ");
+      if (rules.length > 0 && !confirm(`Remove the zone, and with it these rules? ${names}`))
+        return;
+      this.#draft.rules = this.#draft.rules.filter((rule) => !rules.includes(rule));
+      shapes.splice(shapes.indexOf(shape), 1);
+      this.#restructured(undefined);
+      this.element.focus({ preventScroll: true });
+    });
+    const button = {
+      type: "button",
+      title: "No rule watches this zone",
+      onclick: () => this.#editor.watch(shape.name),
+    };
+    const watch = kind === "zone" ? el("button", button, "Watch for motion") : undefined;
+    const swatch = el("span", { class: `swatch ${kind}`, title: kind });
+    return { shape, watch, row: el("li", {}, swatch, name, watch, remove) };
+  }
+}

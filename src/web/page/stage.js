@@ -1,0 +1,112 @@
+// The large picture of one camera, with its heat map, its zones and what stands below it.
+
+import { el, redraw, select, set } from "./dom.js";
+import { number } from "./format.js";
+import { drawHeat } from "./heat.js";
+import { Picture } from "./picture.js";
+import { degrees, probe } from "./probe.js";
+import { outlines } from "./shapes.js";
+
+/** Choices of the heat map that no rule's name can be. */
+const ALL = "*all";
+const NONE = "*none";
+
+export class Stage {
+  #picture = new Picture();
+  #heat = el("canvas");
+  #shapes = el("div", { class: "layer" });
+  #choice = el("div");
+  #scale = el("div", { class: "scale" });
+  #chosen = ALL;
+  /** @type {string | undefined} */
+  #unit;
+  /** The last frame. @type {Frame | undefined} */
+  frame;
+  surface = el(
+    "div",
+    {
+      class: "surface",
+      tabindex: 0,
+      role: "group",
+      "aria-label": "Picture. Arrow keys read its values.",
+    },
+    this.#picture.element,
+    this.#heat,
+    this.#shapes,
+  );
+  element = el(
+    "div",
+    { class: "stage card" },
+    el("div", { class: "backdrop" }, this.surface),
+    el("div", { class: "legend" }, this.#choice, this.#scale),
+  );
+
+  /**
+   * @param {AbortSignal} signal
+   * @param {string} camera
+   */
+  constructor(signal, camera) {
+    this.surface.append(probe(signal, camera, this.surface, () => this.#unit));
+  }
+
+  /** @param {CameraStatus} camera */
+  update(camera) {
+    this.#picture.update(camera);
+    this.#unit = camera.rules.find((rule) => rule.unit)?.unit;
+    if (!this.frame && camera.size) this.#shape(...camera.size);
+  }
+
+  /** @param {Frame} frame */
+  async show(frame) {
+    await this.#picture.show(frame);
+    this.frame = frame;
+    this.#shape(frame.width, frame.height);
+    const { zones = [], masks = [] } = frame.analysis ?? {};
+    redraw(this.#shapes, [zones, masks], () => outlines({ zones, masks }).elements);
+    this.#showHeat();
+    this.#showScale(frame);
+  }
+
+  /**
+   * @param {number} width
+   * @param {number} height
+   */
+  #shape(width, height) {
+    this.surface.style.setProperty("--shape", String(width / height));
+  }
+
+  #showHeat() {
+    if (!this.frame?.analysis) return;
+    const counting = this.frame.analysis.readings.filter((reading) => reading.counts.length > 0);
+    /** @type {[string, string][]} */
+    const rules = counting.map(({ rule }) => [`=${rule}`, rule]);
+    if (this.#chosen !== NONE && !rules.some(([value]) => value === this.#chosen))
+      this.#chosen = ALL;
+    redraw(this.#choice, rules, () => {
+      const menu = select([[ALL, "All rules"], ...rules, [NONE, "Off"]], this.#chosen, (value) => {
+        this.#chosen = value;
+        this.#showHeat();
+      });
+      return [rules.length > 0 && el("label", { class: "inline" }, "Heat map", menu)];
+    });
+    const shown = counting.filter(({ rule }) => [ALL, `=${rule}`].includes(this.#chosen));
+    drawHeat(this.#heat, this.frame, shown);
+  }
+
+  /** @param {Frame} frame */
+  #showScale({ scale, analysis }) {
+    const counted = analysis?.readings.some((reading) => reading.counts.length > 0);
+    const label = (/** @type {number} */ value) =>
+      scale?.unit ? degrees(value, this.#unit) : number(value);
+    const [low, high] = scale
+      ? [label(scale.low), label(scale.high)]
+      : ["Few pixels", "Whole tile"];
+    set(this.#scale, { hidden: !scale && !counted });
+    redraw(this.#scale, [low, high], () => {
+      const ramp = el("span", { class: "ramp" });
+      const colours = scale?.colours.map((rgb) => `rgb(${rgb.join(" ")})`);
+      if (colours) ramp.style.background = `linear-gradient(to right, ${colours.join()})`;
+      return [el("span", {}, low), ramp, el("span", {}, high)];
+    });
+  }
+}

@@ -1,0 +1,148 @@
+// The API's JSON, as docs/api.md describes it. Only the type checker reads this file.
+
+type Corner = [x: number, y: number];
+type Box = [x: number, y: number, width: number, height: number];
+type Span = [low: number, high: number];
+type Phase = "quiet" | "holding" | "firing";
+type RuleKind = "motion" | "range" | "level";
+
+interface Shape {
+  name: string;
+  corners: Corner[];
+}
+
+interface Rule {
+  name: string;
+  kind: RuleKind;
+  zone?: string;
+  limit: "above" | "below";
+  threshold: number;
+  unit?: string;
+  hysteresis?: number;
+  hold: number;
+  release: number;
+  sensitivity?: number;
+  absorb?: number;
+  range?: Span;
+  hue?: Span;
+  saturation?: Span;
+  statistic?: string;
+}
+
+interface Draft {
+  zones: Shape[];
+  masks: Shape[];
+  rules: Rule[];
+}
+
+interface Editable {
+  revision: string;
+  draft: Draft;
+  defaults: Record<RuleKind, Rule>;
+  read_only: string | null;
+}
+
+type Saved =
+  | { saved: true; applied: boolean; reason: string | null }
+  | { saved: false; reason: string; toml: string };
+
+interface EventRecord {
+  camera: string;
+  time?: string;
+  id: string;
+  rule: string;
+  kind: string;
+  zone: string | null;
+  pts: number;
+  value: number;
+  threshold: number;
+  peak: number;
+  unit?: string;
+  boxes: Box[];
+  shift?: [number, number];
+  reason?: string;
+  snapshot?: string;
+  clip?: string;
+}
+
+interface PastEvent {
+  sequence: number;
+  start: EventRecord;
+  end: EventRecord | null;
+}
+
+interface Notice {
+  time?: string;
+  reason: string;
+  detail: string;
+}
+
+interface CameraStatus {
+  name: string;
+  state: "connecting" | "online" | "offline" | "ended";
+  offline: Notice | null;
+  fps: number;
+  size: [number, number] | null;
+  armed: boolean;
+  rules: Rule[];
+  health: string[];
+  events: EventRecord[];
+  loss: { lasting: boolean } | null;
+  notices: Notice[];
+}
+
+interface Status {
+  node: string;
+  version: string;
+  journal: boolean;
+  cameras: CameraStatus[];
+  notices: Notice[];
+}
+
+interface Reading {
+  rule: string;
+  kind: string;
+  value: number | null;
+  threshold: number;
+  phase: Phase;
+  counts: number[];
+  active: number[];
+}
+
+interface Analysis {
+  tile: number;
+  columns: number;
+  rows: number;
+  zones: Shape[];
+  masks: Shape[];
+  readings: Reading[];
+}
+
+interface Frame {
+  camera: string;
+  width: number;
+  height: number;
+  jpeg: string;
+  scale: { low: number; high: number; unit: string | null; colours: number[][] } | null;
+  analysis: Analysis | null;
+}
+
+interface Frames {
+  cursor: number;
+  frames: Frame[];
+  warnings?: string[];
+}
+
+type Point = [second: number, low: number, high: number, firing: boolean];
+
+interface Traces {
+  second: number;
+  seconds: number;
+  rules: { rule: string; points: Point[] }[];
+}
+
+interface Pixel {
+  value: number;
+  celsius: number | null;
+  rgb: [number, number, number] | null;
+}

@@ -1,0 +1,95 @@
+//! An observation's picture and numbers as JSON. This is the page's only pixel work.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::edit::Shape;
+use crate::model::geometry::Size;
+use crate::model::observation::{Observation, Phase, Reading};
+use crate::model::picture::{Luma, Picture};
+use crate::model::plane::Image;
+use crate::model::rule::Unit;
+use crate::output::render;
+
+/// The picture of `observation`, no narrower than `width`, and what `judged` made of it.
+pub fn frame(
+    observation: &Observation,
+    judged: Option<&Observation>,
+    width: Option<u32>,
+) -> Option<Value> {
+    let Observation { layout, stamp, picture, .. } = observation;
+    let picture = picture.as_ref()?;
+    let rgb = render::shrink(render::to_rgb(picture), width.unwrap_or(u32::MAX));
+    let scale = match &picture.luma {
+        Luma::Levels(_) => None,
+        Luma::Counts(counts) => {
+            let thermal = layout.camera.thermal;
+            let value = |counts: u16| thermal.map_or(counts.into(), |it| it.celsius(counts.into()));
+            let (low, high) = render::thermal_span(counts).into_inner();
+            Some(json!({
+                "low": value(low),
+                "high": value(high),
+                "unit": thermal.and(Unit::Celsius.symbol()),
+                "colours": render::THERMAL_COLOURS,
+            }))
+        }
+    };
+    Some(json!({
+        "camera": layout.camera.name,
+        "frame": stamp.frame,
+        "pts": stamp.pts.seconds(),
+        "width": picture.size().width,
+        "height": picture.size().height,
+        "jpeg": BASE64_STANDARD.encode(render::to_jpeg(&rgb)),
+        "scale": scale,
+        "analysis": judged.map(analysis),
+    }))
+}
+
+fn analysis(Observation { layout, readings, .. }: &Observation) -> Value {
+    json!({
+        "tile": layout.grid.tile,
+        "columns": layout.grid.columns(),
+        "rows": layout.grid.rows(),
+        "zones": Shape::all(&layout.camera.zones),
+        "masks": Shape::all(&layout.camera.masks),
+        "readings": readings.iter().map(reading).collect::<Vec<_>>(),
+    })
+}
+
+fn reading(reading: &Reading) -> Value {
+    json!({
+        "rule": reading.rule,
+        "kind": reading.kind,
+        "value": reading.value,
+        "threshold": reading.threshold,
+        "phase": match reading.phase {
+            Phase::Quiet => "quiet",
+            Phase::Holding => "holding",
+            Phase::Firing => "firing",
+        },
+        "counts": reading.counts,
+        "active": reading.active,
+    })
+}
+
+/// What the picture holds at `x` and `y`, which run from 0 to 1.
+pub fn pixel(observation: &Observation, x: f64, y: f64) -> Option<Value> {
+    let picture = observation.picture.as_ref()?;
+    let Size { width, height } = picture.size();
+    let along = |share: f64, side: u32| ((share * f64::from(side)) as u32).min(side - 1) as usize;
+    let index = along(y, height) * width as usize + along(x, width);
+    Some(match &picture.luma {
+        Luma::Counts(counts) => {
+            let (value, thermal) = (counts.data[index], observation.layout.camera.thermal);
+            let celsius = thermal.map(|thermal| thermal.celsius(value.into()));
+            json!({ "value": value, "celsius": celsius, "rgb": null })
+        }
+        Luma::Levels(levels) => {
+            let dot = |image: &Image<u8>| Image::from_fn(Size::new(1, 1), |_, _| image.data[index]);
+            let chroma = picture.chroma.as_ref().map(|planes| planes.each_ref().map(dot));
+            let rgb = render::to_rgb(&Picture { luma: Luma::Levels(dot(levels)), chroma });
+            json!({ "value": levels.data[index], "celsius": null, "rgb": rgb.data[0] })
+        }
+    })
+}

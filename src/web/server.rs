@@ -1,0 +1,169 @@
+//! The server's thread: it accepts a limited number of connections and drops those that stall.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::net::{IpAddr, TcpListener};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use crossbeam::channel::{Receiver, bounded};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::net::TcpStream;
+use tokio::sync::oneshot;
+use tokio::time::{Sleep, sleep};
+
+const MAX_CONNECTIONS: usize = 128;
+/// So that one machine cannot lock the others out.
+pub const MAX_CONNECTIONS_PER_ADDRESS: usize = 64;
+const MAX_HEAD_BYTES: usize = 32 << 10;
+/// For a request's head to arrive, and for an idle connection to be used again.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
+/// Threads for encoding pictures and for reading files.
+const WORKERS: usize = 3;
+const WORKER_NICENESS: i32 = 10;
+
+const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 5\r\n\
+    content-type: application/json\r\ncontent-length: 28\r\n\r\n{\"error\":\"too many clients\"}";
+
+/// Dropping it stops the thread and closes every connection.
+pub struct Server {
+    stop: oneshot::Sender<()>,
+    stopped: Receiver<()>,
+}
+
+impl Server {
+    pub fn start(listener: TcpListener, router: Router) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .max_blocking_threads(WORKERS)
+            .thread_name("web-worker")
+            // Previews yield to analysis. On Linux this sets the calling thread's priority only.
+            .on_thread_start(|| _ = rustix::process::nice(WORKER_NICENESS))
+            .build()?;
+        let listener = {
+            let _inside = runtime.enter();
+            tokio::net::TcpListener::from_std(listener)?
+        };
+        let (stop, stopping) = oneshot::channel();
+        let (running, stopped) = bounded(0);
+        thread::Builder::new().name("web".into()).spawn(move || {
+            runtime.spawn(accept(listener, router));
+            let _ = runtime.block_on(stopping);
+            // A config that is being written may finish, but nobody waits for a dead disk.
+            runtime.shutdown_timeout(Duration::from_secs(1));
+            drop(running);
+        })?;
+        Ok(Self { stop, stopped })
+    }
+
+    pub fn finish(self, deadline: Instant) {
+        drop(self.stop);
+        let _ = self.stopped.recv_deadline(deadline);
+    }
+}
+
+async fn accept(listener: tokio::net::TcpListener, router: Router) {
+    // Each open connection holds a clone of its address's token.
+    let mut tokens: HashMap<IpAddr, Arc<()>> = HashMap::new();
+    let connections = |token: &Arc<()>| Arc::strong_count(token) - 1;
+    loop {
+        let Ok((stream, peer)) = listener.accept().await else {
+            // Out of descriptors, most likely, which trying again at once would not mend.
+            sleep(Duration::from_millis(200)).await;
+            continue;
+        };
+        tokens.retain(|_, token| connections(token) > 0);
+        let total: usize = tokens.values().map(connections).sum();
+        let token = tokens.entry(peer.ip()).or_default();
+        if total >= MAX_CONNECTIONS || connections(token) >= MAX_CONNECTIONS_PER_ADDRESS {
+            let _ = stream.into_std().and_then(|mut stream| stream.write(BUSY));
+            continue;
+        }
+        let (token, service) = (token.clone(), TowerToHyperService::new(router.clone()));
+        tokio::spawn(async move {
+            let _ = stream.set_nodelay(true);
+            let _ = http1::Builder::new()
+                .timer(TokioTimer::new())
+                .header_read_timeout(HEAD_TIMEOUT)
+                .max_buf_size(MAX_HEAD_BYTES)
+                .serve_connection(TokioIo::new(Impatient::new(stream, WRITE_TIMEOUT)), service)
+                .await;
+            drop(token);
+        });
+    }
+}
+
+/// A socket whose writes fail once the peer has read nothing for a while.
+struct Impatient {
+    stream: TcpStream,
+    patience: Duration,
+    stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl Impatient {
+    fn new(stream: TcpStream, patience: Duration) -> Self {
+        Self { stream, patience, stalled: None }
+    }
+}
+
+impl AsyncRead for Impatient {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Impatient {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(context, bytes);
+        if written.is_ready() {
+            self.stalled = None;
+            return written;
+        }
+        let patience = self.patience;
+        let timer = self.stalled.get_or_insert_with(|| Box::pin(sleep(patience)));
+        ready!(timer.as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::AsyncWriteExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_client_that_reads_nothing_is_given_up() {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let _client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+        let (stream, _) = listener.accept().await.unwrap();
+        let mut stream = Impatient::new(stream, Duration::from_millis(50));
+        let error = stream.write_all(&vec![0; 64 << 20]).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+    }
+}

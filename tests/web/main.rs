@@ -1,0 +1,10 @@
+//! The page in headless Chromium and the API over plain HTTP, both against the real binary.
+
+mod api;
+mod browser;
+mod editing;
+mod guards;
+mod node;
+#[path = "../support/mod.rs"]
+mod support;
+mod watching;
