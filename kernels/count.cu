@@ -2,7 +2,10 @@
 #include "common.cuh"
 #include "dot.cuh"
 
+// These mirror src/ops/cuda/count.rs.
 constexpr u32 THREADS = 128;
+constexpr u32 WHOLE_THREADS = 512;
+
 constexpr u32 TOP_BITS = 0x80808080u;
 constexpr u32 ONES = 0x01010101u;
 
@@ -12,7 +15,7 @@ struct CountJob {
     u32 pitch, mask_pitch, width, height;
     u32 tile, columns, tiles, lane_bits;
     Kind kind;
-    u32 low, high, unused;
+    u32 low, high, counts_pitch;
 };
 
 // Compares four bytes at once. Each answer is the top bit of its byte.
@@ -110,5 +113,35 @@ KERNEL __launch_bounds__(THREADS) count_tiles(const CountJob* table, CountJob on
                                 : count_rows<u32>(job, index, lane);
     }
     for (u32 distance = 1; distance < lanes; distance *= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
-    if (index < job.tiles && lane == 0) ((u32*)job.counts)[index] = sum;
+    if (index < job.tiles && lane == 0) {
+        ((u32*)(job.counts + (u64)(index / job.columns) * job.counts_pitch))[index % job.columns] = sum;
+    }
+}
+
+template <class T> INLINE u32 count_share(const CountJob& job) {
+    constexpr u32 samples = 16 / sizeof(T);
+    const u32 across = (job.width + samples - 1) / samples;
+    u32 sum = 0;
+    for (u32 chunk = blockIdx.x * WHOLE_THREADS + threadIdx.x; chunk < across * job.height; chunk += gridDim.x * WHOLE_THREADS) {
+        const u32 x = chunk % across * samples, y = chunk / across;
+        sum += count_chunk<T>(job, job.pixels + (u64)y * job.pitch + x * sizeof(T), job.mask + (u64)y * job.mask_pitch + x,
+                              job.width - x);
+    }
+    return sum;
+}
+
+INLINE u32 add_lanes(u32 sum) {
+    for (u32 distance = 1; distance < WARP; distance *= 2) sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    return sum;
+}
+
+// Takes no notice of tiles. Each block writes the count of its share of the plane, and the host adds them.
+KERNEL __launch_bounds__(WHOLE_THREADS) count_whole(CountJob job) {
+    __shared__ u32 of_warp[WHOLE_THREADS / WARP];
+    u32 sum = add_lanes(job.kind == U8 ? count_share<u8>(job) : job.kind == U16 ? count_share<u16>(job) : count_share<u32>(job));
+    if (threadIdx.x % WARP == 0) of_warp[threadIdx.x / WARP] = sum;
+    __syncthreads();
+    if (threadIdx.x >= WARP) return;
+    sum = add_lanes(threadIdx.x < WHOLE_THREADS / WARP ? of_warp[threadIdx.x] : 0);
+    if (threadIdx.x == 0) ((u32*)job.counts)[blockIdx.x] = sum;
 }

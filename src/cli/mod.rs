@@ -7,6 +7,7 @@ mod generate;
 mod guard;
 mod logging;
 mod run;
+mod selftest;
 mod stdout;
 mod terminal;
 
@@ -41,6 +42,8 @@ enum Command {
     Events(events::Arguments),
     /// Report what this machine has and lacks, and try the cameras of a config
     Doctor(doctor::Arguments),
+    /// Prove the pixel operations on this machine's CPU and GPU
+    Selftest(selftest::Arguments),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Arguments),
@@ -70,6 +73,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Check(arguments) => check::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,
         Command::Doctor(arguments) => doctor::run(arguments)?,
+        Command::Selftest(arguments) => return selftest::run(arguments),
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)

@@ -1,8 +1,29 @@
-//! Exact sums over whole-numbered pixels, and the statistics that follow from them.
+//! Sums over pixels, and the statistics that follow from them.
 
 use crate::model::geometry::Point;
 use crate::model::measurement::ZoneStatistics;
 use crate::ops::cuda::plain_data;
+use crate::ops::pixel::Whole;
+
+/// What [`Stream::statistics`](crate::ops::Stream::statistics) finds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Statistics<T> {
+    /// How many pixels were measured, at least 1.
+    pub count: u64,
+    /// NaN if a pixel is infinite.
+    pub mean: f64,
+    /// The standard deviation of the population. NaN if a pixel is infinite.
+    pub deviation: f64,
+    /// The least value.
+    pub minimum: T,
+    /// The first pixel in row order that has it, counted from the corner of the view.
+    pub minimum_at: Point,
+    /// The greatest value.
+    pub maximum: T,
+    /// The first pixel in row order that has it, counted from the corner of the view.
+    pub maximum_at: Point,
+}
 
 plain_data! {
     /// What one pass learns of some pixels. Mirrors `Moments` in `kernels/statistics.cu`.
@@ -41,19 +62,92 @@ impl Moments {
         }
     }
 
-    /// The deviation is that of the population. `None` without pixels.
-    pub fn statistics(self) -> Option<ZoneStatistics> {
+    /// `None` without pixels.
+    pub fn summary<T: Whole>(self) -> Option<Statistics<T>> {
         (self.count > 0).then(|| {
-            let count = self.count as f64;
             let spread = u128::from(self.count) * u128::from(self.squares)
                 - u128::from(self.sum) * u128::from(self.sum);
             let (lowest, highest) = (unrank(self.lowest), unrank(self.highest));
-            ZoneStatistics {
-                mean: self.sum as f64 / count,
-                deviation: (spread as f64).sqrt() / count,
-                minimum: (lowest.0 as u16, lowest.1),
-                maximum: (!highest.0 as u16, highest.1),
+            Statistics {
+                count: self.count,
+                mean: self.sum as f64 / self.count as f64,
+                deviation: (spread as f64).sqrt() / self.count as f64,
+                minimum: T::truncate(lowest.0),
+                minimum_at: lowest.1,
+                maximum: T::truncate(!highest.0),
+                maximum_at: highest.1,
             }
+        })
+    }
+
+    /// The summary as a rule takes it.
+    pub fn statistics(self) -> Option<ZoneStatistics> {
+        self.summary().map(|found| ZoneStatistics {
+            mean: found.mean,
+            deviation: found.deviation,
+            minimum: (found.minimum, found.minimum_at),
+            maximum: (found.maximum, found.maximum_at),
+        })
+    }
+}
+
+plain_data! {
+    /// [`Moments`] of `f32` pixels, ranked by [`real_key`]. Mirrors `RealMoments` in the kernel.
+    pub struct RealMoments {
+        pub count: u64,
+        pub mean: f64,
+        /// The sum of the squared distances from the mean.
+        pub spread: f64,
+        pub lowest: u64,
+        pub highest: u64,
+    }
+}
+
+const SIGN: u32 = 1 << 31;
+
+/// A whole number that is ordered as the values are. Both zeros have the same.
+pub fn real_key(value: f32) -> u32 {
+    let bits = (value + 0.0).to_bits();
+    if bits & SIGN == 0 { bits | SIGN } else { !bits }
+}
+
+fn real_value(key: u32) -> f32 {
+    f32::from_bits(if key & SIGN == 0 { !key } else { key & !SIGN })
+}
+
+impl RealMoments {
+    pub const EMPTY: Self =
+        Self { count: 0, mean: 0.0, spread: 0.0, lowest: u64::MAX, highest: u64::MAX };
+
+    pub fn merge(self, other: Self) -> Self {
+        if other.count == 0 {
+            return self;
+        }
+        let count = self.count + other.count;
+        let (distance, share) = (other.mean - self.mean, other.count as f64 / count as f64);
+        Self {
+            count,
+            mean: self.mean + distance * share,
+            spread: self.spread + other.spread + distance * distance * share * self.count as f64,
+            lowest: self.lowest.min(other.lowest),
+            highest: self.highest.min(other.highest),
+        }
+    }
+
+    /// `None` without pixels.
+    pub fn summary(self) -> Option<Statistics<f32>> {
+        let (lowest, highest) = (unrank(self.lowest), unrank(self.highest));
+        let (minimum, maximum) = (real_value(lowest.0), real_value(!highest.0));
+        // What sums make of an infinity depends on their order.
+        let finite = |value| if minimum.is_finite() && maximum.is_finite() { value } else { f64::NAN };
+        (self.count > 0).then(|| Statistics {
+            count: self.count,
+            mean: finite(self.mean),
+            deviation: finite((self.spread.max(0.0) / self.count as f64).sqrt()),
+            minimum,
+            minimum_at: lowest.1,
+            maximum,
+            maximum_at: highest.1,
         })
     }
 }

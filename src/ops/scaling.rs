@@ -2,6 +2,7 @@
 
 use crate::model::geometry::Size;
 use crate::model::plane::Plane;
+use crate::ops::cuda::plain_data;
 
 /// No side of a plane may be longer, so that positions times lengths fit 32 bits.
 pub const LONGEST_SIDE: u32 = 32_768;
@@ -76,5 +77,44 @@ impl Axis {
         (start / self.source..end.div_ceil(self.source)).map(move |pixel| {
             (pixel, end.min((pixel + 1) * self.source) - start.max(pixel * self.source))
         })
+    }
+}
+
+plain_data! {
+    /// Where the centres of target pixels lie in the source, in one direction. Mirrors `Sampling`
+    /// in `kernels/interpolate.cu`.
+    pub struct Sampling {
+        /// Half of a target pixel, in 32 fractional bits. Rounded up, it keeps `nearest` exact.
+        half_step: u64,
+        source_pixels: u32,
+        target_pixels: u32,
+    }
+}
+
+impl Sampling {
+    const FRACTION_BITS: u32 = 11;
+    /// The sum of the weights of [`Self::around`].
+    pub const ONE: u32 = 1 << Self::FRACTION_BITS;
+
+    pub fn new(source_pixels: u32, target_pixels: u32) -> Self {
+        let half_step = (u64::from(source_pixels) << 31).div_ceil(target_pixels.into());
+        Self { half_step, source_pixels, target_pixels }
+    }
+
+    fn centre(self, index: u32) -> u64 {
+        u64::from(2 * index + 1) * self.half_step
+    }
+
+    pub fn nearest(self, index: u32) -> u32 {
+        (self.centre(index) >> 32) as u32
+    }
+
+    /// The source pixels on both sides of a centre, with their weights. Edge pixels repeat.
+    pub fn around(self, index: u32) -> [(u32, u32); 2] {
+        let dropped = 32 - Self::FRACTION_BITS;
+        let centre = ((self.centre(index) + (1 << (dropped - 1))) >> dropped) as u32;
+        let position = centre.saturating_sub(Self::ONE / 2);
+        let (first, fraction) = (position / Self::ONE, position % Self::ONE);
+        [(first, Self::ONE - fraction), ((first + 1).min(self.source_pixels - 1), fraction)]
     }
 }

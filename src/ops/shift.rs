@@ -1,6 +1,7 @@
 //! The result of a correlation.
 
 use crate::model::geometry::{Point, Size};
+use crate::ops::moments::RealMoments;
 
 /// How far the content of one image has moved in another. Images wrap around at their edges.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,4 +45,11 @@ impl Correlation {
         };
         (f64::from(height) / perfect) as f32
     }
+}
+
+/// The deviation of a whole image of `size`, unless it is flat or has a pixel that is not finite.
+pub fn usable_deviation(moments: RealMoments, size: Size) -> Option<f64> {
+    let found = moments.summary()?;
+    let usable = found.count == size.area() as u64 && found.minimum < found.maximum;
+    (usable && found.deviation.is_finite()).then_some(found.deviation)
 }

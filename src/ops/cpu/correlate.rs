@@ -6,9 +6,10 @@ use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftPlanner};
 
+use super::real_moments;
 use crate::model::geometry::{Point, Size};
 use crate::model::plane::Plane;
-use crate::ops::shift::{Correlation, Shift};
+use crate::ops::shift::{Correlation, Shift, usable_deviation};
 
 /// Plans and buffers for images of one size. Correlating allocates nothing.
 pub struct Correlator {
@@ -34,6 +35,7 @@ impl Correlator {
     ) -> Option<Shift> {
         let size = self.transform.size;
         assert!(first.size == size && second.size == size);
+        let deviation = |plane| usable_deviation(real_moments(plane, None), size);
         let deviations = deviation(first)? * deviation(second)?;
         let [product, other] = &mut self.spectra;
         self.transform.forward(first, product);
@@ -55,15 +57,6 @@ impl Correlator {
 fn unit(value: Complex32) -> Complex32 {
     let square = value.norm_sqr();
     if square >= f32::MIN_POSITIVE { value / square.sqrt() } else { Complex32::ZERO }
-}
-
-/// `None` unless it is finite and above 0.
-fn deviation(plane: Plane<f32>) -> Option<f64> {
-    let pixels = || (0..plane.size.height).flat_map(|y| plane.row(y)).map(|&v| f64::from(v));
-    let count = plane.size.area() as f64;
-    let mean = pixels().sum::<f64>() / count;
-    let deviation = (pixels().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
-    (deviation.is_finite() && deviation > 0.0).then_some(deviation)
 }
 
 /// A real FFT in two dimensions.

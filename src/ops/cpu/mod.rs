@@ -5,9 +5,13 @@
 mod area;
 mod correlate;
 mod count;
+mod difference;
+mod interpolate;
 mod statistics;
 
 pub use area::AreaResizer;
 pub use correlate::Correlator;
 pub use count::count_tiles;
-pub use statistics::statistics;
+pub use difference::absolute_difference;
+pub use interpolate::{resize_bilinear, resize_nearest};
+pub use statistics::{moments, real_moments, statistics};

@@ -2,9 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Job, Region, plain_data};
+use bytemuck::bytes_of;
+
+use super::{Job, Region, Stream, plain_data};
+use crate::Error;
 use crate::model::geometry::Grid;
 use crate::ops::pixel::Sample;
+
+const WHOLE_THREADS: u32 = 512;
+const MOST_SHARES: u32 = 256;
 
 plain_data! {
     /// Counts the pixels in a range, per tile.
@@ -24,7 +30,7 @@ plain_data! {
         kind: u32,
         low: u32,
         high: u32,
-        unused: u32,
+        counts_pitch: u32,
     }
 }
 
@@ -56,8 +62,29 @@ impl CountJob {
             kind: T::KIND as u32,
             low: range.start().bits(),
             high: range.end().bits(),
-            unused: 0,
+            counts_pitch: grid.columns() * size_of::<u32>() as u32,
         }
+    }
+
+    /// With the rows of counts this many bytes apart.
+    pub fn pitched(self, counts_pitch: u32) -> Self {
+        Self { counts_pitch, ..self }
+    }
+
+    /// How many counts [`Self::launch_whole`] writes for `pixels`.
+    pub fn shares(pixels: Region) -> u32 {
+        let chunks = (pixels.size.width * pixels.kind.bytes()).div_ceil(16) * pixels.size.height;
+        chunks.div_ceil(WHOLE_THREADS).min(MOST_SHARES)
+    }
+
+    /// Takes no notice of tiles, and writes `shares` counts that add up to that of the plane.
+    ///
+    /// # Safety
+    ///
+    /// [The promise](super).
+    pub unsafe fn launch_whole(&self, stream: &Stream, shares: u32) -> Result<(), Error> {
+        // SAFETY: the caller's promise, and this is the kernel's argument.
+        unsafe { stream.launch("count_whole", [shares, 1], WHOLE_THREADS, [bytes_of(self)]) }
     }
 }
 

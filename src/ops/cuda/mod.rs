@@ -8,7 +8,13 @@
 
 mod area;
 mod context;
+mod correlate;
 mod count;
+mod difference;
+mod fft;
+mod interpolate;
+mod queue;
+mod tracked;
 #[cfg(test)]
 pub mod double;
 mod job;
@@ -18,7 +24,13 @@ mod stream;
 
 pub use area::ResizeJob;
 pub use context::Gpu;
+pub use correlate::CorrelationPlan;
 pub use count::CountJob;
+pub use difference::DifferenceJob;
+pub use fft::has_cufft;
+pub use interpolate::InterpolateJob;
+pub use queue::{Lease, Queue};
+pub use tracked::TrackedBuffer;
 pub(crate) use job::plain_data;
 pub use job::{Job, Region};
 pub use memory::{Caching, DeviceBuffer, PinnedBuffer};

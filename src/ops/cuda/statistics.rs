@@ -5,11 +5,11 @@ use bytemuck::pod_read_unaligned;
 use super::{Job, Region, plain_data};
 use crate::model::geometry::Size;
 use crate::model::measurement::ZoneStatistics;
-use crate::ops::moments::Moments;
+use crate::ops::moments::{Moments, RealMoments};
 
 /// A block measures about this many pixels, or more where there would be too many bands.
 const BAND_PIXELS: u32 = 8192;
-const MOST_BANDS: u32 = 128;
+const MOST_BANDS: u32 = 256;
 
 plain_data! {
     /// Measures the pixels under a mask, as bands of rows that the host then merges.
@@ -50,8 +50,19 @@ impl StatisticsJob {
 
     /// Reads exactly the output of a job on `u8` or `u16` pixels.
     pub fn read(output: &[u8]) -> Option<ZoneStatistics> {
+        Self::moments(output).statistics()
+    }
+
+    /// Of a job on `u8` or `u16` pixels.
+    pub fn moments(output: &[u8]) -> Moments {
         let bands = output.chunks(size_of::<Moments>()).map(pod_read_unaligned);
-        bands.fold(Moments::EMPTY, Moments::merge).statistics()
+        bands.fold(Moments::EMPTY, Moments::merge)
+    }
+
+    /// Of a job on `f32` pixels.
+    pub fn real_moments(output: &[u8]) -> RealMoments {
+        let bands = output.chunks(size_of::<RealMoments>()).map(pod_read_unaligned);
+        bands.fold(RealMoments::EMPTY, RealMoments::merge)
     }
 }
 

@@ -164,6 +164,11 @@ impl Event {
         Self::create(gpu, Self::SLEEPS | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
     }
 
+    /// One whose [`Self::wait`] answers sooner, because it spins.
+    pub fn spinning(gpu: &Gpu) -> Result<Self, Error> {
+        Self::create(gpu, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
+    }
+
     /// One that also notes when it happened, for [`Self::since`].
     pub fn timed(gpu: &Gpu) -> Result<Self, Error> {
         Self::create(gpu, Self::SLEEPS)
@@ -176,7 +181,7 @@ impl Event {
         Ok(Self { gpu: gpu.clone(), handle })
     }
 
-    /// Sleeps until it has happened.
+    /// Returns once it has happened.
     pub fn wait(&self) -> Result<(), Error> {
         // SAFETY: the handle is alive.
         self.gpu.call("finish its work", || unsafe { sys::cuEventSynchronize(self.handle) })

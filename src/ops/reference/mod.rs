@@ -1,12 +1,16 @@
 //! The specification of each operation: plain scalar code that the other back ends must match.
 
+mod correlate;
 mod count;
+mod difference;
 mod resize;
 mod statistics;
 
+pub use correlate::correlate;
 pub use count::count_tiles;
-pub use resize::resize_area;
-pub use statistics::statistics;
+pub use difference::absolute_difference;
+pub use resize::{resize_area, resize_bilinear, resize_nearest};
+pub use statistics::{moments, real_moments};
 
 use crate::model::geometry::Point;
 use crate::model::plane::Plane;

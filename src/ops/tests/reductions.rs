@@ -85,7 +85,7 @@ fn count<T: Sample>(case: Case, stream: &Stream, sample: fn(u16) -> T) -> Prepar
 fn measure<T: Whole>(case: Case, stream: &Stream) -> Prepared<StatisticsJob> {
     let planes = Planes::new(&case, |bits| T::truncate(bits.into()));
     let (pixels, mask) = (planes.pixels.plane(), planes.mask.as_ref().map(Padded::plane));
-    let expected = reference::statistics(pixels, mask);
+    let expected = reference::moments(pixels, mask).statistics();
     assert_eq!(cpu::statistics(pixels, mask), expected, "{case:?}");
 
     let (inputs, pixels, mask) = planes.upload(stream);
@@ -135,6 +135,6 @@ fn the_reference_includes_both_bounds_and_takes_the_first_extremes() {
     assert_eq!(counts, [3, 1]);
     let (minimum, maximum) = ((2, Point { x: 2, y: 0 }), (6, Point { x: 1, y: 0 }));
     let expected = ZoneStatistics { mean: 4.0, deviation: 2.0, minimum, maximum };
-    assert_eq!(reference::statistics(pixels.plane(), Some(mask.plane())), Some(expected));
-    assert_eq!(reference::statistics(pixels.plane(), Some(Image::new(size).plane())), None);
+    assert_eq!(reference::moments(pixels.plane(), Some(mask.plane())).statistics(), Some(expected));
+    assert_eq!(reference::moments(pixels.plane(), Some(Image::new(size).plane())).statistics(), None);
 }

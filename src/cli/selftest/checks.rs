@@ -1,0 +1,83 @@
+//! The list of checks. A new one takes a function and a line here.
+
+use super::{Subject, scenarios};
+use crate::engine::trial;
+use crate::model::error::Error;
+use crate::ops::compare::{self, COMPARISONS};
+use crate::ops::{Correlation, Size, motion};
+
+/// What a check cannot do without.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    /// It runs on the CPU and on the GPU.
+    Nothing,
+    /// It runs on both, but on the GPU only with cuFFT.
+    Fft,
+    /// It runs on the GPU alone.
+    Gpu,
+}
+
+type Run = Box<dyn Fn(&Subject) -> Result<(), Error>>;
+
+pub struct Check {
+    pub name: String,
+    pub need: Need,
+    pub run: Run,
+}
+
+fn check(name: &str, need: Need, run: impl Fn(&Subject) -> Result<(), Error> + 'static) -> Check {
+    Check { name: name.into(), need, run: Box::new(run) }
+}
+
+pub fn all() -> Vec<Check> {
+    let operations = COMPARISONS.map(|(name, compare)| {
+        check(name, Need::Nothing, move |subject| {
+            let (mut stream, (cases, longest)) =
+                (subject.device.stream()?, subject.pick((40, 2000), (8, 200)));
+            (0..cases).try_for_each(|seed| compare(&mut stream, seed, longest))
+        })
+    });
+    let others = [
+        check("correlate, cross", Need::Fft, |subject| correlation(subject, Correlation::Cross)),
+        check("correlate, phase", Need::Fft, |subject| correlation(subject, Correlation::Phase)),
+        check("background model", Need::Nothing, background),
+        check("scenario 1: tile counts from 16 threads", Need::Nothing, scenarios::tile_counts),
+        check("scenario 2: extremes in a context made anew", Need::Gpu, scenarios::new_contexts),
+        check(
+            "scenario 2: difference straight after an upload",
+            Need::Nothing,
+            scenarios::difference_after_upload,
+        ),
+        check("scenario 3: resizes from 2 and 16 threads", Need::Nothing, scenarios::resizes),
+        check("scenario 4: exact mean and deviation", Need::Nothing, scenarios::mean_and_deviation),
+        check(
+            "scenario 4: buffers dropped or forgotten in flight",
+            Need::Nothing,
+            scenarios::buffers_in_flight,
+        ),
+        check("scenario 5: FFT plans from 16 threads", Need::Fft, scenarios::fft_plans),
+    ];
+    let engine = trial::WAYS.map(|(name, route, place)| {
+        check(name, Need::Gpu, move |subject| {
+            let (cameras, frames, longest) = subject.pick((16, 24, 700), (trial::FORMATS, 10, 80));
+            trial::compare(
+                subject.gpu()?,
+                route,
+                place,
+                &trial::cameras(1, cameras, frames, longest),
+            )
+        })
+    });
+    operations.into_iter().chain(others).chain(engine).collect()
+}
+
+fn correlation(subject: &Subject, kind: Correlation) -> Result<(), Error> {
+    let (mut stream, (cases, longest)) =
+        (subject.device.stream()?, subject.pick((4, 128), (1, 32)));
+    (0..cases).try_for_each(|seed| compare::correlation(&mut stream, seed, longest, kind))
+}
+
+fn background(subject: &Subject) -> Result<(), Error> {
+    let sizes = [Size::new(66, 50), Size::new(321, 181), Size::new(640, 360)];
+    motion::check(subject.device.gpu(), &sizes[..subject.pick(3, 1)], 1)
+}

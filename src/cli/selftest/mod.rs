@@ -1,0 +1,124 @@
+//! `tilewatch selftest`: proves the pixel code on this machine.
+
+mod checks;
+mod scenarios;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::Write;
+use std::time::Instant;
+
+use checks::{Check, Need};
+
+use crate::config::values;
+use crate::model::error::Error;
+use crate::model::settings::BackendChoice;
+use crate::ops::cuda::{Gpu, has_cufft};
+use crate::ops::{Backend, Device};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to test; auto is the CPU, and the GPU if there is one [default: auto]
+    #[arg(long, value_name = "auto|cuda|cpu", value_parser = values::backend)]
+    backend: Option<BackendChoice>,
+
+    /// Use small images and few rounds, for sanitizers and emulators
+    #[arg(long)]
+    quick: bool,
+}
+
+/// What a check runs on, and how thoroughly.
+pub struct Subject {
+    device: Device,
+    quick: bool,
+}
+
+impl Subject {
+    /// For checks that have [`Need::Gpu`].
+    fn gpu(&self) -> Result<&Gpu, Error> {
+        self.device.gpu().ok_or_else(|| Error::usage("this check needs a GPU"))
+    }
+
+    fn pick<T>(&self, full: T, quick: T) -> T {
+        if self.quick { quick } else { full }
+    }
+}
+
+/// Gives the exit status: 3 if a check failed on the GPU, or else 1 if one failed on the CPU.
+pub fn run(Arguments { backend, quick }: Arguments) -> Result<u8, Error> {
+    let mut report =
+        Report { output: super::stdout::take()?, passed: 0, failed: 0, skipped: 0, status: 0 };
+    let choice = backend.unwrap_or_default();
+    let gpu = match choice {
+        BackendChoice::Auto => Device::cuda(),
+        BackendChoice::Cuda => Ok(Device::cuda()?),
+        BackendChoice::Cpu => Err(Error::usage("--backend cpu was given")),
+    };
+    report.say(&gpu.as_ref().map_or_else(
+        |why| format!("GPU: none, because {why}"),
+        |gpu| format!("GPU: {}", gpu.name()),
+    ));
+    let cpu = Subject { device: Device::cpu(), quick };
+    let gpu = gpu.ok().map(|device| Subject { device, quick });
+    for check in checks::all() {
+        let on_cpu = choice != BackendChoice::Cuda && check.need != Need::Gpu;
+        if on_cpu {
+            report.run(&check, &cpu, Backend::Cpu);
+        }
+        match &gpu {
+            None if on_cpu && choice == BackendChoice::Cpu => {}
+            None => report.skip(&check, "no GPU"),
+            Some(gpu) if check.need == Need::Fft && !has_cufft() => {
+                report.skip(&check, "cuFFT is not installed");
+                // What users of this machine get instead: the GPU's planes, correlated on the CPU.
+                report.run(
+                    &Check { name: format!("{}, in place of cuFFT", check.name), ..check },
+                    gpu,
+                    Backend::Cpu,
+                );
+            }
+            Some(gpu) => report.run(&check, gpu, Backend::Cuda),
+        }
+    }
+    let Report { passed, failed, skipped, .. } = report;
+    report.say(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
+    Ok(report.status)
+}
+
+struct Report {
+    output: File,
+    passed: u32,
+    failed: u32,
+    skipped: u32,
+    status: u8,
+}
+
+impl Report {
+    fn run(&mut self, check: &Check, subject: &Subject, backend: Backend) {
+        let started = Instant::now();
+        let result = (check.run)(subject);
+        let (name, seconds) = (&check.name, started.elapsed().as_secs_f32());
+        match result {
+            Ok(()) => {
+                self.passed += 1;
+                self.say(&format!("ok       {backend:4}  {name} ({seconds:.1} s)"));
+            }
+            Err(error) => {
+                self.failed += 1;
+                self.status = self.status.max(if subject.device.gpu().is_some() { 3 } else { 1 });
+                self.say(&format!("FAILED   {backend:4}  {name}: {error}"));
+            }
+        }
+    }
+
+    fn skip(&mut self, check: &Check, why: &str) {
+        self.skipped += 1;
+        self.say(&format!("skipped  {}  {}: {why}", Backend::Cuda, check.name));
+    }
+
+    fn say(&mut self, line: &str) {
+        // The exit status tells the result even if nobody reads the lines.
+        let _ = writeln!(self.output, "{line}");
+    }
+}

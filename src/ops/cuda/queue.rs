@@ -1,0 +1,155 @@
+//! A stream with the pinned memory that carries its uploads and results.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use bytemuck::cast_slice;
+use parking_lot::Mutex;
+
+use super::{Caching, DeviceBuffer, Event, Gpu, Job, PinnedBuffer, Stream};
+use crate::Error;
+
+const SMALLEST_PARCEL: usize = 1024;
+/// With this many parcels of one size returned but still in flight, the caller waits for one.
+const MOST_IN_FLIGHT: usize = 8;
+
+/// One thread at a time gives it work. Others only wait for it, or record an event in it.
+pub struct Queue {
+    /// First, because dropping it waits for the work that uses the memory below.
+    stream: Stream,
+    /// By size, which is a power of two. The oldest come first.
+    parcels: Mutex<BTreeMap<usize, VecDeque<Parcel>>>,
+    /// Job tables, one after the other in the stream's order.
+    table: Mutex<Option<DeviceBuffer>>,
+}
+
+// SAFETY: the driver lets any thread use a stream.
+unsafe impl Sync for Queue {}
+
+struct Parcel {
+    memory: PinnedBuffer,
+    /// Follows the last work that touches the memory.
+    free: Event,
+    known_free: bool,
+}
+
+impl Queue {
+    pub fn new(gpu: &Gpu) -> Result<Arc<Self>, Error> {
+        let stream = Stream::new(gpu)?;
+        Ok(Arc::new(Self { stream, parcels: Mutex::default(), table: Mutex::default() }))
+    }
+
+    pub fn stream(&self) -> &Stream {
+        &self.stream
+    }
+
+    pub fn gpu(&self) -> &Gpu {
+        self.stream.gpu()
+    }
+
+    /// What is queued from now on waits for all that `other` has been given.
+    pub fn follow(&self, other: &Self) -> Result<(), Error> {
+        let event = Event::spinning(self.gpu())?;
+        other.stream.record(&event)?;
+        self.stream.wait_for(&event)
+    }
+
+    /// Lends `work` at least `bytes` of pinned memory. It stays allocated and untouched until the
+    /// stream has passed what `work` queues, whatever becomes of the lease.
+    pub fn lend(
+        self: &Arc<Self>,
+        bytes: usize,
+        work: impl FnOnce(&mut PinnedBuffer) -> Result<(), Error>,
+    ) -> Result<Lease, Error> {
+        let mut parcel = self.free_parcel(parcel_size(bytes))?;
+        parcel.known_free = false;
+        if let Err(error) = work(&mut parcel.memory).and_then(|()| self.stream.record(&parcel.free)) {
+            let _ = self.stream.synchronize();
+            return Err(error);
+        }
+        Ok(Lease { queue: self.clone(), parcel: Some(parcel), bytes })
+    }
+
+    fn free_parcel(&self, size: usize) -> Result<Parcel, Error> {
+        let oldest = {
+            let mut parcels = self.parcels.lock();
+            let parcels = parcels.entry(size).or_default();
+            let crowded = parcels.len() >= MOST_IN_FLIGHT;
+            parcels.pop_front_if(|it| it.known_free || crowded || it.free.is_done().unwrap_or(true))
+        };
+        let Some(parcel) = oldest else {
+            let memory = PinnedBuffer::new(self.gpu(), size, Caching::Cached)?;
+            return Ok(Parcel { memory, free: Event::spinning(self.gpu())?, known_free: true });
+        };
+        if !parcel.known_free {
+            parcel.free.wait()?;
+        }
+        Ok(parcel)
+    }
+
+    /// [`Stream::run`], with a table of the queue's own.
+    ///
+    /// # Safety
+    ///
+    /// [The promise](super), for every address in the jobs, which run in no order.
+    pub unsafe fn run<J: Job>(self: &Arc<Self>, jobs: &[J]) -> Result<(), Error> {
+        let table = if jobs.len() > 1 { self.send_table(cast_slice(jobs))? } else { 0 };
+        // SAFETY: the caller's promise. The table is overwritten only by later work of this
+        // stream, and freed only after a wait for it.
+        unsafe { self.stream.run(jobs, table) }
+    }
+
+    fn send_table(self: &Arc<Self>, bytes: &[u8]) -> Result<u64, Error> {
+        let mut table = self.table.lock();
+        let address = match &*table {
+            Some(table) if table.size() >= bytes.len() => table.address(),
+            _ => {
+                self.stream.synchronize()?;
+                table.insert(DeviceBuffer::new(self.gpu(), 2 * bytes.len())?).address()
+            }
+        };
+        drop(table);
+        self.lend(bytes.len(), |memory| {
+            let copy = &mut memory.bytes_mut()[..bytes.len()];
+            copy.copy_from_slice(bytes);
+            // SAFETY: the table is long enough, and `lend` keeps the promise for the copy.
+            unsafe { self.stream.upload(address, copy) }
+        })?;
+        Ok(address)
+    }
+}
+
+/// Pinned memory that queued work may still use. Dropping it returns the memory to its queue.
+pub struct Lease {
+    queue: Arc<Queue>,
+    /// Taken only on drop.
+    parcel: Option<Parcel>,
+    bytes: usize,
+}
+
+impl Lease {
+    pub fn is_done(&self) -> Result<bool, Error> {
+        self.parcel.as_ref().map_or(Ok(true), |parcel| parcel.free.is_done())
+    }
+
+    /// The bytes that were asked for, once the work is done.
+    pub fn wait(&mut self) -> Result<&[u8], Error> {
+        let parcel = self.parcel.as_mut().expect("it is not dropped");
+        parcel.free.wait()?;
+        parcel.known_free = true;
+        Ok(&parcel.memory.bytes()[..self.bytes])
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(parcel) = self.parcel.take() {
+            let size = parcel_size(self.bytes);
+            self.queue.parcels.lock().entry(size).or_default().push_back(parcel);
+        }
+    }
+}
+
+fn parcel_size(bytes: usize) -> usize {
+    bytes.max(SMALLEST_PARCEL).next_power_of_two()
+}
