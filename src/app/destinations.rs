@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam::channel::Sender;
 
 use super::evidence::{Evidence, Trouble};
-use super::{Audience, secrets, trial};
+use super::{Audience, trial};
 use crate::capture::Tap;
 use crate::engine::Engine;
 use crate::model::command::Command;
@@ -15,6 +15,7 @@ use crate::model::health::ReferenceView;
 use crate::model::measurement::Totals;
 use crate::model::observation::Observation;
 use crate::model::record::{Notice, Record};
+use crate::model::redaction;
 use crate::model::settings::Settings;
 use crate::output::{Outputs, Progress};
 use crate::web::Web;
@@ -66,7 +67,7 @@ impl<'a> Destinations<'a> {
         reason: &str,
         detail: String,
     ) {
-        let detail = secrets::redact(&detail);
+        let detail = redaction::redact(&detail);
         match &camera {
             Some(camera) => log::log!(level, "{camera}: {detail}"),
             None => log::log!(level, "{detail}"),

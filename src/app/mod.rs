@@ -5,7 +5,6 @@ mod cameras;
 mod destinations;
 mod evidence;
 mod node;
-pub mod secrets;
 mod trial;
 mod vet;
 
@@ -17,7 +16,6 @@ pub use api::{Config, Stop};
 pub use node::run;
 pub use vet::vet;
 
-use crate::engine::Statistics;
 use crate::model::command::Command;
 use crate::model::error::Error;
 use crate::model::observation::Observation;
@@ -60,8 +58,6 @@ impl Default for Commands {
 
 /// A run that came to its end or was stopped.
 pub struct Finished {
-    pub statistics: Statistics,
-    pub backend: &'static str,
     /// Each has been given to [`Audience::source_failed`].
     pub failures: Vec<Error>,
 }

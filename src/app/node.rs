@@ -241,7 +241,6 @@ impl Node<'_> {
         drop(outcomes);
         let Self { engine, mut cameras, mut out, mut failures, .. } = self;
         cameras.conclude(&mut out);
-        let (statistics, backend) = (engine.statistics(), engine.backend());
         // A stage that hangs would never be joined.
         let engine = in_background("finish", move || engine.finish());
 
@@ -262,7 +261,7 @@ impl Node<'_> {
                 delivered.unwrap_or_else(|error| log::warn!("{error}"));
             }
         }
-        Ok(Finished { statistics, backend, failures })
+        Ok(Finished { failures })
     }
 }
 

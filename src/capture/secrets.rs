@@ -6,45 +6,15 @@ use std::time::Instant;
 
 use gstreamer as gst;
 use gstreamer::glib;
-use parking_lot::{Mutex, RwLock};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use parking_lot::Mutex;
 
-use crate::model::secret::{self, Secret};
-
-pub const RESERVED_IN_URLS: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// GStreamer's log is one for the process, so the secrets of all cameras are kept together.
-static KNOWN: RwLock<Vec<Secret>> = RwLock::new(Vec::new());
-
-/// Remembers a secret in each spelling that a library may give it.
-pub fn remember(secret: &str) {
-    let backslashed = |special: fn(char) -> bool| -> String {
-        secret.chars().flat_map(|c| special(c).then_some('\\').into_iter().chain([c])).collect()
-    };
-    let spellings = [
-        secret.to_owned(),
-        utf8_percent_encode(secret, RESERVED_IN_URLS).to_string(),
-        backslashed(|c| c == ' '),
-        backslashed(|c| matches!(c, '"' | '\\')),
-        backslashed(|c| !c.is_ascii_alphanumeric() && !"_-+/:.".contains(c)),
-    ];
-    let mut known = KNOWN.write();
-    for spelling in spellings.map(Secret::new) {
-        if !known.contains(&spelling) {
-            known.push(spelling);
-        }
-    }
-}
+use crate::model::redaction;
+pub use crate::model::redaction::{RESERVED_IN_URLS, redact, remember};
 
 /// Remembers a password, also as Basic authentication sends it.
 pub fn remember_login(user: &str, password: &str) {
     remember(password);
     remember(glib::base64_encode(format!("{user}:{password}").as_bytes()).trim_end_matches('='));
-}
-
-pub fn redact(text: &str) -> String {
-    secret::redact(text, &KNOWN.read())
 }
 
 /// Replaces GStreamer's and GLib's log writers with ones that strike secrets.
@@ -59,7 +29,7 @@ pub fn guard_library_logs() {
     gst::log::remove_default_log_function();
     gst::log::add_log_function(move |category, level, file, function, line, object, message| {
         // A hex dump spreads a password over lines, where it cannot be found.
-        if level == gst::DebugLevel::Memdump && !KNOWN.read().is_empty() {
+        if level == gst::DebugLevel::Memdump && redaction::are_known() {
             return;
         }
         let Some(message) = message.get() else { return };

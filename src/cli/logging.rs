@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use indicatif::ProgressBar;
 use log::{Level, LevelFilter, Log, Metadata, Record};
 
-use crate::app::secrets;
 use crate::model::error::Error;
+use crate::model::redaction;
 use crate::output::lines::Lines;
 
 const LARGEST_BACKLOG: usize = 1 << 20;
@@ -46,7 +46,7 @@ pub fn report(error: &Error) {
 }
 
 pub fn say(text: &str) {
-    let line = secrets::redact(text);
+    let line = redaction::redact(text);
     match QUEUE.get() {
         Some(queue) => queue.push(line.as_bytes()),
         // There is nowhere to say that standard error is gone.

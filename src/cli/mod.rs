@@ -16,10 +16,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::app::secrets;
 use crate::config;
 use crate::model::error::Error;
-use crate::model::secret::Secret;
+use crate::model::redaction;
 
 /// Watches live cameras and files for motion, brightness, colour, heat and tampering
 #[derive(Parser)]
@@ -57,7 +56,7 @@ pub fn main() -> ExitCode {
         Err(error) => return refuse(&error, &arguments),
     };
     logging::init();
-    secrets::remember(arguments.iter().filter_map(password_in).collect());
+    arguments.iter().filter_map(password_in).for_each(redaction::remember);
     let status = execute(command).unwrap_or_else(|error| {
         logging::report(&error);
         error.exit_status()
@@ -96,9 +95,9 @@ fn without_gst_launch_options(arguments: impl Iterator<Item = OsString>) -> Vec<
 }
 
 /// A URL that was given where a file belongs would come back in the message about that file.
-fn password_in(argument: &OsString) -> Option<Secret> {
+fn password_in(argument: &OsString) -> Option<&str> {
     let (login, _) = argument.to_str()?.split_once("://")?.1.rsplit_once('@')?;
-    Some(Secret::new(login.split_once(':')?.1))
+    Some(login.split_once(':')?.1)
 }
 
 /// clap repeats an argument that it cannot place, and that may be a URL with its password.

@@ -3,14 +3,14 @@
 //! URL parsers end the password at its first `/`, `?` or `#` and put the rest in the host name or
 //! the path, where messages would show it. So the credentials go first, and the parser sees the rest.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
 use url::Url;
 
 use super::template::{MARK, Template};
+use crate::model::redaction::RESERVED_IN_URLS;
 use crate::model::secret::Secret;
 
-const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-const PATH: &AsciiSet = &COMPONENT.remove(b'/');
+const PATH: &AsciiSet = &RESERVED_IN_URLS.remove(b'/');
 /// How the names of parameters and properties that hold secrets end.
 const SECRET_NAMES: &[&str] = &[
     "pass",
@@ -178,7 +178,7 @@ fn is_likely_host(text: &str) -> bool {
 }
 
 fn encode(text: &str) -> String {
-    utf8_percent_encode(text, COMPONENT).collect()
+    utf8_percent_encode(text, RESERVED_IN_URLS).collect()
 }
 
 /// Text such as `50%ab` was not meant as an escape, since it gives no character.

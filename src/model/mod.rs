@@ -13,6 +13,7 @@ pub mod outputs;
 pub mod picture;
 pub mod plane;
 pub mod record;
+pub mod redaction;
 pub mod rule;
 pub mod secret;
 pub mod settings;

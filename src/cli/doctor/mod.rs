@@ -13,11 +13,11 @@ use std::path::{Path, PathBuf};
 
 use self::board::Board;
 use self::finding::Finding;
-use crate::app::secrets;
 use crate::capture::{self, inventory::Inventory};
 use crate::config::{self, Loaded, Overrides};
 use crate::engine::Gpu;
 use crate::model::error::Error;
+use crate::model::redaction;
 use crate::model::settings::BackendChoice;
 
 #[derive(clap::Args)]
@@ -31,7 +31,7 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
     let mut report = Report { output: super::stdout::take()?, problems: 0 };
     let gpu = examine_machine(&mut report)?;
     if let Some(Loaded { settings, .. }) = arguments.config.map(load).transpose()? {
-        secrets::remember(settings.secrets());
+        redaction::remember_all(&settings.secrets());
         let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
         report.add(cameras::examine(&settings.cameras, gpu.as_ref()));
     }
@@ -79,7 +79,7 @@ impl Report {
         for finding in findings {
             self.problems += usize::from(finding.is_problem());
             // A reader that has gone wants no more, and the exit status still tells the result.
-            let _ = writeln!(self.output, "{}", secrets::redact(&finding.to_string()));
+            let _ = writeln!(self.output, "{}", redaction::redact(&finding.to_string()));
         }
     }
 }
