@@ -76,7 +76,7 @@ fn group<'a>(arguments: &'a [OsString], is_element: &dyn Fn(&str) -> bool) -> Ve
 
 /// Whether this is a line in one pair of quotes. Two of those are two cameras.
 fn is_whole(pieces: &[&str]) -> bool {
-    matches!(pieces, [line] if line.trim().contains(' ') && !line.trim().ends_with('!'))
+    matches!(pieces, [line] if line.trim().contains(char::is_whitespace) && !line.trim().ends_with('!'))
 }
 
 /// Whether only properties stand before the next `!`, as they do after a misspelt element.

@@ -65,6 +65,8 @@ fn syntax_hint(text: &str, at: usize, message: &str) -> &'static str {
         "; use straight quotes (\") in place of curly ones"
     } else if line.contains(['\u{a0}', '\u{200b}', '\u{202f}']) {
         "; the line holds an invisible character, such as a no-break space"
+    } else if line.starts_with("```") {
+        "; remove the ``` lines that were copied along with the config"
     } else if message.contains("escape") || message.contains("unicode") {
         "; put text that has backslashes in 'single quotes'"
     } else if message.contains("unquoted key") {
@@ -233,7 +235,7 @@ impl<'a> Field<'a> {
             }
         };
         let text = if self.value.get_ref().is_str() { self.string()? } else { typed.clone() };
-        parser(text.trim()).map_err(|cause| {
+        parser(names::plain_spaces(&text).trim()).map_err(|cause| {
             let (key, value) = (names::quoted(self.key), names::quoted(&typed));
             self.document.error(&self.value.span(), format!("{key} is {value}: {cause}"))
         })

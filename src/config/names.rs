@@ -15,8 +15,13 @@ pub fn name(text: &str) -> Result<String, String> {
     } else if text.split_once("://").is_some_and(|(_, rest)| rest.contains('@')) {
         Err("a name stands in every record, so it cannot be a URL with credentials".into())
     } else {
-        Ok(text.trim().to_owned())
+        Ok(plain_spaces(text.trim()))
     }
+}
+
+/// Text that was copied from a web page has no-break spaces, which nobody can see.
+pub fn plain_spaces(text: &str) -> String {
+    text.replace(['\u{a0}', '\u{202f}'], " ")
 }
 
 /// Boards that were flashed from one image share a host name, hence the machine id.

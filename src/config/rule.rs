@@ -193,8 +193,8 @@ fn level(text: &str, thermal: Option<Thermal>) -> Result<(f64, Unit), String> {
 }
 
 fn split_unit(text: &str) -> (&str, Option<Unit>) {
-    let number = text.trim_end_matches(|c: char| c.is_alphabetic() || " °℃℉\u{a0}".contains(c));
-    let word = text[number.len()..].to_lowercase().replace([' ', '°', 'º', '\u{a0}'], "");
+    let number = text.trim_end_matches(|c: char| c.is_alphabetic() || " °℃℉".contains(c));
+    let word = text[number.len()..].to_lowercase().replace([' ', '°', 'º'], "");
     match word.trim_start_matches("deg") {
         "c" | "℃" | "celsius" => (number, Some(Unit::Celsius)),
         "f" | "℉" | "fahrenheit" => (number, Some(Unit::Fahrenheit)),

@@ -3,15 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use super::address::{self, Address};
+use super::names;
 use super::template::{MARK, Template};
 use crate::model::camera::{CaptureSettings, Source};
 use crate::model::secret::Secret;
+
+const EMPTY: &str = "it is empty; give a file, a URL, a device or a launch line";
 
 /// Reads the `source` of a camera whose config lies in `folder`. No error repeats it.
 pub fn read(template: &Template, folder: &Path) -> Result<CaptureSettings, String> {
     let text = template.open_leading(template.skeleton.trim());
     if text.is_empty() {
-        return Err("it is empty; give a file, a URL, a device or a launch line".into());
+        return Err(EMPTY.into());
     }
     let path = folder.join(template.fill(&text, str::to_owned, str::to_owned));
     if path.exists() {
@@ -49,6 +52,9 @@ pub fn from_path(path: PathBuf) -> CaptureSettings {
 /// A file that is missing fails on its own later, and that message shows its path.
 pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, String> {
     let text = path.to_string_lossy();
+    if text.trim().is_empty() {
+        return Err(EMPTY.into());
+    }
     match text.contains(":/") || text.split_once(':').is_some_and(|(_, rest)| rest.contains('@')) {
         true => Err("no such file, and not a URL either: one starts as rtsp:// does".into()),
         false => Ok(from_path(path)),
@@ -80,8 +86,18 @@ pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, Stri
 
 /// Undoes quotes, backslashes and line continuations as a shell does.
 pub fn split(line: &str) -> Result<Vec<String>, String> {
-    shell_words::split(&line.replace("\r\n", "\n"))
-        .map_err(|error| format!("bad launch line: {error}"))
+    shell_words::split(&as_typed(line)).map_err(|error| format!("bad launch line: {error}"))
+}
+
+/// Undoes what forums and word processors do to a command. A lone ’ is an apostrophe, and stays.
+fn as_typed(line: &str) -> String {
+    let mut line = names::plain_spaces(line).replace("\r\n", "\n");
+    for (curly, straight) in [(['‘', '’'], "'"), (['“', '”'], "\"")] {
+        if line.contains(curly[0]) {
+            line = line.replace(curly, straight);
+        }
+    }
+    line
 }
 
 pub fn is_gst_launch(word: &str) -> bool {

@@ -50,13 +50,14 @@ fn values_mean_the_same_however_they_are_typed() {
         assert_eq!(read, Duration::from_secs(5), "{hold}");
     }
     assert_eq!(rule("", "kind = 'motion'\nhold = '1.5s'").hold, Duration::from_millis(1500));
-    for share in ["0.07", "'0.07'", "'7%'", "'7 %'", "7e-2"] {
+    for share in ["0.07", "'0.07'", "'7%'", "'7 %'", "'7\u{a0}%'", "7e-2"] {
         assert_eq!(
             rule("", &format!("kind = 'MOTION'\nabove = {share}")).limit,
             Limit::Above(0.07)
         );
     }
     assert_eq!(camera("name = 'entrée du garage'").name, "entrée du garage");
+    assert_eq!(camera("name = 'front\u{a0}door'").name, "front door");
     assert_eq!(camera("transport = 'UDP'\nsize = 'Source'").size, AnalysisSize::Source);
 }
 
@@ -148,6 +149,7 @@ fn a_bad_camera_is_refused_with_its_line_and_cause() {
         ("decode = 'keyframe'", 3, "did you mean `keyframes`?"),
         ("name = ''", 3, "cannot be empty"),
         ("name = “gate”", 3, "straight quotes"),
+        ("```", 3, "remove the ```"),
         ("name = '${UNSET}'", 3, "UNSET is not set"),
         ("health = ['blured']", 3, "did you mean `blurred`?"),
         ("thermal = { scale = 0.01 }", 3, "needs `offset`"),

@@ -106,6 +106,14 @@ fn a_pasted_line_loses_what_belongs_to_the_shell() {
 }
 
 #[test]
+fn a_line_from_a_forum_loses_its_curly_quotes_and_no_break_spaces() {
+    let pasted = "v4l2src\u{a0}! ‘video/x-raw, width=64’ !\u{a0}textoverlay text=“a b”";
+    let words = "v4l2src|!|video/x-raw, width=64|!|textoverlay|text=a b";
+    assert_eq!((source(pasted), arguments(&[pasted]).remove(0).1), (words.into(), words.into()));
+    assert_eq!(source("filesrc location=Bob’s ! queue"), "filesrc|location=Bob’s|!|queue");
+}
+
+#[test]
 fn arguments_make_one_line_whether_quoted_or_not() {
     let expected = [("camera1".to_owned(), "v4l2src|name=a b|!|queue".to_owned())];
     assert_eq!(arguments(&["v4l2src name='a b' ! queue"]), expected);
