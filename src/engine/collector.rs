@@ -6,10 +6,12 @@ use std::sync::atomic::Ordering;
 
 use super::health::Inspector;
 use super::slot::{Counters, Letter, Work};
+use super::workers::Workers;
 use crate::model::measurement::{CameraId, Layout, Measurement, Outcome};
+use crate::model::picture::Picture;
 
-#[derive(Default)]
 pub struct Collector {
+    workers: Workers,
     cameras: BTreeMap<CameraId, Camera>,
 }
 
@@ -20,10 +22,18 @@ struct Camera {
     layout: Option<Arc<Layout>>,
 }
 
+/// The pictures that are due for the health checks.
+type Due = BTreeMap<CameraId, Arc<Picture>>;
+
 impl Collector {
+    pub fn new(workers: Workers) -> Self {
+        Self { workers, cameras: BTreeMap::new() }
+    }
+
     /// Empties `letters`, which lets go of their frames.
     pub fn collect(&mut self, letters: &mut Vec<(CameraId, Letter)>) -> Vec<(CameraId, Outcome)> {
         let mut outcomes = Vec::with_capacity(letters.len());
+        let mut due = Due::new();
         for (id, letter) in letters.drain(..) {
             let mut report = |outcome| outcomes.push((id, outcome));
             match letter {
@@ -33,7 +43,11 @@ impl Collector {
                         Camera { counters, inspector: Inspector::new(reference), layout: None },
                     );
                 }
-                Letter::Frame(work) => self.camera(id).measured(work, report),
+                Letter::Frame(work) => {
+                    let inspected = work.picture.as_ref().filter(|_| work.inspect);
+                    due.extend(inspected.map(|picture| (id, picture.clone())));
+                    self.camera(id).measured(work, report);
+                }
                 Letter::End(reason) => {
                     if self.camera(id).layout.take().is_some() {
                         report(Outcome::Ended(reason));
@@ -47,7 +61,30 @@ impl Collector {
                 }
             }
         }
+        if !due.is_empty() {
+            self.inspect(due, &mut outcomes);
+        }
         outcomes
+    }
+
+    /// A frame is the last of its camera's letters in a batch, so its checks can wait until here.
+    fn inspect(&mut self, mut due: Due, outcomes: &mut [(CameraId, Outcome)]) {
+        let mut cameras: BTreeMap<_, _> = (self.cameras.iter_mut())
+            .filter_map(|(id, camera)| Some((*id, (camera, due.remove(id)?))))
+            .collect();
+        let mut jobs: Vec<_> = (outcomes.iter_mut())
+            .filter_map(|(id, outcome)| match outcome {
+                Outcome::Measured(measurement) => Some((cameras.remove(id)?, measurement)),
+                _ => None,
+            })
+            .collect();
+        self.workers.share(&mut jobs, |((camera, picture), measurement)| {
+            let pts = measurement.stamp.pts;
+            let health = measurement.health.insert(camera.inspector.inspect(&picture.luma, pts));
+            if let Some(layout) = &camera.layout {
+                log::trace!("{} at {} s: {health}", layout.camera.name, pts.seconds());
+            }
+        });
     }
 
     fn camera(&mut self, id: CameraId) -> &mut Camera {
@@ -57,24 +94,17 @@ impl Collector {
 
 impl Camera {
     fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
-        let Work { stamp, plan, show, inspect, rules, picture, pixels } = work;
-        // The decoder can have its buffer back before the health checks run.
-        drop(pixels);
+        let Work { stamp, plan, show, rules, picture, .. } = work;
         if !self.layout.as_ref().is_some_and(|known| Arc::ptr_eq(known, &plan.layout)) {
             self.layout = Some(plan.layout.clone());
             self.inspector.begin(&plan.layout);
             report(Outcome::Began(plan.layout.clone()));
         }
-        let inspected = picture.as_ref().filter(|_| inspect);
-        let health = inspected.map(|picture| self.inspector.inspect(&picture.luma, stamp.pts));
-        if let Some(health) = &health {
-            log::trace!("{} at {} s: {health}", plan.layout.camera.name, stamp.pts.seconds());
-        }
         self.counters.frames.fetch_add(1, Ordering::Relaxed);
         report(Outcome::Measured(Measurement {
             stamp,
             rules,
-            health,
+            health: None,
             picture: picture.filter(|_| show),
         }));
     }

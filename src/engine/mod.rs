@@ -18,8 +18,11 @@ mod stages;
 mod staging;
 mod statistics;
 mod stock;
+#[cfg(test)]
+mod tests;
 pub mod trial;
 mod unpack;
+mod workers;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -30,7 +33,7 @@ pub use self::inlet::Inlet;
 pub use self::stages::Outcomes;
 use self::stages::Shared;
 use self::staging::Stager;
-pub use self::statistics::{STAGES, Statistics};
+pub use self::statistics::Statistics;
 pub use self::stock::{Place, Stock};
 use crate::model::camera::CameraSettings;
 use crate::model::error::Error;

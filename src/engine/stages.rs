@@ -10,6 +10,7 @@ use super::collector::Collector;
 use super::mailbox::Mailboxes;
 use super::slot::{self, Slot};
 use super::statistics::{STAGES, Statistics, Timers};
+use super::workers::Workers;
 use crate::model::error::Error;
 use crate::model::measurement::{CameraId, Outcome};
 
@@ -59,6 +60,7 @@ impl Shared {
 /// Starts the threads. A thread that ends drops its channels, which ends its neighbours.
 pub fn start<Buffers: Send + 'static>(
     shared: &Arc<Shared>,
+    workers: Workers,
     buffers: Vec<Buffers>,
     mut upload: impl Stage<Buffers>,
     mut measure: impl Stage<Buffers>,
@@ -94,7 +96,7 @@ pub fn start<Buffers: Send + 'static>(
         Ok(())
     })?;
     let collect = spawn(shared, 2, move |shared| {
-        let mut collector = Collector::default();
+        let mut collector = Collector::new(workers);
         for mut slot in measured {
             let frames = slot::frames(&mut slot.letters).count() as u64;
             shared.timers.watch(2, || collect.wait(&mut slot))?;

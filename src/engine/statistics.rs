@@ -20,6 +20,16 @@ pub struct Statistics {
 }
 
 impl Statistics {
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            frames: self.frames - earlier.frames,
+            batches: self.batches - earlier.batches,
+            host: std::array::from_fn(|stage| self.host[stage] - earlier.host[stage]),
+            device: std::array::from_fn(|stage| self.device[stage] - earlier.device[stage]),
+            overlap: self.overlap - earlier.overlap,
+        }
+    }
+
     /// Each stage's name and time. Its thread and its stream run side by side: the slower counts.
     pub fn stages(&self) -> [(&'static str, Duration); 3] {
         std::array::from_fn(|stage| (STAGES[stage], self.host[stage].max(self.device[stage])))

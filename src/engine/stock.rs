@@ -1,13 +1,15 @@
 //! Frames kept ready in one kind of memory, for the self-test and the benchmark.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::Engine;
 use super::frame::{DeviceMemory, Memory};
 use crate::model::error::Error;
 use crate::ops::cuda::{Caching, DeviceBuffer, PinnedBuffer, Stream};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Place {
     Host,
     Pinned,
@@ -44,6 +46,27 @@ impl Engine {
             }
             _ => Held::Host(Arc::new(bytemuck::pod_collect_to_vec(bytes))),
         }))
+    }
+
+    /// How long the bare upload of all the pinned `stocks` takes, one after the other.
+    pub fn time_uploads(&self, stocks: &[Stock]) -> Result<Option<Duration>, Error> {
+        let frames = stocks.iter().filter_map(|stock| match &stock.0 {
+            Held::Pinned(pinned) => Some(pinned.bytes()),
+            _ => None,
+        });
+        let Some((gpu, bytes)) = self.gpu.as_ref().zip(frames.clone().map(<[u8]>::len).max())
+        else {
+            return Ok(None);
+        };
+        let target = DeviceBuffer::new(gpu, bytes)?;
+        let stream = Stream::new(gpu)?;
+        let started = Instant::now();
+        for frame in frames {
+            // SAFETY: the target has room for each, and the stream is drained before either goes.
+            unsafe { stream.upload(target.address(), frame)? };
+        }
+        stream.synchronize()?;
+        Ok(Some(started.elapsed()))
     }
 }
 

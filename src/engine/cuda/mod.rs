@@ -17,6 +17,7 @@ use std::thread::JoinHandle;
 
 use self::buffers::Buffers;
 use super::stages::{self, Outcomes, SLOTS, Shared};
+use crate::engine::workers::Workers;
 use crate::model::error::Error;
 use crate::ops::cuda::Gpu;
 
@@ -42,5 +43,5 @@ pub fn start(
 ) -> Result<(Vec<JoinHandle<()>>, Outcomes), Error> {
     let buffers = (0..SLOTS).map(|_| Buffers::new(gpu)).collect::<Result<_, _>>()?;
     let (upload, measure) = (upload::Upload::new(gpu, route)?, measure::Measure::new(gpu)?);
-    stages::start(shared, buffers, upload, measure, collect::Collect::new(gpu)?)
+    stages::start(shared, Workers::start()?, buffers, upload, measure, collect::Collect::new(gpu)?)
 }

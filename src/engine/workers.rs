@@ -1,0 +1,36 @@
+//! A fixed number of threads that share out the host's work on a batch.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::thread;
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::model::error::Error;
+
+/// Analysis costs a tenth of software decoding, so more workers would find nothing to do.
+const MOST_WORKERS: usize = 8;
+
+#[derive(Clone)]
+pub struct Workers(Arc<ThreadPool>);
+
+impl Workers {
+    pub fn start() -> Result<Self, Error> {
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS))
+            .thread_name(|index| format!("worker{index}"))
+            .build()
+            .map_err(|cause| Error::failed(format!("cannot start the workers: {cause}")))?;
+        Ok(Self(Arc::new(pool)))
+    }
+
+    /// Returns when all jobs are done.
+    pub fn share<Job: Send>(&self, jobs: &mut [Job], work: impl Fn(&mut Job) + Sync) {
+        match jobs {
+            // Waking a worker would cost more than it saves.
+            [] | [_] => jobs.iter_mut().for_each(work),
+            _ => self.0.install(|| jobs.par_iter_mut().for_each(&work)),
+        }
+    }
+}
