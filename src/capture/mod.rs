@@ -44,6 +44,7 @@ use parking_lot::Mutex;
 use self::camera::Camera;
 pub use self::camera::Stream;
 pub use self::fault::{Fault, Reason};
+pub use self::nvdec::NVDEC;
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
 use crate::engine::{Gpu, Inlet};

@@ -1,5 +1,6 @@
 //! The command line: one file per subcommand.
 
+mod bench;
 mod check;
 mod doctor;
 mod events;
@@ -43,6 +44,8 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Prove the pixel operations on this machine's CPU and GPU
     Selftest(selftest::Arguments),
+    /// Measure this machine's speed, and how many cameras it can carry
+    Bench(bench::Arguments),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Arguments),
@@ -69,6 +72,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
+        Command::Bench(arguments) => bench::run(arguments)?,
         Command::Check(arguments) => check::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,
         Command::Doctor(arguments) => doctor::run(arguments)?,

@@ -10,6 +10,8 @@ use super::accelerator::Accelerator;
 use crate::engine::Gpu;
 use crate::engine::frame::{Format, Memory};
 
+/// The name of this way.
+pub const NVDEC: &str = "nvdec";
 const MEMORY: &str = "memory:CUDAMemory";
 
 /// The codecs whose standards fix every pixel, so that hardware and software give equal records.
@@ -35,7 +37,7 @@ impl Nvdec {
 
 impl Accelerator for Nvdec {
     fn name(&self) -> &'static str {
-        "nvdec"
+        NVDEC
     }
 
     fn memory(&self) -> &'static str {
