@@ -98,6 +98,7 @@ impl Camera {
     pub fn label(&self) -> String {
         match &self.settings.source {
             Source::File(path) => path.display().to_string(),
+            _ if self.name.starts_with("camera") => self.name.clone(),
             _ => format!("camera {}", self.name),
         }
     }
@@ -175,11 +176,9 @@ impl Camera {
         }));
     }
 
-    pub fn report_truncation(&self, reached: Duration, claimed: Duration, live: bool) {
-        let (reached, claimed) = (reached.as_secs_f64(), claimed.as_secs_f64());
-        let detail = format!(
-            "it is truncated: it ends after {reached:.1} s but claims to last {claimed:.1} s"
-        );
+    pub fn report_truncation(&self, reached: Duration, claim: &str, live: bool) {
+        let reached = reached.as_secs_f64();
+        let detail = format!("it is truncated: it ends after {reached:.1} s but claims {claim}");
         log::warn!("{}: {detail}", self.label());
         self.report(Record::Notice(record::Notice {
             camera: Some(self.name.clone()),

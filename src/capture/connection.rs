@@ -15,16 +15,12 @@ use super::launch::recording::{self, Recordings};
 use super::plug::Plugger;
 use super::source::{self, Front};
 use super::ways::Ways;
-use super::{elements, secrets};
+use super::{secrets, truncation};
 
 /// The longest that the supervisor sleeps between looks at a connection.
 const TICK: Duration = Duration::from_secs(1);
 /// How long video may be in coming once another track has ended.
 const VIDEO_GRACE: Duration = Duration::from_secs(3);
-/// A file may end this much earlier than it claims.
-const SHORTFALL: Duration = Duration::from_millis(500);
-/// The containers that store their length. For others it is a guess.
-const STORES_LENGTH: [&str; 3] = ["qtdemux", "matroskademux", "avidemux"];
 
 /// Speaks by being disconnected.
 pub type Stop = Receiver<()>;
@@ -122,20 +118,16 @@ impl Connection {
 
     /// Warns if the file, which has ended, claims to be longer.
     pub fn check_length(&self) {
-        let all = elements::all(&self.pipeline);
-        let demuxer =
-            all.iter().find(|it| STORES_LENGTH.contains(&elements::factory_name(it).as_str()));
-        let claimed =
-            demuxer.and_then(|it| it.src_pads().first()?.query_duration::<gst::ClockTime>());
+        let camera = &self.flow.camera;
         let (reached, live) = {
             let state = self.flow.state();
             (state.reached, state.nature.is_live())
         };
         // Nothing is known of the tracks that a launch line demuxes itself.
-        if let Some(claimed) = claimed.map(Duration::from).filter(|_| !reached.is_zero()) {
-            let reached = reached.max(self.flow.camera.count.lock().timeline.end());
-            if claimed > reached + SHORTFALL {
-                self.flow.camera.report_truncation(reached, claimed, live);
+        if !reached.is_zero() {
+            let reached = reached.max(camera.count.lock().timeline.end());
+            if let Some(claim) = truncation::claim(&self.pipeline, reached) {
+                camera.report_truncation(reached, &claim, live);
             }
         }
     }

@@ -17,8 +17,7 @@ pub fn make(name: &str) -> Result<gst::Element, Fault> {
 
 /// Says that there is no such element, and what may help.
 pub fn missing(name: &str) -> String {
-    let factories =
-        gst::ElementFactory::factories_with_type(gst::ElementFactoryType::ANY, gst::Rank::NONE);
+    let factories = gst::Registry::get().features(gst::ElementFactory::static_type());
     let distances =
         factories.iter().map(|known| (strsim::osa_distance(name, &known.name()), known.name()));
     let similar = distances.min().filter(|(distance, _)| (1..=2).contains(distance));

@@ -125,6 +125,10 @@ impl Fault {
             (_, Some(StreamError::TypeNotFound | StreamError::WrongType)) => {
                 explained(Reason::NoVideo, "it is not a video or a picture")
             }
+            _ if name == "qtdemux" && cause.contains("no known streams") => explained(
+                Reason::NoVideo,
+                "it has no index, as when its recorder stopped without finishing it",
+            ),
             (_, Some(StreamError::CodecNotFound)) => Reason::NoDecoder.because(said),
             _ if error.matches(CoreError::MissingPlugin) => Reason::NoDecoder.because(said),
             _ if cause.contains("not-negotiated") => {

@@ -28,6 +28,8 @@ use crate::model::record::EndReason;
 const MOST_IN_FLIGHT: usize = 64;
 /// Bounds the encoded frames that wait for the tap while nothing is decoded.
 const MOST_UNTAPPED: usize = 1024;
+/// After this long without a whole picture, the light may have changed, and a new run starts.
+const LONGEST_BLINDNESS: Duration = Duration::from_secs(10);
 
 /// What the streaming threads tell the supervisor.
 pub enum Signal {
@@ -69,6 +71,8 @@ pub struct State {
     pub closed: bool,
     gate: Gate,
     codec: Option<gst::Caps>,
+    /// Since when every frame has been left out as damaged.
+    blind_since: Option<Instant>,
     /// Frames left out since the last one that went to the decoder.
     skipped: u64,
     /// Timestamps of frames in the decoder, with the number left out before each.
@@ -100,6 +104,7 @@ impl Flow {
             closed: false,
             gate: Gate::new(camera.settings.decode),
             codec: None,
+            blind_since: None,
             skipped: 0,
             skips: VecDeque::new(),
             stamps: VecDeque::new(),
@@ -160,7 +165,10 @@ impl Flow {
         let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
         match (verdict, &self.camera.inlet) {
             (Verdict::Early, _) => return false,
-            (Verdict::Damaged, _) => self.camera.loss.lock().add(0, 1, now),
+            (Verdict::Damaged, _) => {
+                state.blind_since.get_or_insert(now);
+                self.camera.loss.lock().add(0, 1, now);
+            }
             (Verdict::Late, Some(inlet)) => inlet.count_dropped(1),
             _ => {}
         }
@@ -175,6 +183,9 @@ impl Flow {
             state.skipped += 1;
             return false;
         }
+        if state.blind_since.take().is_some_and(|since| now - since > LONGEST_BLINDNESS) {
+            self.camera.count.lock().timeline.interrupt();
+        }
         if state.skipped > 0 {
             let skip = (buffer.pts(), std::mem::take(&mut state.skipped));
             push_bounded(&mut state.skips, skip, MOST_IN_FLIGHT);
@@ -182,8 +193,17 @@ impl Flow {
         true
     }
 
-    /// Numbers a decoded frame. Returns whether it is to be analysed.
-    pub fn decoded(&self, Passing { buffer, caps, running_time }: Passing) -> bool {
+    /// As [`Flow::stamp`], for a frame that also shows its decoder to work.
+    pub fn decoded(&self, frame: Passing) -> bool {
+        let is_wanted = self.stamp(frame);
+        if !is_wanted {
+            self.state().watchdog.skipped(Instant::now());
+        }
+        is_wanted
+    }
+
+    /// Numbers a frame. Returns whether it is to be analysed.
+    pub fn stamp(&self, Passing { buffer, caps, running_time }: Passing) -> bool {
         let (mut state, now) = (self.state(), Instant::now());
         if state.closed {
             return false;
@@ -210,7 +230,6 @@ impl Flow {
         }
         self.tap(&mut state, &mut count);
         if !(count.thinning.keeps(place.pts) && is_new) {
-            state.watchdog.released(now);
             return false;
         }
         let stamp = Stamp { frame: place.frame, pts: place.pts, time: None, arrived: now };

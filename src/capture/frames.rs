@@ -5,7 +5,8 @@ use gstreamer::prelude::*;
 use gstreamer_video::prelude::*;
 use gstreamer_video::video_frame::Readable;
 use gstreamer_video::{
-    VideoBufferPool, VideoColorRange, VideoConverter, VideoFormat, VideoFrame, VideoInfo,
+    VideoBufferPool, VideoColorMatrix, VideoColorRange, VideoColorimetry, VideoConverter,
+    VideoFormat, VideoFrame, VideoInfo,
 };
 
 use crate::engine::frame::{Colours, Component, Format, HostMemory, LumaRange, Memory, Sample};
@@ -64,6 +65,24 @@ const UNEVENLY_PACKED: [&str; 2] = ["IYU1", "UYVP"];
 /// Full range, BT.601.
 const JPEG_COLORIMETRY: &str = "1:4:0:0";
 
+/// Reads raw caps. GStreamer alone takes full range for limited where the stream names no matrix,
+/// as many cameras do not.
+pub fn video_info(caps: &gst::CapsRef, from_jpeg: bool) -> Result<VideoInfo, String> {
+    let tag = caps.structure(0).and_then(|fields| fields.get::<&str>("colorimetry").ok());
+    let is_full = match tag.and_then(|tag| tag.parse::<VideoColorimetry>().ok()) {
+        Some(tag) if tag.range() == VideoColorRange::Range0_255 => {
+            tag.matrix() == VideoColorMatrix::Unknown
+        }
+        Some(tag) if tag.range() == VideoColorRange::Range16_235 => false,
+        _ => from_jpeg,
+    };
+    let mut caps = caps.to_owned();
+    if is_full {
+        caps.make_mut().set("colorimetry", JPEG_COLORIMETRY);
+    }
+    VideoInfo::from_caps(&caps).map_err(|_| format!("unknown pixel format: {caps}"))
+}
+
 /// What the sink takes in system memory, the cheapest first.
 pub fn host_caps() -> gst::Caps {
     let formats = "{ NV12, YV12, GRAY8, GRAY16_LE, GRAY16_BE, YUY2, UYVY, Y42B, Y444, BGRx, RGB }";
@@ -80,13 +99,7 @@ pub struct HostReader {
 
 impl HostReader {
     pub fn new(caps: &gst::CapsRef, from_jpeg: bool) -> Result<Self, String> {
-        let mut caps = caps.to_owned();
-        let untagged = caps.structure(0).is_some_and(|fields| !fields.has_field("colorimetry"));
-        if from_jpeg && untagged {
-            caps.make_mut().set("colorimetry", JPEG_COLORIMETRY);
-        }
-        let info =
-            VideoInfo::from_caps(&caps).map_err(|_| format!("unknown pixel format: {caps}"))?;
+        let info = video_info(caps, from_jpeg)?;
         let conversion = match describe(&info, info.stride()) {
             Some(_) => None,
             None => Some(Conversion::new(&info).map_err(|error| {

@@ -30,6 +30,7 @@ mod source;
 mod supervisor;
 mod tap;
 mod timeline;
+mod truncation;
 mod watchdog;
 mod ways;
 

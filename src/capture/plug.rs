@@ -85,18 +85,22 @@ impl Plugger {
         if let Some(pad) = input.filter(|_| elements::is_video_decoder(element)) {
             probes::limit_size(&pad, &self.flow);
             if gates_own_decoder && element.name() != OUR_DECODER {
-                let gate = probes::gate(&pad, &self.flow, false);
+                let gate = probes::gate(&pad, &self.flow);
                 *self.own_gate.lock() = gate.map(|gate| (pad.downgrade(), gate));
             }
         }
         let is_autoplugged = element.parent().is_some_and(|parent| !parent.is::<gst::Pipeline>());
         match elements::factory_name(element).as_str() {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
-            // Otherwise it never says that there are no more tracks, and its bin waits for ever.
-            "multipartdemux" if is_autoplugged => set_if_present(element, "single-stream", true),
-            "h264parse" | "h265parse" if is_autoplugged => {
-                set_if_present(element, "config-interval", -1)
+            "multipartdemux" => {
+                // Otherwise it never says that there are no more tracks, and its bin waits for ever.
+                if is_autoplugged {
+                    set_if_present(element, "single-stream", true);
+                }
+                let flow = self.flow.clone();
+                element.connect_pad_added(move |_, pad| probes::time_arrivals(pad, &flow));
             }
+            "h264parse" | "h265parse" if is_autoplugged => probes::repeat_parameters(element),
             _ => {}
         }
     }
@@ -214,13 +218,11 @@ impl Plugger {
             chain.push(backlog(&self.flow)?);
         }
         if !caps.is_subset(&input.pad_template_caps()) {
-            chain.extend(
-                elements::parser(caps)
-                    .inspect(|parser| set_if_present(parser, "config-interval", -1)),
-            );
+            chain.extend(elements::parser(caps).inspect(probes::repeat_parameters));
         }
-        probes::gate(&input, &self.flow, true);
-        probes::stamp(&output, &self.flow);
+        let skips_first =
+            self.flow.camera.settings.fps.is_some() && elements::factory_name(decoder) == "jpegdec";
+        probes::watch_decoder(&input, &output, &self.flow, skips_first);
         chain.extend(decoding);
         self.finish(pipeline, pad, chain)
     }
@@ -276,8 +278,10 @@ impl Plugger {
 
 /// Linking such a source before it starts lets a demuxer seek in it.
 fn is_plain_source(pad: &gst::Pad) -> bool {
-    pad.parent_element()
-        .is_some_and(|element| elements::is_a(&element, "Source") && !element.is::<gst::Bin>())
+    pad.parent_element().is_some_and(|element| match elements::factory_name(&element).as_str() {
+        "identity" => element.sink_pads()[0].peer().is_some_and(|pad| is_plain_source(&pad)),
+        _ => elements::is_a(&element, "Source") && !element.is::<gst::Bin>(),
+    })
 }
 
 fn sink(
@@ -293,7 +297,7 @@ fn sink(
     set_if_present(&element, "max-buffers", FRAMES_IN_SINK);
     pipeline.add(&element).map_err(|error| Reason::Failed.because(error.to_string()))?;
     for pad in element.sink_pads() {
-        probes::accept_any_strides(&pad);
+        probes::accept_any_strides(&pad, flow);
         probes::limit_size(&pad, flow);
         if obeys_rotation {
             probes::read_rotation(&pad, flow);

@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use gst::{PadProbeData, PadProbeId, PadProbeReturn, PadProbeType};
 use gstreamer as gst;
 use gstreamer::prelude::*;
+use gstreamer_video::{VideoBufferPool, VideoInfo, VideoMeta};
 use parking_lot::Mutex;
 
 use super::elements;
@@ -72,27 +74,49 @@ pub fn time_queue(queue: &gst::Element, flow: &Arc<Flow>) {
     input.add_probe(PadProbeType::BUFFER, move |_, _| {
         let now = Instant::now();
         times.lock().push_back(now);
-        listener.state().watchdog.heard(now);
+        listener.state().watchdog.queued(now);
         PadProbeReturn::Ok
     });
     let flow = flow.clone();
     output.add_probe(PadProbeType::BUFFER, move |_, _| {
         let waited = entered.lock().pop_front().map(|since| since.elapsed());
-        flow.state().waited = waited.unwrap_or_default();
+        let mut state = flow.state();
+        state.waited = waited.unwrap_or_default();
+        state.watchdog.dequeued();
         PadProbeReturn::Ok
     });
 }
 
-/// On a decoder's input. With `expects_output`, each frame that passes should soon reach [`stamp`].
-pub fn gate(pad: &gst::Pad, flow: &Arc<Flow>, expects_output: bool) -> Option<PadProbeId> {
+/// On a decoder's input.
+pub fn gate(pad: &gst::Pad, flow: &Arc<Flow>) -> Option<PadProbeId> {
     let flow = flow.clone();
     pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
-        let passes = passing(pad, info).is_none_or(|frame| flow.encoded(frame));
-        if passes && expects_output {
-            flow.state().watchdog.fed_decoder();
+        pass_if(passing(pad, info).is_none_or(|frame| flow.encoded(frame)))
+    })
+}
+
+/// Around a decoder of ours. With `skips_first`, its frames stand alone and leave it one by one,
+/// so `fps` can skip them undecoded.
+pub fn watch_decoder(input: &gst::Pad, output: &gst::Pad, flow: &Arc<Flow>, skips_first: bool) {
+    gate(input, flow);
+    let is_stamped = Arc::new(AtomicBool::new(false));
+    let (before, stamps) = (flow.clone(), is_stamped.clone());
+    input.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        // A buffer without a time may be any part of a frame.
+        let frame = skips_first.then(|| passing(pad, info)).flatten();
+        let frame = frame.filter(|frame| frame.running_time.is_some());
+        stamps.store(frame.is_some(), Ordering::Relaxed);
+        let passes = frame.is_none_or(|frame| before.stamp(frame));
+        if passes {
+            before.state().watchdog.fed_decoder();
         }
         pass_if(passes)
-    })
+    });
+    let flow = flow.clone();
+    output.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        let is_stamped = is_stamped.load(Ordering::Relaxed);
+        pass_if(is_stamped || passing(pad, info).is_none_or(|frame| flow.decoded(frame)))
+    });
 }
 
 /// Stops frames past the size limits before an element allocates memory for them.
@@ -180,15 +204,52 @@ pub fn discard(pad: &gst::Pad, ended: impl Fn() + Send + Sync + 'static) {
 }
 
 /// Tells decoders that any strides will do. Otherwise they copy each frame to remove its padding.
-pub fn accept_any_strides(pad: &gst::Pad) {
-    pad.add_probe(PadProbeType::QUERY_DOWNSTREAM | PadProbeType::PUSH, |_, info| {
-        match info.query_mut().map(|query| query.view_mut()) {
-            Some(gst::QueryViewMut::Allocation(query)) => {
-                query.add_allocation_meta::<gstreamer_video::VideoMeta>(None);
-                PadProbeReturn::Handled
-            }
-            _ => PadProbeReturn::Ok,
+pub fn accept_any_strides(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::QUERY_DOWNSTREAM | PadProbeType::PUSH, move |_, info| {
+        let Some(gst::QueryViewMut::Allocation(query)) = info.query_mut().map(|it| it.view_mut())
+        else {
+            return PadProbeReturn::Ok;
+        };
+        query.add_allocation_meta::<VideoMeta>(None);
+        // Without a pool of ours, libav still copies frames whose coded size is larger than their
+        // picture, as that of 1080p H.264 is.
+        if let (Some(caps), true) = query.get()
+            && let Ok(frames) = VideoInfo::from_caps(caps)
+            && flow.state().way.is_none()
+        {
+            query.add_allocation_pool(Some(&VideoBufferPool::new()), frames.size() as u32, 0, 0);
         }
+        PadProbeReturn::Handled
+    });
+}
+
+/// Makes each keyframe of a byte stream carry the parameter sets, so that decoding can begin at
+/// any. Other formats have them in their caps, and `h265parse` 1.22 spoils those by repeating them.
+pub fn repeat_parameters(parser: &gst::Element) {
+    let Some(output) = parser.static_pad("src") else { return };
+    output.add_probe(PadProbeType::EVENT_DOWNSTREAM, |pad, info| {
+        if let Some(gst::EventView::Caps(caps)) = info.event().map(|event| event.view())
+            && let Some(fields) = caps.caps().structure(0)
+            && let Some(parser) = pad.parent_element()
+        {
+            let is_bytes = fields.get::<&str>("stream-format") == Ok("byte-stream");
+            elements::set_if_present(&parser, "config-interval", if is_bytes { -1 } else { 0 });
+        }
+        PadProbeReturn::Ok
+    });
+}
+
+/// Gives a camera's frames that have no time that of their arrival.
+pub fn time_arrivals(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let (flow, started) = (flow.clone(), Instant::now());
+    pad.add_probe(PadProbeType::BUFFER, move |_, info| {
+        if let Some(buffer) = info.buffer_mut().filter(|buffer| buffer.pts().is_none())
+            && flow.state().nature.is_camera()
+        {
+            buffer.make_mut().set_pts(gst::ClockTime::try_from(started.elapsed()).ok());
+        }
+        PadProbeReturn::Ok
     });
 }
 

@@ -166,10 +166,9 @@ fn network(
             take_first_video(&source);
         }
         "souphttpsrc" if Kind::of_url(url) == Kind::Camera => {
-            source.set_property("do-timestamp", true);
-            source.set_property("is-live", true);
-            // Silence and retries are our business.
-            source.set_property("timeout", 0_u32);
+            // Silence and retries are our business, unless the answer turns out to be a file.
+            let longest = settings.first_frame_timeout.max(settings.stall_timeout).as_secs();
+            source.set_property("timeout", (2 * longest as u32 + 15).min(3600));
             source.set_property("retries", 0_i32);
         }
         _ => {}

@@ -52,7 +52,7 @@ struct Last {
 }
 
 impl Timeline {
-    /// The next frame comes from a new connection, with timestamps of its own.
+    /// The next frame starts a new run, and may have timestamps of its own.
     pub fn interrupt(&mut self) {
         self.anchor = None;
         self.interrupted = self.last.is_some();

@@ -19,6 +19,8 @@ pub struct Watchdog {
     decoded: Option<Instant>,
     /// Frames that went into the decoder since one came out.
     swallowed: u32,
+    /// Since when frames have been queued for the decoder without its taking one.
+    untaken: Option<Instant>,
     /// We hold the source up ourselves, so its silence means nothing.
     holding: bool,
 }
@@ -32,6 +34,7 @@ impl Watchdog {
             heard: None,
             decoded: None,
             swallowed: 0,
+            untaken: None,
             holding: false,
         }
     }
@@ -39,6 +42,15 @@ impl Watchdog {
     /// A frame came, wanted or not, or a packet showed that one was lost.
     pub fn heard(&mut self, now: Instant) {
         self.heard = Some(now);
+    }
+
+    pub fn queued(&mut self, now: Instant) {
+        self.heard(now);
+        self.untaken.get_or_insert(now);
+    }
+
+    pub fn dequeued(&mut self) {
+        self.untaken = None;
     }
 
     pub fn fed_decoder(&mut self) {
@@ -51,8 +63,14 @@ impl Watchdog {
     }
 
     pub fn released(&mut self, now: Instant) {
+        self.skipped(now);
+        self.holding = false;
+    }
+
+    /// A frame was decoded, and is not wanted.
+    pub fn skipped(&mut self, now: Instant) {
         (self.heard, self.decoded) = (Some(now), Some(now));
-        (self.swallowed, self.holding) = (0, false);
+        (self.swallowed, self.untaken) = (0, None);
     }
 
     pub fn has_heard(&self) -> bool {
@@ -78,6 +96,9 @@ impl Watchdog {
             _ if self.holding => Ok(self.stall_timeout),
             Some((decoded, _)) if self.swallowed > MOST_HELD_BY_A_DECODER => {
                 left(decoded, self.stall_timeout).map_err(swallowing)
+            }
+            Some(_) if self.untaken.is_some() => {
+                left(self.untaken.unwrap_or(now), self.stall_timeout).map_err(swallowing)
             }
             Some((_, heard)) => left(heard, self.stall_timeout)
                 .map_err(|limit| Reason::Stalled.because(format!("no frame came for {limit}"))),
@@ -134,6 +155,16 @@ mod tests {
         assert!(verdict(&watchdog, at(100)).is_ok());
         watchdog.released(at(100));
         assert_eq!(verdict(&watchdog, at(101)), Ok(4));
+    }
+
+    #[test]
+    fn a_decoder_that_hangs_has_failed_although_frames_keep_coming() {
+        let (mut watchdog, at) = start(40);
+        watchdog.released(at(1));
+        watchdog.queued(at(1));
+        watchdog.dequeued();
+        (2..=7).for_each(|second| watchdog.queued(at(second)));
+        assert_eq!(verdict(&watchdog, at(7)), Err(Reason::DecodeFailed));
     }
 
     #[test]

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use gstreamer as gst;
-use gstreamer_video::{VideoFormat, VideoInfo};
+use gstreamer_video::VideoFormat;
 use parking_lot::Mutex;
 
 use super::NVMM;
 use super::egl::{Libraries, Registration};
 use super::surface::Surface;
-use crate::capture::frames::describe;
+use crate::capture::frames::{describe, video_info};
 use crate::engine::Gpu;
 use crate::engine::frame::{Colours, DeviceMemory, Format, Memory};
 use crate::model::geometry::Size;
@@ -48,7 +48,7 @@ impl InPlace {
     pub fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
         let (caps, buffer) =
             sample.caps_owned().zip(sample.buffer_owned()).ok_or("an empty sample")?;
-        let info = VideoInfo::from_caps(&caps).ok().filter(|info| {
+        let info = video_info(&caps, false).ok().filter(|info| {
             info.format() == VideoFormat::Nv12 && caps.features(0).is_some_and(|f| f.contains(NVMM))
         });
         let info = info.ok_or_else(|| format!("the frames are not NV12 in NVMM memory: {caps}"))?;

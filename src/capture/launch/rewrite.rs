@@ -2,7 +2,6 @@
 //! leave the text, which GStreamer repeats in its messages.
 
 use gstreamer as gst;
-use gstreamer::prelude::*;
 use percent_encoding::percent_decode_str;
 
 use super::line::{Element, Part};
@@ -28,7 +27,7 @@ const SECRET_PROPERTIES: [&str; 4] = ["user-pw", "proxy-pw", "password", "passph
 #[derive(Default)]
 pub struct Rewritten {
     pub text: String,
-    /// The names of the filters that stand at the open ends, in the line's order.
+    /// The elements that stand at the open ends, in the line's order.
     pub outlets: Vec<Outlet>,
     /// Element, property and value, to be set after parsing.
     pub secrets: Vec<(String, &'static str, String)>,
@@ -63,8 +62,10 @@ pub fn rewrite(mut parts: Vec<Part>, transport: Transport) -> Result<Rewritten, 
             || element.factory == OPEN_END
             || (!has_appsink && is_display(&element.factory))
         {
-            element.factory = "capsfilter".to_owned();
             element.properties.retain(|(property, _)| property == "caps");
+            // A filter fails on bytes without caps while nothing is linked to it.
+            element.factory =
+                if element.properties.is_empty() { "identity" } else { "capsfilter" }.to_owned();
             rewritten.outlets.push(Outlet { name: name.clone(), was_appsink });
         } else {
             adjust(element, transport)?;
@@ -162,7 +163,7 @@ fn adjust(element: &mut Element, transport: Transport) -> Result<(), String> {
         }
         "appsrc" => {
             return Err(
-                "appsrc needs a program to feed it; start the line with a camera or a file".into()
+                "appsrc needs a program to feed it; start the line with a camera or a file".into(),
             );
         }
         factory if gst::ElementFactory::find(factory).is_none() => {

@@ -8,9 +8,9 @@ use std::sync::OnceLock;
 
 use gstreamer as gst;
 use gstreamer::glib::translate::{ToGlibPtr, from_glib_full};
-use gstreamer_video::{VideoInfo, VideoMeta, ffi as video};
+use gstreamer_video::{VideoMeta, ffi as video};
 
-use crate::capture::frames::describe;
+use crate::capture::frames::{describe, video_info};
 use crate::engine::Gpu;
 use crate::engine::frame::{DeviceMemory, Format, Memory};
 
@@ -103,8 +103,7 @@ impl SharedContext {
     pub fn map(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
         let (buffer, caps) =
             sample.buffer().zip(sample.caps()).ok_or("a sample without a frame")?;
-        let info =
-            VideoInfo::from_caps(caps).map_err(|_| format!("unknown pixel format: {caps}"))?;
+        let info = video_info(caps, false)?;
         // The rows of CUDA memory are padded far beyond what the caps say.
         let meta =
             buffer.meta::<VideoMeta>().ok_or("a frame in CUDA memory does not give its strides")?;
