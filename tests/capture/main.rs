@@ -1,0 +1,11 @@
+//! Files, launch lines and cameras, through the real binary.
+
+mod cameras;
+mod disturbances;
+mod files;
+mod launch;
+mod passwords;
+mod rig;
+mod soak;
+#[path = "../support/mod.rs"]
+mod support;
