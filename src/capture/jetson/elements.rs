@@ -23,9 +23,24 @@ pub fn decoder(encoded: &gst::CapsRef) -> Result<gst::Element, String> {
     let listed = decoder.factory().is_some_and(|factory| factory.can_sink_any_caps(&codec));
     match refusal(encoded) {
         Some(reason) => Err(reason),
-        None if listed => Ok(decoder),
+        None if listed => {
+            decoder.sink_pads().iter().for_each(refuse_later_profiles);
+            Ok(decoder)
+        }
         None => Err(format!("nvv4l2decoder does not decode {}", codec_name(encoded))),
     }
+}
+
+/// A parser may name the profile only once frames flow, and a camera may change it.
+fn refuse_later_profiles(input: &gst::Pad) {
+    input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |input, info| {
+        if let Some(gst::EventView::Caps(event)) = info.event().map(|event| event.view())
+            && let Some((reason, decoder)) = refusal(event.caps()).zip(input.parent_element())
+        {
+            gst::element_error!(decoder, gst::StreamError::Decode, ("{}", reason));
+        }
+        gst::PadProbeReturn::Ok
+    });
 }
 
 /// The decoder's caps take every profile, but not every board's hardware does.

@@ -16,7 +16,7 @@ use crate::engine::frame::{Format, Memory};
 /// Coloured rings that differ in every frame, at a width that leaves padding in each row. They
 /// reach NVMM block-linear, as a decoder's frames do.
 const SOURCE: &str = "pattern=zone-plate kx2=20 ky2=20 kt=3 foreground-color=0xffffc020 \
-    ! video/x-raw,format=NV12,width=650,height=362 ! nvvidconv \
+    ! video/x-raw,format=NV12,width=322,height=182 ! nvvidconv \
     ! capsfilter name=last caps=video/x-raw(memory:NVMM),format=NV12";
 const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(30);
 

@@ -1,6 +1,7 @@
 //! The list of checks. A new one takes a function and a line here.
 
-use super::{Subject, scenarios};
+use super::{Subject, scenarios, zero_copy};
+use crate::capture::{self, jetson};
 use crate::engine::trial;
 use crate::model::error::Error;
 use crate::ops::compare::{self, COMPARISONS};
@@ -69,6 +70,18 @@ pub fn all() -> Vec<Check> {
         })
     });
     operations.into_iter().chain(others).chain(engine).collect()
+}
+
+/// The check that only a Jetson has. Other machines are spared the start of GStreamer.
+pub fn of_a_jetson(subject: &Subject) -> Option<Check> {
+    let is_jetson =
+        subject.device.gpu()?.is_integrated() && capture::init().is_ok() && jetson::has_plugins();
+    is_jetson.then(|| {
+        check("jetson, zero-copy equals copying", Need::Gpu, |subject| {
+            // Each buffer of the pool must come round again.
+            zero_copy::compare(subject.gpu()?, subject.pick(90, 12))
+        })
+    })
 }
 
 fn correlation(subject: &Subject, kind: Correlation) -> Result<(), Error> {

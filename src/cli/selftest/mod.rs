@@ -4,6 +4,7 @@ mod checks;
 mod scenarios;
 #[cfg(test)]
 mod tests;
+mod zero_copy;
 
 use std::fs::File;
 use std::io::Write;
@@ -26,6 +27,10 @@ pub struct Arguments {
     /// Use small images and few rounds, for sanitizers and emulators
     #[arg(long)]
     quick: bool,
+
+    /// Run only the checks whose name contains this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
 }
 
 /// What a check runs on, and how thoroughly.
@@ -46,7 +51,7 @@ impl Subject {
 }
 
 /// Gives the exit status: 3 if a check failed on the GPU, or else 1 if one failed on the CPU.
-pub fn run(Arguments { backend, quick }: Arguments) -> Result<u8, Error> {
+pub fn run(Arguments { backend, quick, only }: Arguments) -> Result<u8, Error> {
     let mut report =
         Report { output: super::stdout::take()?, passed: 0, failed: 0, skipped: 0, status: 0 };
     let choice = backend.unwrap_or_default();
@@ -61,7 +66,15 @@ pub fn run(Arguments { backend, quick }: Arguments) -> Result<u8, Error> {
     ));
     let cpu = Subject { device: Device::cpu(), quick };
     let gpu = gpu.ok().map(|device| Subject { device, quick });
-    for check in checks::all() {
+    let mut checks = checks::all();
+    checks.extend(gpu.as_ref().and_then(checks::of_a_jetson));
+    if let Some(text) = only {
+        checks.retain(|check| check.name.contains(&text));
+        if checks.is_empty() {
+            return Err(Error::usage(format!("no check on this machine has `{text}` in its name")));
+        }
+    }
+    for check in checks {
         let on_cpu = choice != BackendChoice::Cuda && check.need != Need::Gpu;
         if on_cpu {
             report.run(&check, &cpu, Backend::Cpu);
