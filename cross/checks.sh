@@ -44,14 +44,14 @@ main_job() (
 )
 
 # Makes the scene, and its records by this machine's own build. Nothing in it is compressed, so
-# every GStreamer decodes the same pixels. The odd size gives padded rows and clamped tiles.
+# every GStreamer decodes the same pixels. The odd sizes give padded rows and clamped tiles.
 prepare_main_job() {
     mkdir "$work/scene"
     cp cross/scene.toml "$work/scene"
-    local picture='testsrc2=size=324x244:rate=10:duration=6,hue=H=t,scale=322:242'
+    local picture='testsrc2=size=328x242:rate=10:duration=6,hue=H=t'
     ffmpeg -nostdin -v error -f lavfi -i "$picture" -pix_fmt yuv420p -c:v rawvideo "$work/scene/colour.mkv"
     mkdir "$work/scene/thermal"
-    ffmpeg -nostdin -v error -f lavfi -i "$picture" -frames:v 12 -pix_fmt gray16be "$work/scene/thermal/%02d.png"
+    ffmpeg -nostdin -v error -f lavfi -i "$picture,scale=321:241" -frames:v 12 -pix_fmt gray16be "$work/scene/thermal/%02d.png"
     chmod -R a+rX "$work"
     cargo build --locked --quiet
     main_job "$target_dir/debug/tilewatch" >"$work/expected"
