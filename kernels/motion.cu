@@ -122,10 +122,11 @@ struct Evidence {
 // A lane's copy of its `Block`, for this frame.
 struct Standing {
     u32 foreground;
-    i32 reach, age, occupied;
+    i32 reach, age, occupied, contrast, unrest;
 };
 
 INLINE Lesson decide(Standing& block, const Evidence& evidence, i32 nearby, const Survey& survey, const Rates& rates) {
+    const i32 tick = block.age < WARM_UP ? rates.tick : rates.lesson;
     block.age = min(block.age + rates.tick, OLD);
     const bool warming = block.age < WARM_UP;
     const bool lighting = 2 * evidence.fine_error < min(evidence.texture, evidence.own_error);
@@ -140,7 +141,7 @@ INLINE Lesson decide(Standing& block, const Evidence& evidence, i32 nearby, cons
     block.foreground = object ? weak : 0;
     block.occupied = max(block.occupied + (object ? 1 : -2) * rates.elapsed, 0);
 
-    const i32 young = rates.tick * RATE_ONE / (block.age + rates.tick);
+    const i32 young = tick * RATE_ONE / (block.age + tick);
     const i32 gain = min(max(rates.mean, young) * survey.haste >> 10, RATE_ONE);
     const bool suspect = nearby == REACH && !warming && counts >> 16, guarded = object || suspect;
     const u32 covered = Neighbours::of(block.foreground).at_least_one() | (suspect ? odd : 0);
@@ -182,6 +183,7 @@ template <class T> INLINE void step(const MotionJob& job) {
     if (!fresh) {
         learned = cells.mean[y], broad_deviation = cells.broad_deviation[y], fine_deviation = cells.fine_deviation[y];
         standing.age = block.age, standing.occupied = block.occupied;
+        standing.contrast = block.contrast, standing.unrest = block.unrest;
         nearby = greatest_reach(job, column, row);
     }
 
@@ -196,9 +198,13 @@ template <class T> INLINE void step(const MotionJob& job) {
     }
     const i32 value_sum = sum_block(values), mean_sum = sum_block(means), change = value_sum - mean_sum;
     const i32 gain = IS_COUNTS<T> ? change / (i32)CELLS : change * GAIN_ONE / (mean_sum + (i32)CELLS * LEVEL);
-    const i32 contrast = scatter(means, mean_sum) >> 6, unrest = sum_block(unrests) >> 6;
+    const bool learns = rates.lesson > 0 || standing.age < WARM_UP;
+    if (__any_sync(ALL_LANES, learns)) {
+        const i32 contrast = scatter(means, mean_sum) >> 6, unrest = sum_block(unrests) >> 6;
+        if (learns) standing.contrast = contrast, standing.unrest = unrest;
+    }
     const Tolerance tolerance = Tolerance::of(rates.floor * survey.noise >> 6, rates.spread * survey.noise >> 6,
-                                              survey.level, contrast * survey.shake >> 6, unrest);
+                                              survey.level, standing.contrast * survey.shake >> 6, standing.unrest);
 
     Row own, broad, fine;
     Limits limits[SIDE];
@@ -216,6 +222,15 @@ template <class T> INLINE void step(const MotionJob& job) {
     const Lesson lesson = decide(standing, evidence, nearby, survey, rates);
     if (spare) return;
 
+    if (fresh) standing = {};
+    block.foreground[y] = standing.foreground;
+    if (y == 0) {
+        block.reach[rates.parity] = standing.reach, block.age = standing.age, block.occupied = standing.occupied;
+        block.contrast = standing.contrast, block.unrest = standing.unrest;
+    }
+    strip.paint(job, standing.foreground);
+    if (!learns) return;
+
     EACH_CELL {
         const Limits& limit = limits[x];
         const i32 lit = own.cell[x] <= limit.floor ? values.cell[x] - excess.cell[x] : expected.cell[x];
@@ -223,14 +238,7 @@ template <class T> INLINE void step(const MotionJob& job) {
         broad_deviation.cell[x] = fresh ? 0 : lesson.deviation(broad_deviation.cell[x], broad.cell[x], limit.broad, limit.floor);
         fine_deviation.cell[x] = fresh ? 0 : lesson.deviation(fine_deviation.cell[x], fine.cell[x], limit.fine, limit.floor);
     }
-    if (fresh) standing = {};
     cells.mean[y] = learned, cells.broad_deviation[y] = broad_deviation, cells.fine_deviation[y] = fine_deviation;
-    block.foreground[y] = standing.foreground;
-    if (y == 0) {
-        block.reach[rates.parity] = standing.reach, block.age = standing.age, block.occupied = standing.occupied;
-        block.contrast = contrast, block.unrest = unrest;
-    }
-    strip.paint(job, standing.foreground);
 }
 
 KERNEL __launch_bounds__(THREADS) motion(const MotionJob* table, MotionJob only) {

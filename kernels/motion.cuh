@@ -9,13 +9,14 @@ constexpr i32 LARGEST = (1 << 18) - 1;
 constexpr i32 WARM_UP = 1000, OLD = 60000;
 
 struct Rates {
-    i32 first, parity, elapsed, tick, absorb;
-    i32 mean, mean_beside_object, deviation, deviation_under_object, recent;
+    i32 parity, elapsed, tick, absorb;
+    i32 lesson, mean, mean_beside_object, deviation, deviation_under_object, recent;
     i32 floor, spread;
 };
 
 struct alignas(16) Survey {
-    i32 gain, haste, level, noise, shake, age, unsettled, restarting, recent_gain, recent_tilt;
+    i32 gain, haste, level, noise, shake, age, unsettled, restarting, scattered;
+    i32 recent_gain, recent_tilt, recent_regions;
 };
 
 struct alignas(16) Block {
@@ -77,7 +78,8 @@ struct Tolerance {
     template <class T> INLINE Limits limits(i32 expected, i32 broad_deviation, i32 fine_deviation) const {
         const i32 brightness = IS_COUNTS<T> ? 64 * level : expected;
         const i32 floor = base + (brightness * slope >> 12);
-        return {floor, floor + (broad_deviation * broad >> 6), floor + (fine_deviation * fine >> 6) + unrest, brightness >> 2};
+        return {floor, floor + (broad_deviation * broad >> 6), floor + (fine_deviation * fine >> 6) + unrest,
+                max(floor, brightness >> 2)};
     }
 };
 

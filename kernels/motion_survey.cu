@@ -1,23 +1,24 @@
-// Judges each camera's frame as a whole, ahead of motion.cu. It mirrors src/ops/motion/survey.rs.
+// Judges each camera's frame as a whole, ahead of motion.cu. It mirrors survey.rs and probe.rs
+// in src/ops/motion/.
 #include "motion.cuh"
 
 constexpr u32 THREADS = 256, LATTICE = 32;
 constexpr i32 PROBES = LATTICE * LATTICE, EACH = PROBES / THREADS;
-constexpr i32 FEWEST = 32, SWITCH_GAIN = 51, SETTLED = 300, PATIENCE = 10000;
+constexpr i32 FEWEST = 32, SWITCH_GAIN = 51, SETTLED = 300, SCATTERED = 10, SCATTERED_FOR = 250, PATIENCE = 10000;
 // Those of `Scene` in src/model/motion.rs.
 constexpr i32 MOST = 500, SWITCHED = 70;
 
 struct Probe {
     i32 value, mean, deviation, contrast;
-    bool watched, calm;
+    bool watched, calm, busy;
 };
 
 struct Tally {
-    i32 watched, differing, anywhere, unexplained, moving, tilt;
+    i32 watched, differing, anywhere, unexplained, moving, tilt, regions;
 };
 
 struct Weighted {
-    i32 value, weight;
+    i32 dividend, divisor, weight;
 };
 
 // Sums over the thread block. Two buffers in turn let one barrier serve each sum.
@@ -62,7 +63,7 @@ struct Probes {
             const i32 trial = found | 1 << bit;
             i32 below = 0;
 #pragma unroll
-            for (i32 at = 0; at < EACH; at++) below += items[at].value < trial ? items[at].weight : 0;
+            for (i32 at = 0; at < EACH; at++) below += items[at].dividend < trial * items[at].divisor ? items[at].weight : 0;
             if (4 * adder.sum(below) < wanted) found = trial;
         }
         return found;
@@ -85,7 +86,21 @@ template <class T> INLINE Probe probe_at(const MotionJob& job, u32 index) {
     const Cells& cells = job.cells()[number];
     const i32 deviation = max(cells.broad_deviation[y].cell[x], cells.fine_deviation[y].cell[x]);
     const bool calm = watched && !(block.foreground[y] >> x & 1);
-    return {value_of<T>(sum), cells.mean[y].cell[x] >> FRACTION, deviation >> FRACTION, block.contrast, watched, calm};
+    bool busy = false;
+    for (const u8 set : block.foreground) busy |= set != 0;
+    return {value_of<T>(sum), cells.mean[y].cell[x] >> FRACTION, deviation >> FRACTION, block.contrast, watched, calm, busy};
+}
+
+// A thread has one probe in each row of regions. A row's four counts share a word.
+INLINE i32 busy_regions(Probes& probes) {
+    static_assert(EACH == 4);
+    i32 regions = 0;
+#pragma unroll
+    for (const Probe& probe : probes.probe) {
+        const i32 counts = probes.adder.sum(probe.busy << threadIdx.x % LATTICE / 8 * 8);
+        for (u32 shift = 0; shift < 32; shift += 8) regions += (counts >> shift & 255) != 0;
+    }
+    return regions;
 }
 
 template <class T> INLINE i32 gain_of(Probes& probes) {
@@ -95,14 +110,14 @@ template <class T> INLINE i32 gain_of(Probes& probes) {
     if (probes.sum(usable) < FEWEST) return 0;
     constexpr i32 none = IS_COUNTS<T> ? 1 << 18 : GAIN_ONE;
     const auto gain = [&](const Probe& probe) -> Weighted {
-        if (IS_COUNTS<T>) return {probe.value - probe.mean + none, usable(probe)};
-        return {min((probe.value * GAIN_ONE + probe.mean / 2) / max(probe.mean, 1), 4095), usable(probe)};
+        if (IS_COUNTS<T>) return {probe.value - probe.mean + none, 1, usable(probe)};
+        return {probe.value * GAIN_ONE + probe.mean / 2, probe.mean, usable(probe)};
     };
     return probes.quantile(2, IS_COUNTS<T> ? 19 : 12, gain) - none;
 }
 
 template <class T> INLINE i32 level_of(Probes& probes) {
-    const auto noise = [](const Probe& probe) -> Weighted { return {min(probe.deviation, 1023), probe.calm}; };
+    const auto noise = [](const Probe& probe) -> Weighted { return {probe.deviation, 1, probe.calm}; };
     return IS_COUNTS<T> ? max(probes.quantile(2, 10, noise), 8) : LEVEL;
 }
 
@@ -114,16 +129,17 @@ template <class T> INLINE Tally compare(Survey& survey, Probes& probes, const Ra
     const auto differs = [&](const Probe& probe) { return abs(probe.value - probe.mean) > limits(probe).broad; };
 
     const i32 noise = probes.quantile(3, 8, [&](const Probe& probe) -> Weighted {
-        return {min(abs(excess(probe)) * 64 / limits(probe).broad, 255), probe.calm};
+        return {abs(excess(probe)) * 64, limits(probe).broad, probe.calm};
     });
     const i32 shake = probes.quantile(2, 8, [&](const Probe& probe) -> Weighted {
-        const i32 share = abs(excess(probe)) * 128 / (probe.contrast + survey.level);
-        return {min(share, 255), probe.calm * max(probe.contrast - 4 * survey.level, 0)};
+        const i32 weight = probe.calm * max(probe.contrast - 4 * survey.level, 0);
+        return {abs(excess(probe)) * 128, probe.contrast + survey.level, weight};
     });
     survey.noise = clamp(noise * 5 / 2, 64, 128);
     survey.shake = max(shake - 13, 0);
 
     Tally tally;
+    tally.regions = busy_regions(probes);
     tally.anywhere = probes.sum(differs);
     tally.watched = probes.sum([](const Probe& probe) { return probe.watched; });
     tally.differing = probes.sum([&](const Probe& probe) { return probe.watched && differs(probe); });
@@ -136,6 +152,15 @@ template <class T> INLINE Tally compare(Survey& survey, Probes& probes, const Ra
     return tally;
 }
 
+INLINE bool is_scattered(Survey& survey, i32 regions, const Rates& rates) {
+    const i32 rise = (regions << 8) - survey.recent_regions;
+    survey.recent_regions += rise * rates.recent >> FRACTION;
+    const bool sudden = rise > (SCATTERED << 8) - 128 && survey.age >= 2 * WARM_UP;
+    const bool lasting = survey.scattered > 0 && regions >= SCATTERED && survey.age >= WARM_UP;
+    survey.scattered = sudden || lasting ? min(survey.scattered + rates.tick, OLD) : 0;
+    return survey.scattered >= SCATTERED_FOR;
+}
+
 template <class T> INLINE i32 settle(Survey& survey, const Tally& tally, const Rates& rates) {
     const auto share = [&](i32 count) { return count * 1000 / max(tally.watched, 1); };
     const i32 gain = clamp(IS_COUNTS<T> ? survey.gain * 16 / survey.level : survey.gain, -4 * GAIN_ONE, 4 * GAIN_ONE);
@@ -145,10 +170,11 @@ template <class T> INLINE i32 settle(Survey& survey, const Tally& tally, const R
     const bool switched = abs(jump) > SWITCH_GAIN && along > SWITCHED;
     const i32 now = GAIN_ONE + gain, before = now - jump;
     const bool leapt = !IS_COUNTS<T> && 5 * max(now, before) > 7 * min(now, before) && share(tally.differing) > MOST;
+    const bool scattered = is_scattered(survey, tally.regions, rates);
     bool upset;
     if (survey.age >= WARM_UP) {
         survey.unsettled = 0;
-        upset = switched || leapt || share(tally.unexplained) > MOST;
+        upset = switched || leapt || scattered || share(tally.unexplained) > MOST;
     } else {
         survey.unsettled = min(survey.unsettled + rates.tick, OLD);
         const bool moving = survey.restarting && share(tally.moving) > SETTLED;
@@ -159,7 +185,8 @@ template <class T> INLINE i32 settle(Survey& survey, const Tally& tally, const R
     if (upset && widely) {
         survey.restarting |= survey.age >= WARM_UP;
         survey.age = survey.recent_gain = survey.recent_tilt = 0;
-        return max(share(max(tally.differing, tally.unexplained)), min(along, 1000));
+        const i32 regions = scattered ? tally.regions * 1000 / 16 : 0;
+        return max(share(max(tally.differing, tally.unexplained)), max(min(along, 1000), regions));
     }
     survey.age = min(survey.age + rates.tick, OLD);
     survey.restarting &= survey.age < WARM_UP;
@@ -172,7 +199,7 @@ template <class T> INLINE i32 settle(Survey& survey, const Tally& tally, const R
 template <class T> INLINE void take(const MotionJob& job) {
     Survey survey = {};
     i32 changed = 0;
-    if (!job.rates.first) {
+    if (job.rates.elapsed > 0) {
         // Every thread has read this before it passes the first barrier.
         survey = *job.survey();
         Probes probes;

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use crate::model::geometry::Grid;
 use crate::model::motion::Scene;
 use crate::model::time::MediaTime;
 
@@ -38,7 +37,6 @@ impl MotionJudge {
     pub fn judge(
         &mut self,
         pts: MediaTime,
-        _grid: Grid,
         areas: &[u32],
         counts: &[u32],
         scene: Scene,
@@ -69,20 +67,17 @@ impl MotionJudge {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::geometry::Size;
-
-    const GRID: Grid = Grid { size: Size::new(1, 1), tile: 16 };
 
     fn active(areas: &[u32], counts: &[u32]) -> Vec<u32> {
         let mut judge = MotionJudge::default();
-        judge.judge(MediaTime::default(), GRID, areas, counts, Scene::default()).active
+        judge.judge(MediaTime::default(), areas, counts, Scene::default()).active
     }
 
     #[test]
     fn the_value_is_the_share_of_watched_pixels_that_move_in_moving_tiles() {
         let (areas, counts) = ([256, 256, 256, 232], [35, 36, 64, 0]);
         let mut judge = MotionJudge::default();
-        let verdict = judge.judge(MediaTime::default(), GRID, &areas, &counts, Scene::default());
+        let verdict = judge.judge(MediaTime::default(), &areas, &counts, Scene::default());
         assert_eq!((verdict.active, verdict.value), (vec![1, 2], 0.1));
     }
 
@@ -106,7 +101,7 @@ mod tests {
         let verdicts = frames.map(|(milliseconds, changed)| {
             let pts = MediaTime(Duration::from_millis(milliseconds));
             let scene = Scene { changed, restarting: changed > 0 };
-            let verdict = judge.judge(pts, GRID, &[256], &[256], scene);
+            let verdict = judge.judge(pts, &[256], &[256], scene);
             (verdict.scene_changing, verdict.scene_threshold, verdict.value)
         });
         let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 0.0));

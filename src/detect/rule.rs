@@ -81,8 +81,7 @@ impl RuleWatch {
         let mut scene_verdict = None;
         let (sample, counts, active) = match measurement {
             RuleMeasurement::Motion { counts, scene } => {
-                let verdict =
-                    self.judge.judge(moment.stamp.pts, layout.grid, areas, &counts, scene);
+                let verdict = self.judge.judge(moment.stamp.pts, areas, &counts, scene);
                 scene_verdict = Some(SceneVerdict {
                     changing: verdict.scene_changing,
                     value: verdict.scene_value,

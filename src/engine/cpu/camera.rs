@@ -41,13 +41,13 @@ struct Model {
 
 impl Camera {
     pub fn new(plan: Arc<Plan>, earlier: Option<Self>) -> Self {
-        let (size, depth) = (plan.size(), plan.shape.depth);
+        let size = plan.size();
         let (earlier_plan, learned) =
             earlier.map(|camera| (camera.analysis.plan, camera.analysis.models)).unzip();
         let models = plan.inherit(earlier_plan.as_deref().zip(learned)).map(|(motion, learned)| {
             learned.unwrap_or_else(|| Model {
-                pace: Pace::new(motion, depth),
-                background: Background::new(size, depth),
+                pace: Pace::new(motion),
+                background: Background::new(size),
                 foreground: Image::new(size),
                 scene: Scene::default(),
             })

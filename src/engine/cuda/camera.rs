@@ -32,14 +32,14 @@ impl Camera {
         plan: Arc<Plan>,
         earlier: Option<&Self>,
     ) -> Result<(Self, Option<PinnedBuffer>), Error> {
-        let (size, depth) = (plan.size(), plan.shape.depth);
+        let size = plan.size();
         let learned = earlier.map(|camera| (&*camera.plan, camera.models.iter().collect()));
         let model = |(settings, learned): (_, Option<&Model>)| {
             let (state, pace) = match learned {
                 Some(model) => (model.state.clone(), model.pace.clone()),
                 None => {
                     let state = DeviceBuffer::new(gpu, motion::cuda::state_bytes(size))?;
-                    (Arc::new(state), Pace::new(settings, depth))
+                    (Arc::new(state), Pace::new(settings))
                 }
             };
             Ok(Model { state, pace, rates: bytemuck::Zeroable::zeroed() })

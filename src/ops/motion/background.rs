@@ -6,7 +6,6 @@ use super::survey::Survey;
 use super::{cell, reference, simd};
 use crate::model::geometry::{Grid, Size};
 use crate::model::motion::Scene;
-use crate::model::picture::Depth;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;
 
@@ -15,7 +14,7 @@ use crate::ops::pixel::Whole;
 pub struct Background(Memory);
 
 impl Background {
-    pub fn new(size: Size, _depth: Depth) -> Self {
+    pub fn new(size: Size) -> Self {
         let grid = Grid { size, tile: PIXELS };
         Self(Memory {
             survey: Survey::default(),
@@ -71,8 +70,9 @@ pub(super) struct View<'a, T> {
     /// The first pixel.
     pub left: u32,
     pub top: u32,
-    /// The greatest reach of the 3x3 blocks in the frame before.
-    pub nearby: i32,
+    /// All of the picture's blocks, and how many make a row.
+    blocks: &'a [Block],
+    columns: usize,
     pub survey: &'a Survey,
     pub rates: &'a Rates,
 }
@@ -80,6 +80,23 @@ pub(super) struct View<'a, T> {
 impl<T: Whole> View<'_, T> {
     fn place(&self, at: usize) -> (u32, u32) {
         (self.left / 2 + (at % SIDE) as u32, self.top / 2 + (at / SIDE) as u32)
+    }
+
+    /// The greatest reach of the 3x3 blocks in the frame before.
+    #[inline(always)]
+    pub fn nearby(&self) -> i32 {
+        let around = |pixel: u32, pixels: u32| {
+            [pixel.saturating_sub(1), pixel, (pixel + PIXELS).min(pixels - 1)]
+                .map(|pixel| (pixel / PIXELS) as usize)
+        };
+        let mut greatest = 0;
+        for row in around(self.top, self.picture.size.height) {
+            for column in around(self.left, self.picture.size.width) {
+                let reach = &self.blocks[row * self.columns + column].reach;
+                greatest = greatest.max(reach[usize::from(self.rates.parity == 0)]);
+            }
+        }
+        greatest
     }
 
     pub fn values(&self) -> [i32; CELLS] {
@@ -120,18 +137,19 @@ impl Memory {
         for row in 0..self.blocks.len() / self.columns {
             for column in 0..self.columns {
                 let (left, top) = (column as u32 * PIXELS, row as u32 * PIXELS);
-                let nearby = self.nearby(column, row, rates);
-                let view = View { picture, watched, left, top, nearby, survey: &survey, rates };
+                let (blocks, columns, survey) = (&self.blocks[..], self.columns, &survey);
+                let view = View { picture, watched, left, top, blocks, columns, survey, rates };
                 let index = row * self.columns + column;
-                let (block, cells) = (&mut self.blocks[index], &mut self.cells[index]);
-                if block.starts_afresh(&survey, rates) {
+                let (mut block, cells) = (blocks[index], &mut self.cells[index]);
+                if block.starts_afresh(survey, rates) {
                     let mut reach = block.reach;
                     reach[rates.parity as usize] = 0;
-                    (*block, *cells) =
+                    (block, *cells) =
                         (Block { reach, ..Block::default() }, Cells::new(view.values()));
                 } else {
-                    P::step(&view, block, cells);
+                    P::step(&view, &mut block, cells);
                 }
+                self.blocks[index] = block;
                 if block.foreground != 0 {
                     paint(block.foreground, left, top, &mut foreground);
                 }
@@ -139,27 +157,23 @@ impl Memory {
         }
         scene
     }
-
-    #[inline(always)]
-    fn nearby(&self, column: usize, row: usize, rates: &Rates) -> i32 {
-        let around = |at: usize, count: usize| [at.saturating_sub(1), at, (at + 1).min(count - 1)];
-        let mut greatest = 0;
-        for y in around(row, self.blocks.len() / self.columns) {
-            for x in around(column, self.columns) {
-                let reach = self.blocks[y * self.columns + x].reach;
-                greatest = greatest.max(reach[usize::from(rates.parity == 0)]);
-            }
-        }
-        greatest
-    }
 }
+
+/// The line of foreground pixels that goes with each row of a set.
+static PAINTS: [[u8; PIXELS as usize]; 256] = {
+    let (mut paints, mut at) = ([[0; PIXELS as usize]; 256], 0);
+    while at < 256 * PIXELS as usize {
+        let (cells, x) = (at / PIXELS as usize, at % PIXELS as usize);
+        paints[cells][x] = if cells >> (x / 2) & 1 == 0 { 0 } else { 255 };
+        at += 1;
+    }
+    paints
+};
 
 #[inline(always)]
 fn paint(set: u64, left: u32, top: u32, foreground: &mut PlaneMut<u8>) {
     for y in top..foreground.size.height.min(top + PIXELS) {
-        let cells = set.to_le_bytes()[(y - top) as usize / 2];
-        let pixels: [u8; PIXELS as usize] =
-            std::array::from_fn(|x| if cells & 1 << (x / 2) == 0 { 0 } else { 255 });
+        let pixels = PAINTS[usize::from(set.to_le_bytes()[(y - top) as usize / 2])];
         let row = &mut foreground.row(y)[left as usize..];
         match row.first_chunk_mut() {
             Some(whole) => *whole = pixels,

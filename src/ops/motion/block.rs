@@ -50,9 +50,9 @@ pub struct Block {
     pub age: i32,
     /// Milliseconds that an object has spent here, less twice those without one.
     pub occupied: i32,
-    /// The mean distance of its cells' means from their mean.
+    /// The mean distance of its cells' means from their mean, as it last began to learn.
     pub contrast: i32,
-    /// The mean of its cells' fine deviations.
+    /// The mean of its cells' fine deviations, at that time.
     pub unrest: i32,
 }
 
@@ -87,11 +87,23 @@ pub fn gain<T>(values: i32, means: i32) -> i32 {
     }
 }
 
+/// Whether any evidence that lies within `odd` could make or extend an object.
+#[inline(always)]
+pub fn may_be_object<N: Neighbourhood>(odd: u64) -> bool {
+    N::at_least(odd, 4).count_ones() >= SEED_BESIDE_OBJECT.min(EXTENSION)
+}
+
 impl Block {
     /// Whether it is to forget everything and take this frame as its background.
     #[inline(always)]
     pub fn starts_afresh(&self, survey: &Survey, rates: &Rates) -> bool {
         survey.age == 0 || self.occupied > rates.absorb
+    }
+
+    /// Whether it learns from this frame. One that is warming up learns from all.
+    #[inline(always)]
+    pub fn learns(&self, rates: &Rates) -> bool {
+        rates.lesson > 0 || self.age < WARM_UP
     }
 
     #[inline(always)]
@@ -107,6 +119,15 @@ impl Block {
         )
     }
 
+    /// Notes whether it holds an object in this frame, and which cells that covers.
+    #[inline(always)]
+    pub fn record(&mut self, reach: i32, cells: u64, rates: &Rates) {
+        self.age = (self.age + rates.tick).min(OLD);
+        self.reach[rates.parity as usize] = reach;
+        self.foreground = if reach > 0 { cells } else { 0 };
+        self.occupied = (self.occupied + if reach > 0 { 1 } else { -2 } * rates.elapsed).max(0);
+    }
+
     /// Sets the foreground. `nearby` is the greatest reach of the 3x3 blocks in the frame before.
     #[inline(always)]
     pub fn decide<N: Neighbourhood>(
@@ -116,8 +137,8 @@ impl Block {
         survey: &Survey,
         rates: &Rates,
     ) -> Lesson {
-        self.age = (self.age + rates.tick).min(OLD);
-        let warming = self.age < WARM_UP;
+        let warming = self.age + rates.tick < WARM_UP;
+        let tick = if self.age < WARM_UP { rates.tick } else { rates.lesson };
         // The old texture is still there, only brighter or darker.
         let lighting = 2 * evidence.fine_error < evidence.texture.min(evidence.own_error);
         let (shifted, stark) = if lighting { (0, 0) } else { (evidence.shifted, evidence.stark) };
@@ -133,12 +154,10 @@ impl Block {
             0
         };
         let object = reach > 0;
-        self.reach[rates.parity as usize] = reach;
-        self.foreground = if object { weak } else { 0 };
-        self.occupied = (self.occupied + if object { 1 } else { -2 } * rates.elapsed).max(0);
+        self.record(reach, weak, rates);
 
         // A young background is the plain mean of its frames.
-        let young = rates.tick * RATE_ONE / (self.age + rates.tick);
+        let young = tick * RATE_ONE / (self.age + tick);
         let gain = ((rates.mean.max(young) * survey.haste) >> 10).min(RATE_ONE);
         // An object's faint edge must not be learned, or it would leave a remnant behind.
         let suspect = if nearby == REACH && !warming { evidence.unexplained | shifted } else { 0 };

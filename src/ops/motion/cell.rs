@@ -86,7 +86,7 @@ pub struct Limits {
     pub floor: i32,
     pub broad: i32,
     pub fine: i32,
-    /// A quarter of its brightness.
+    /// A quarter of its brightness, or the floor if that is more.
     pub stark: i32,
 }
 
@@ -138,16 +138,26 @@ impl Tolerance {
         }
     }
 
+    /// Counts have no black, so they all stand for a dark grey.
+    #[inline(always)]
+    fn brightness<T>(self, expected: i32) -> i32 {
+        if is_counts::<T>() { 64 * self.level } else { expected }
+    }
+
+    /// No cell is evidence of anything unless its own error exceeds this.
+    #[inline(always)]
+    pub fn floor<T>(self, expected: i32) -> i32 {
+        self.base + ((self.brightness::<T>(expected) * self.slope) >> 12)
+    }
+
     #[inline(always)]
     pub fn limits<T>(self, expected: i32, broad_deviation: i32, fine_deviation: i32) -> Limits {
-        // Counts have no black, so they all stand for a dark grey.
-        let brightness = if is_counts::<T>() { 64 * self.level } else { expected };
-        let floor = self.base + ((brightness * self.slope) >> 12);
+        let (brightness, floor) = (self.brightness::<T>(expected), self.floor::<T>(expected));
         Limits {
             floor,
             broad: floor + ((broad_deviation * self.broad) >> 6),
             fine: floor + ((fine_deviation * self.fine) >> 6) + self.unrest,
-            stark: brightness >> 2,
+            stark: floor.max(brightness >> 2),
         }
     }
 }

@@ -10,7 +10,6 @@ use super::{Background, Pace, Rates};
 use crate::Error;
 use crate::model::geometry::Size;
 use crate::model::motion::Scene;
-use crate::model::picture::Depth;
 use crate::model::plane::Image;
 use crate::ops::cuda::{Caching, DeviceBuffer, Gpu, PinnedBuffer, Region, Stream};
 use crate::ops::pixel::{Kind, Whole};
@@ -97,9 +96,9 @@ impl Camera {
         };
         Ok(Self {
             kind,
-            pace: Pace::new(film.motion, Depth::Levels),
-            reference: Background::new(size, Depth::Levels),
-            simd: Background::new(size, Depth::Levels),
+            pace: Pace::new(film.motion),
+            reference: Background::new(size),
+            simd: Background::new(size),
             foreground: Image::new(size),
             scene: Scene::default(),
             device: gpu.map(map).transpose()?,

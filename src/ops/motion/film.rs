@@ -10,12 +10,13 @@ use crate::model::plane::Image;
 use crate::model::time::MediaTime;
 use crate::ops::pixel::Whole;
 
-/// The story: calm, a visitor, drifting light and shake, a switch, then extremes.
-pub const FRAMES: u32 = 48;
+/// The story: calm, a visitor, drifting light and shake, a switch, specks, then extremes.
+pub const FRAMES: u32 = 56;
 const VISIT: u32 = 8;
 const UNREST: u32 = 18;
 const SWITCH: u32 = 28;
-const EXTREMES: u32 = 38;
+const SPECKS: u32 = 41;
+const EXTREMES: u32 = 47;
 
 pub struct Film {
     pub size: Size,
@@ -58,7 +59,9 @@ impl Film {
     /// Frames must be asked for in order.
     pub fn frame<T: Whole>(&mut self, number: u32) -> (MediaTime, Image<T>) {
         let Self { size, view, noise, offset, scale, random, .. } = self;
-        let pause = if number < EXTREMES { 200 } else { [0, 16, 400, 1 << 31][random.usize(..4)] };
+        // Some frames follow too closely to be lessons.
+        let pauses = if number < EXTREMES { [30, 60, 350, 350] } else { [0, 16, 400, 1 << 31] };
+        let pause = pauses[random.usize(..4)];
         self.pts = self.pts + Duration::from_millis(pause);
         let restless = (UNREST..SWITCH).contains(&number);
         let (light, shake) =
@@ -72,6 +75,7 @@ impl Film {
                 && y > size.height / 3;
             let level = match view.plane().row(y)[((x + shake) % size.width) as usize] {
                 _ if visitor => 250,
+                _ if number >= SPECKS && x % 32 < 8 && y % 16 < 8 => 0,
                 level if number >= SWITCH => 255 - i32::from(level),
                 level => i32::from(level),
             };

@@ -11,6 +11,7 @@ mod check;
 pub mod cuda;
 mod film;
 mod pace;
+mod probe;
 mod reference;
 mod simd;
 mod survey;

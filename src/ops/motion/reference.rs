@@ -26,9 +26,12 @@ impl Path for Reference {
             fine: (values[at] - cell::relit::<T>(means[at], gain)).abs(),
         });
 
-        block.contrast = scatter(&means) / CELLS as i32;
-        block.unrest = cells.fine_deviation.iter().map(|learned| learned >> FRACTION).sum::<i32>()
-            / CELLS as i32;
+        let learns = block.learns(view.rates);
+        if learns {
+            let unrest: i32 = cells.fine_deviation.iter().map(|learned| learned >> FRACTION).sum();
+            block.contrast = scatter(&means) / CELLS as i32;
+            block.unrest = unrest / CELLS as i32;
+        }
         let tolerance = block.tolerance(view.survey, view.rates);
         let limits: [Limits; CELLS] = from_fn(|at| {
             let (broad, fine) = (cells.broad_deviation[at], cells.fine_deviation[at]);
@@ -44,7 +47,10 @@ impl Path for Reference {
             fine_error: errors.iter().map(|errors| errors.fine).sum(),
             texture: scatter(&values),
         };
-        let lesson = block.decide::<Self>(&evidence, view.nearby, view.survey, view.rates);
+        let lesson = block.decide::<Self>(&evidence, view.nearby(), view.survey, view.rates);
+        if !learns {
+            return;
+        }
 
         for (at, (errors, limits)) in errors.into_iter().zip(limits).enumerate() {
             let (broad, fine) = (&mut cells.broad_deviation[at], &mut cells.fine_deviation[at]);

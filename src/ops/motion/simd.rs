@@ -1,5 +1,6 @@
 //! One step of one block, as branch-free loops that compile to AVX2 or NEON.
 
+use bytemuck::{cast_slice, pod_read_unaligned};
 use multiversion::multiversion;
 
 use super::background::{Memory, Path, View};
@@ -40,6 +41,10 @@ impl Path for Simd {
     #[inline(always)]
     fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells) {
         let (seen, watched) = load(view);
+        let learns = block.learns(view.rates);
+        if !learns && !block::may_be_object::<Self>(odd(view, block, cells, &seen) & watched) {
+            return block.record(0, 0, view.rates);
+        }
         let mut values = seen;
         let mut expected = [0; CELLS];
         for at in 0..CELLS {
@@ -52,25 +57,30 @@ impl Path for Simd {
             }
         }
 
-        let (mut excess, mut value_sum, mut mean_sum, mut unrest) = ([0; CELLS], 0, 0, 0);
+        let (mut excess, mut value_sum, mut mean_sum) = ([0; CELLS], 0, 0);
         for at in 0..CELLS {
             let mean = cells.mean[at] >> FRACTION;
             excess[at] = cell::excess::<T>(values[at], mean, expected[at]);
             value_sum += values[at];
             mean_sum += mean;
-            unrest += cells.fine_deviation[at] >> FRACTION;
         }
         let gain = block::gain::<T>(value_sum, mean_sum);
         let broad = smooth(&excess);
 
         let mut evidence = Evidence { watched, ..Evidence::default() };
-        let (mut fine, mut contrast) = ([0; CELLS], 0);
+        let mut fine = [0; CELLS];
         for at in 0..CELLS {
             let mean = cells.mean[at] >> FRACTION;
             fine[at] = (values[at] - cell::relit::<T>(mean, gain)).abs();
-            contrast += (mean - (mean_sum >> 6)).abs();
         }
-        (block.contrast, block.unrest) = (contrast >> 6, unrest >> 6);
+        if learns {
+            let (mut contrast, mut unrest) = (0, 0);
+            for at in 0..CELLS {
+                contrast += ((cells.mean[at] >> FRACTION) - (mean_sum >> 6)).abs();
+                unrest += cells.fine_deviation[at] >> FRACTION;
+            }
+            (block.contrast, block.unrest) = (contrast >> 6, unrest >> 6);
+        }
 
         let tolerance = block.tolerance(view.survey, view.rates);
         let (mut floors, mut broad_limits, mut fine_limits) = ([0; CELLS], [0; CELLS], [0; CELLS]);
@@ -101,7 +111,10 @@ impl Path for Simd {
                 evidence.texture += (values[at] - (value_sum >> 6)).abs();
             }
         }
-        let lesson = block.decide::<Self>(&evidence, view.nearby, view.survey, view.rates);
+        let lesson = block.decide::<Self>(&evidence, view.nearby(), view.survey, view.rates);
+        if !learns {
+            return;
+        }
 
         let covered = members(lesson.covered);
         for at in 0..CELLS {
@@ -117,6 +130,17 @@ impl Path for Simd {
                 lesson.deviation(cells.fine_deviation[at], fine[at], fine_limits[at], floors[at]);
         }
     }
+}
+
+/// The cells whose own error exceeds their floor. Most blocks of most frames have next to none.
+#[inline(always)]
+fn odd<T: Whole>(view: &View<T>, block: &Block, cells: &Cells, seen: &[i32; CELLS]) -> u64 {
+    let tolerance = block.tolerance(view.survey, view.rates);
+    set_of(|at| {
+        let mean = cells.mean[at] >> FRACTION;
+        let expected = cell::relit::<T>(mean, view.survey.gain);
+        cell::excess::<T>(seen[at], mean, expected).abs() > tolerance.floor::<T>(expected)
+    })
 }
 
 impl Neighbourhood for Simd {
@@ -141,6 +165,16 @@ impl Neighbourhood for Simd {
     }
 }
 
+#[inline(always)]
+fn set_of(member: impl Fn(usize) -> bool) -> u64 {
+    let (mut first, mut second) = (0, 0);
+    for at in 0..32 {
+        first |= BITS[at] * u32::from(member(at));
+        second |= BITS[at] * u32::from(member(at + 32));
+    }
+    u64::from(first) | u64::from(second) << 32
+}
+
 /// Not 0 for each cell in `set`.
 #[inline(always)]
 fn members(set: u64) -> [u32; CELLS] {
@@ -157,40 +191,47 @@ fn load<T: Whole>(view: &View<T>) -> ([i32; CELLS], u64) {
     if view.left + PIXELS > size.width {
         return (view.values(), view.watched_cells());
     }
+    let [upper, lower] = lines(view, view.picture);
     let mut values = [0; CELLS];
-    for (row, values) in values.as_chunks_mut::<SIDE>().0.iter_mut().enumerate() {
-        let (upper, lower) = lines(view, view.picture, row);
-        for (x, value) in values.iter_mut().enumerate() {
-            let pair = |line: &[T; WIDTH]| line[2 * x].widen() + line[2 * x + 1].widen();
-            *value = cell::value_of::<T>(pair(upper) + pair(lower));
-        }
+    for at in 0..CELLS {
+        values[at] = cell::value_of::<T>(pair(&upper, at) + pair(&lower, at));
     }
     let rows = (size.height - view.top).div_ceil(2).min(SIDE as u32);
     let mut watched = u64::MAX >> (64 - 8 * rows);
     if let Some(mask) = view.watched {
-        for row in 0..SIDE {
-            let (upper, lower) = lines(view, mask, row);
-            let least: [u8; WIDTH] = std::array::from_fn(|x| upper[x].min(lower[x]));
-            let hidden = |x: usize| u8::from((least[2 * x] == 0) | (least[2 * x + 1] == 0)) << x;
-            watched &= !(u64::from((0..SIDE).fold(0, |set, x| set | hidden(x))) << (SIDE * row));
+        let [upper, lower] = lines(view, mask);
+        let mut hidden = [0; 2 * CELLS];
+        for at in 0..2 * CELLS {
+            hidden[at] = u8::from(upper[at].min(lower[at]) == 0);
         }
+        watched &= set_of(|at| pair(&hidden, at) == 0);
     }
     (values, watched)
 }
 
-/// The two lines of pixels under a row of cells, in a block that has its full width.
+/// The upper and the lower pixels of the cells, in a block that has its full width.
 #[inline(always)]
-fn lines<'a, T, U>(
-    view: &View<T>,
-    plane: Plane<'a, U>,
-    row: usize,
-) -> (&'a [U; WIDTH], &'a [U; WIDTH]) {
-    let line = |y: usize| {
-        let y = (view.top as usize + y).min(plane.size.height as usize - 1);
-        let rest = &plane.data[y * plane.stride + view.left as usize..];
-        rest.first_chunk().expect("the block has its full width")
+fn lines<T, U: Whole>(view: &View<T>, plane: Plane<U>) -> [[U; 2 * CELLS]; 2] {
+    let mut lines = [[U::default(); 2 * CELLS]; 2];
+    let last = (plane.size.height - 1 - view.top).min(PIXELS - 1) as usize * plane.stride;
+    let pixels =
+        &plane.data[view.top as usize * plane.stride + view.left as usize..][..last + WIDTH];
+    for y in 0..WIDTH {
+        let line = &pixels[(y * plane.stride).min(last)..][..WIDTH];
+        lines[y % 2][y / 2 * WIDTH..][..WIDTH].copy_from_slice(line);
+    }
+    lines
+}
+
+/// The sum of a cell's two pixels in one of [`lines`]. Read as one word, they need no shuffles.
+#[inline(always)]
+fn pair<T: Whole>(line: &[T; 2 * CELLS], at: usize) -> u32 {
+    let bits = 8 * size_of::<T>();
+    let both = match cell::is_counts::<T>() {
+        true => pod_read_unaligned(cast_slice(&line[2 * at..][..2])),
+        false => u32::from(pod_read_unaligned::<u16>(cast_slice(&line[2 * at..][..2]))),
     };
-    (line(2 * row), line(2 * row + 1))
+    (both >> bits) + (both & T::MAX.widen())
 }
 
 /// The broad errors that go with `excess`.

@@ -1,21 +1,22 @@
 //! Judges a frame as a whole from a lattice of its cells: gain, noise, shake and restarts.
 
 use super::background::Memory;
-use super::block::{OLD, SIDE, WARM_UP};
-use super::cell::{self, FRACTION, GAIN_ONE, LEVEL, Tolerance, is_counts};
+use super::block::{OLD, WARM_UP};
+use super::cell::{self, FRACTION, GAIN_ONE, Tolerance, is_counts};
 use super::pace::Rates;
+use super::probe::{self, PROBES, Probe, quantile};
 use crate::model::motion::Scene;
 use crate::model::plane::Plane;
 use crate::ops::pixel::Whole;
 
-const LATTICE: u32 = 32;
-const PROBES: usize = (LATTICE * LATTICE) as usize;
-/// Fewer probes than this say nothing of the gain.
-const FEWEST: i32 = 32;
 /// A switch moves the gain by this many 1,024ths at once.
 const SWITCH_GAIN: i32 = 51;
 /// Thousandths of the picture that may still be on the move when it counts as settled.
 const SETTLED: i32 = 300;
+/// Objects that appear at once in this many of the picture's 4x4 regions, and stay for this many
+/// milliseconds, are no visitors: the camera was knocked or lost its focus.
+const SCATTERED: i32 = 10;
+const SCATTERED_FOR: i32 = 250;
 /// Milliseconds after which a picture that will not settle is learned as it is.
 const PATIENCE: i32 = 10_000;
 
@@ -38,20 +39,12 @@ pub struct Survey {
     unsettled: i32,
     /// 1 from a restart until the picture has settled, but not at the start.
     restarting: i32,
-    /// Short running means of the relative gain and of the tilt, with 8 more bits.
+    /// Milliseconds since objects appeared all over the picture.
+    scattered: i32,
+    /// Short running means of the relative gain, the tilt and the busy regions, with 8 more bits.
     recent_gain: i32,
     recent_tilt: i32,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Probe {
-    value: i32,
-    mean: i32,
-    deviation: i32,
-    contrast: i32,
-    watched: bool,
-    /// Watched, and free of objects in the frame before.
-    calm: bool,
+    recent_regions: i32,
 }
 
 /// Counts of probes. All but `anywhere` are among the watched.
@@ -66,6 +59,8 @@ struct Tally {
     moving: i32,
     /// Those brighter than gain and shake explain, less those darker. For counts, plus those.
     tilt: i32,
+    /// Not probes, but the regions with a busy one.
+    regions: i32,
 }
 
 impl Survey {
@@ -77,12 +72,15 @@ impl Survey {
         watched: Option<Plane<u8>>,
         rates: &Rates,
     ) -> (Self, Scene) {
-        if rates.first != 0 {
+        if rates.elapsed == 0 {
             return (Self::default(), Scene::default());
         }
-        let probes = probe(memory, picture, watched);
-        let mut survey =
-            Self { gain: gain::<T>(&probes), level: level::<T>(&probes), ..memory.survey };
+        let probes = probe::read(memory, picture, watched);
+        let mut survey = Self {
+            gain: probe::gain::<T>(&probes),
+            level: probe::level::<T>(&probes),
+            ..memory.survey
+        };
         let tally = survey.compare::<T>(&probes, rates);
         let changed = survey.settle::<T>(&tally, rates);
         (survey, Scene { changed: changed as u32, restarting: survey.restarting != 0 })
@@ -99,14 +97,14 @@ impl Survey {
         };
         let noise = quantile(probes, 3, 8, |probe| {
             let (excess, limits) = judge(probe);
-            ((excess.abs() * 64 / limits.broad).min(255), probe.calm.into())
+            (excess.abs() * 64, limits.broad, probe.calm.into())
         });
         let shake = quantile(probes, 2, 8, |probe| {
-            let share = judge(probe).0.abs() * 128 / (probe.contrast + self.level);
-            (share.min(255), i32::from(probe.calm) * (probe.contrast - 4 * self.level).max(0))
+            let weight = i32::from(probe.calm) * (probe.contrast - 4 * self.level).max(0);
+            (judge(probe).0.abs() * 128, probe.contrast + self.level, weight)
         });
         let shake = (shake - 13).max(0);
-        let mut tally = Tally::default();
+        let mut tally = Tally { regions: probe::busy_regions(probes), ..Tally::default() };
         for probe in probes {
             let (excess, limits) = judge(probe);
             let differs = i32::from((probe.value - probe.mean).abs() > limits.broad);
@@ -139,9 +137,10 @@ impl Survey {
         let (now, before) = (GAIN_ONE + gain, GAIN_ONE + gain - jump);
         let leapt =
             !is_counts::<T>() && 5 * now.max(before) > 7 * now.min(before) && most(tally.differing);
+        let scattered = self.is_scattered(tally.regions, rates);
         let upset = if self.age >= WARM_UP {
             self.unsettled = 0;
-            switched || leapt || most(tally.unexplained)
+            switched || leapt || scattered || most(tally.unexplained)
         } else {
             self.unsettled = (self.unsettled + rates.tick).min(OLD);
             let moving = self.restarting != 0 && share(tally.moving) > SETTLED;
@@ -153,7 +152,8 @@ impl Survey {
         if upset && widely {
             self.restarting |= i32::from(self.age >= WARM_UP);
             (self.age, self.recent_gain, self.recent_tilt) = (0, 0, 0);
-            return share(tally.differing.max(tally.unexplained)).max(along.min(1000));
+            let regions = if scattered { tally.regions * 1000 / 16 } else { 0 };
+            return share(tally.differing.max(tally.unexplained)).max(along.min(1000)).max(regions);
         }
         self.age = (self.age + rates.tick).min(OLD);
         self.restarting &= i32::from(self.age < WARM_UP);
@@ -162,87 +162,14 @@ impl Survey {
         self.haste = GAIN_ONE + 20 * gain.abs();
         share(tally.unexplained)
     }
-}
 
-#[inline(always)]
-fn probe<T: Whole>(
-    memory: &Memory,
-    picture: Plane<T>,
-    watched: Option<Plane<u8>>,
-) -> [Probe; PROBES] {
-    let place = |index: u32, pixels: u32| (2 * index + 1) * pixels.div_ceil(2) / (2 * LATTICE);
-    let mut probes = [Probe::default(); PROBES];
-    for (index, probe) in (0..).zip(&mut probes) {
-        let column = place(index % LATTICE, picture.size.width);
-        let row = place(index / LATTICE, picture.size.height);
-        let (x, y) = (column as usize, row as usize);
-        let (block, at) = (y / SIDE * memory.columns + x / SIDE, y % SIDE * SIDE + x % SIDE);
-        let (block, cells) = (&memory.blocks[block], &memory.cells[block]);
-        let watched = cell::is_watched(watched, column, row);
-        *probe = Probe {
-            value: cell::read(picture, column, row),
-            mean: cells.mean[at] >> FRACTION,
-            deviation: cells.broad_deviation[at].max(cells.fine_deviation[at]) >> FRACTION,
-            contrast: block.contrast,
-            watched,
-            calm: watched && block.foreground >> at & 1 == 0,
-        };
+    fn is_scattered(&mut self, regions: i32, rates: &Rates) -> bool {
+        let rise = (regions << 8) - self.recent_regions;
+        self.recent_regions += (rise * rates.recent) >> FRACTION;
+        // When a crowded view has warmed up, its objects all appear at once too.
+        let sudden = rise > (SCATTERED << 8) - 128 && self.age >= 2 * WARM_UP;
+        let lasting = self.scattered > 0 && regions >= SCATTERED && self.age >= WARM_UP;
+        self.scattered = if sudden || lasting { (self.scattered + rates.tick).min(OLD) } else { 0 };
+        self.scattered >= SCATTERED_FOR
     }
-    probes
-}
-
-/// The median gain. Levels near black or white cannot follow it, and have no say.
-#[inline(always)]
-fn gain<T>(probes: &[Probe; PROBES]) -> i32 {
-    let usable = |probe: &Probe| {
-        let follows = is_counts::<T>() || (10 * LEVEL..245 * LEVEL).contains(&probe.mean);
-        i32::from(probe.calm && follows)
-    };
-    if probes.iter().map(usable).sum::<i32>() < FEWEST {
-        0
-    } else if is_counts::<T>() {
-        let offset = |probe: &Probe| (probe.value - probe.mean + (1 << 18), usable(probe));
-        quantile(probes, 2, 19, offset) - (1 << 18)
-    } else {
-        let ratio = |probe: &Probe| (probe.value * GAIN_ONE + probe.mean / 2) / probe.mean.max(1);
-        quantile(probes, 2, 12, |probe| (ratio(probe).min(4095), usable(probe))) - GAIN_ONE
-    }
-}
-
-/// Counts have no known scale, so their level is the sensor's noise, and at least two counts.
-#[inline(always)]
-fn level<T>(probes: &[Probe; PROBES]) -> i32 {
-    if is_counts::<T>() {
-        quantile(probes, 2, 10, |probe| (probe.deviation.min(1023), probe.calm.into())).max(8)
-    } else {
-        LEVEL
-    }
-}
-
-/// The least value that `quarters` of the weight do not exceed. `measure` gives a probe's value,
-/// which has `bits` bits, and its weight.
-#[inline(always)]
-fn quantile(
-    probes: &[Probe; PROBES],
-    quarters: i32,
-    bits: u32,
-    measure: impl Fn(&Probe) -> (i32, i32),
-) -> i32 {
-    let (mut values, mut weights) = ([0; PROBES], [0; PROBES]);
-    for (index, probe) in probes.iter().enumerate() {
-        (values[index], weights[index]) = measure(probe);
-    }
-    let wanted = weights.iter().sum::<i32>() * quarters;
-    let mut found = 0;
-    for bit in (0..bits).rev() {
-        let trial = found | 1 << bit;
-        let mut below = 0;
-        for (&value, &weight) in values.iter().zip(&weights) {
-            below += if value < trial { weight } else { 0 };
-        }
-        if 4 * below < wanted {
-            found = trial;
-        }
-    }
-    found
 }

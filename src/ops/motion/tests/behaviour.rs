@@ -138,13 +138,46 @@ fn a_change_of_scene_lasts_until_the_camera_stops_turning() {
     assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
 }
 
+/// A flat wall with a few thin lines, `shift` pixels to the left.
+fn wall(shift: u32, x: u32) -> f64 {
+    if (x + shift) % 32 < 4 { 40.0 } else { 150.0 }
+}
+
+#[test]
+fn a_knock_that_changes_few_pixels_is_a_change_of_scene() {
+    for fps in FRAME_RATES {
+        let log =
+            Stage::new(fps, 12.0).play::<u8>(|time, x, _| wall(6 * u32::from(time >= 7.0), x));
+        assert_once(log.restarts(), 7.25..8.25, 0.1 + 2.0 / fps);
+        // Too short for a motion event.
+        assert_once(log.motion(), 7.0..7.0, 0.3);
+    }
+}
+
+#[test]
+fn a_jolt_that_passes_at_once_is_no_change_of_scene() {
+    let jolt = |time: f64| 6 * u32::from((4.0..4.1).contains(&time));
+    assert_eq!(Stage::new(25.0, 6.0).play::<u8>(|time, x, _| wall(jolt(time), x)).restarts(), []);
+}
+
 #[test]
 fn a_light_that_never_stops_flashing_is_learned() {
     let log = Stage::new(10.0, 30.0).play::<u8>(|time, x, y| {
         yard(x, y)
             * if time >= 4.0 && time.fract() < 0.25 { 1.2 + f64::from(x) / 256.0 } else { 1.0 }
     });
-    assert!(!log.0.iter().all(|seen| seen.time < 20.0 || seen.restarting), "{:?}", log.restarts());
+    assert_once(log.restarts(), 4.0..15.0, 1.0);
+}
+
+#[test]
+fn a_small_lamp_that_blinks_is_learned_whatever_its_period() {
+    for period in 2..=6 {
+        let lit = |time: f64| ((time * 25.0).round() as u32).is_multiple_of(period);
+        let log = Stage::new(25.0, 12.0).play::<u8>(|time, x, y| {
+            yard(x, y) + if lit(time) && in_car(42.0, x, y) { 25.0 } else { 0.0 }
+        });
+        assert_eq!(log.motion(), [], "{period}");
+    }
 }
 
 #[test]

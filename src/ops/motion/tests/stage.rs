@@ -7,7 +7,6 @@ use fastrand::Rng;
 
 use crate::model::geometry::Size;
 use crate::model::motion::Motion;
-use crate::model::picture::Depth;
 use crate::model::plane::Image;
 use crate::model::time::MediaTime;
 use crate::ops::motion::{Background, Pace};
@@ -49,8 +48,8 @@ impl Stage {
 
     /// `scene` gives the pixel at a time and a place.
     pub fn play<T: Whole>(&self, scene: impl Fn(f64, u32, u32) -> f64) -> Log {
-        let mut pace = Pace::new(self.motion, Depth::Levels);
-        let mut background = Background::new(SIZE, Depth::Levels);
+        let mut pace = Pace::new(self.motion);
+        let mut background = Background::new(SIZE);
         let mut random = Rng::with_seed(1);
         let see = |frame: u32| {
             let time = f64::from(frame) / self.fps;
