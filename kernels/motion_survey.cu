@@ -4,7 +4,8 @@
 
 constexpr u32 THREADS = 256, LATTICE = 32;
 constexpr i32 PROBES = LATTICE * LATTICE, EACH = PROBES / THREADS;
-constexpr i32 FEWEST = 32, SWITCH_GAIN = 51, SETTLED = 300, SCATTERED = 10, SCATTERED_FOR = 250, PATIENCE = 10000;
+constexpr i32 FEWEST = 32, SWITCH_GAIN = 51, SETTLED = 300, SCATTERED = 10, SCATTERED_FOR = 250;
+constexpr i32 PATIENCE = 10000, FLASHES = 5000;
 // Those of `Scene` in src/model/motion.rs.
 constexpr i32 MOST = 500, SWITCHED = 70;
 
@@ -173,10 +174,12 @@ template <class T> INLINE i32 settle(Survey& survey, const Tally& tally, const R
     const bool scattered = is_scattered(survey, tally.regions, rates);
     bool upset;
     if (survey.age >= WARM_UP) {
-        survey.unsettled = 0;
-        upset = switched || leapt || scattered || share(tally.unexplained) > MOST;
+        const bool sudden = switched || leapt || scattered, flashing = sudden && survey.unsettled >= PATIENCE;
+        survey.unsettled = flashing ? PATIENCE + FLASHES : max(survey.unsettled - rates.tick, 0);
+        upset = !flashing && (sudden || share(tally.unexplained) > MOST);
     } else {
-        survey.unsettled = min(survey.unsettled + rates.tick, OLD);
+        const i32 unsettled = survey.unsettled + rates.tick;
+        survey.unsettled = unsettled < PATIENCE ? unsettled : PATIENCE + FLASHES;
         const bool moving = survey.restarting && share(tally.moving) > SETTLED;
         upset = survey.unsettled < PATIENCE && (switched || leapt || moving);
     }

@@ -10,13 +10,15 @@ use crate::model::plane::Image;
 use crate::model::time::MediaTime;
 use crate::ops::pixel::Whole;
 
-/// The story: calm, a visitor, drifting light and shake, a switch, specks, then extremes.
-pub const FRAMES: u32 = 56;
+/// The story: calm, a visitor, drifting light and shake, a switch, specks, a light that will not
+/// stop flashing, then extremes.
+pub const FRAMES: u32 = 94;
 const VISIT: u32 = 8;
 const UNREST: u32 = 18;
 const SWITCH: u32 = 28;
 const SPECKS: u32 = 41;
-const EXTREMES: u32 = 47;
+const FLASHES: u32 = 47;
+const EXTREMES: u32 = 85;
 
 pub struct Film {
     pub size: Size,
@@ -59,13 +61,19 @@ impl Film {
     /// Frames must be asked for in order.
     pub fn frame<T: Whole>(&mut self, number: u32) -> (MediaTime, Image<T>) {
         let Self { size, view, noise, offset, scale, random, .. } = self;
-        // Some frames follow too closely to be lessons.
-        let pauses = if number < EXTREMES { [30, 60, 350, 350] } else { [0, 16, 400, 1 << 31] };
+        let pauses = match number {
+            // Some frames follow too closely to be lessons.
+            ..FLASHES => [30, 60, 350, 350],
+            FLASHES..EXTREMES => [350; 4],
+            _ => [0, 16, 400, 1 << 31],
+        };
         let pause = pauses[random.usize(..4)];
         self.pts = self.pts + Duration::from_millis(pause);
-        let restless = (UNREST..SWITCH).contains(&number);
-        let (light, shake) =
-            if restless { (random.i32(85..115), random.u32(..3)) } else { (100, 0) };
+        let (light, shake) = match number {
+            UNREST..SWITCH => (random.i32(85..115), random.u32(..3)),
+            FLASHES..EXTREMES if number.is_multiple_of(2) => (50, 0),
+            _ => (100, 0),
+        };
         let left = size.width / 2 + (number.min(UNREST) - VISIT.min(number)) * size.width / 64;
         let extreme = if number < EXTREMES { None } else { Some(random.u8(..4)) };
         let most = T::MAX.widen() as i32;

@@ -19,6 +19,8 @@ const SCATTERED: i32 = 10;
 const SCATTERED_FOR: i32 = 250;
 /// Milliseconds after which a picture that will not settle is learned as it is.
 const PATIENCE: i32 = 10_000;
+/// From then on, switches that follow within this many milliseconds are part of the picture.
+const FLASHES: i32 = 5_000;
 
 /// What the blocks need to know of the whole frame, and what the next survey needs of this one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,7 +37,7 @@ pub struct Survey {
     pub shake: i32,
     /// Milliseconds since the last restart: 0 restarts every block.
     pub age: i32,
-    /// Milliseconds since the picture was last settled, or since the first frame.
+    /// Milliseconds spent warming up, less those since.
     unsettled: i32,
     /// 1 from a restart until the picture has settled, but not at the start.
     restarting: i32,
@@ -139,10 +141,14 @@ impl Survey {
             !is_counts::<T>() && 5 * now.max(before) > 7 * now.min(before) && most(tally.differing);
         let scattered = self.is_scattered(tally.regions, rates);
         let upset = if self.age >= WARM_UP {
-            self.unsettled = 0;
-            switched || leapt || scattered || most(tally.unexplained)
+            let sudden = switched || leapt || scattered;
+            let flashing = sudden && self.unsettled >= PATIENCE;
+            self.unsettled =
+                if flashing { PATIENCE + FLASHES } else { (self.unsettled - rates.tick).max(0) };
+            !flashing && (sudden || most(tally.unexplained))
         } else {
-            self.unsettled = (self.unsettled + rates.tick).min(OLD);
+            let unsettled = self.unsettled + rates.tick;
+            self.unsettled = if unsettled < PATIENCE { unsettled } else { PATIENCE + FLASHES };
             let moving = self.restarting != 0 && share(tally.moving) > SETTLED;
             self.unsettled < PATIENCE && (switched || leapt || moving)
         };

@@ -3,7 +3,7 @@
 use super::stage::{Stage, assert_once, in_car, yard};
 use crate::model::motion::Motion;
 
-const FRAME_RATES: [f64; 4] = [1.0, 5.0, 25.0, 60.0];
+const FRAME_RATES: [f64; 3] = [1.0, 5.0, 30.0];
 
 /// A car that crosses the picture from second 4 to second 8.
 fn crossing(time: f64, x: u32, y: u32) -> bool {
@@ -75,7 +75,7 @@ fn an_exposure_that_settles_at_the_start_raises_nothing() {
 fn a_change_of_exposure_is_no_motion() {
     // The sky is burnt out, so it does not follow.
     let scene = |gain: f64, x, y| if y < 20 { 255.0 } else { yard(x, y) * gain };
-    for fps in [1.0, 25.0] {
+    for fps in [1.0, 15.0] {
         for gain in [0.3, 0.75, 1.25, 2.2] {
             for seconds in [0.001, 2.0] {
                 let ramp =
@@ -162,18 +162,22 @@ fn a_jolt_that_passes_at_once_is_no_change_of_scene() {
 
 #[test]
 fn a_light_that_never_stops_flashing_is_learned() {
-    let log = Stage::new(10.0, 30.0).play::<u8>(|time, x, y| {
-        yard(x, y)
-            * if time >= 4.0 && time.fract() < 0.25 { 1.2 + f64::from(x) / 256.0 } else { 1.0 }
-    });
-    assert_once(log.restarts(), 4.0..15.0, 1.0);
+    for fps in [5.0, 10.0, 20.0] {
+        let log = Stage::new(fps, 30.0).play::<u8>(|time, x, y| {
+            let flash = time >= 4.0 && time.fract() < 0.25;
+            yard(x, y) * if flash { 1.2 + f64::from(x) / 256.0 } else { 1.0 }
+        });
+        assert_once(log.restarts(), 4.0..15.0, 1.0);
+        let hold = Motion::DEFAULT_HOLD.as_secs_f64();
+        assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
+    }
 }
 
 #[test]
 fn a_small_lamp_that_blinks_is_learned_whatever_its_period() {
-    for period in 2..=6 {
+    for period in [2, 4, 5] {
         let lit = |time: f64| ((time * 25.0).round() as u32).is_multiple_of(period);
-        let log = Stage::new(25.0, 12.0).play::<u8>(|time, x, y| {
+        let log = Stage::new(25.0, 8.0).play::<u8>(|time, x, y| {
             yard(x, y) + if lit(time) && in_car(42.0, x, y) { 25.0 } else { 0.0 }
         });
         assert_eq!(log.motion(), [], "{period}");

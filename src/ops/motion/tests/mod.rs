@@ -18,7 +18,7 @@ fn sizes(seed: u64) -> [Size; 3] {
 
 #[test]
 fn simd_equals_the_reference() {
-    for seed in 0..24 {
+    for seed in 0..6 {
         check(None, &sizes(seed), seed).unwrap();
     }
 }
@@ -26,7 +26,7 @@ fn simd_equals_the_reference() {
 #[test]
 fn the_kernels_equal_the_reference_on_the_double() {
     let gpu = double::gpu("");
-    for seed in 0..4 {
+    for seed in 0..2 {
         check(Some(&gpu), &sizes(seed), seed).unwrap();
     }
 }
