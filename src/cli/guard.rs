@@ -162,6 +162,24 @@ mod tests {
         assert_eq!(silence.look(true, LOOK), Pulse::Steady);
     }
 
+    /// The guard ends its process, so the test runs itself again as that process.
+    #[test]
+    fn a_panic_on_any_thread_ends_the_process_with_a_message_and_status_1() {
+        const IS_CHILD: &str = "TILEWATCH_TEST_PANIC";
+        if std::env::var_os(IS_CHILD).is_some() {
+            Guard::start(crossbeam::channel::unbounded().0).unwrap();
+            let stage = thread::Builder::new().name("measure".to_owned());
+            stage.spawn(|| panic!("on purpose")).unwrap();
+            return thread::sleep(Duration::from_secs(120));
+        }
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["--exact", thread::current().name().unwrap(), "--nocapture"]);
+        let output = child.env(IS_CHILD, "1").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{said}");
+        assert!(said.contains("error: the measure thread panicked") && said.contains("on purpose"));
+    }
+
     #[test]
     fn the_first_failure_sets_the_status_and_stops_the_run() {
         let guard = Guard::default();

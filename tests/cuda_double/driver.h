@@ -5,6 +5,7 @@
 //   absent           has a driver but no GPU
 //   driver=N         claims this driver version, instead of 11040
 //   fail_launch=N    the Nth kernel makes an illegal access when its turn comes, which ends the context
+//   hang_launch=N    the call that launches the Nth kernel never returns
 //   fail_call=N      the Nth call in a context fails at once, which ends the context too
 //   memory=N         has N bytes of device memory
 //   delay=N          holds a quarter of all operations back for up to N microseconds, instead of 200

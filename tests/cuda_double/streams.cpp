@@ -1,6 +1,7 @@
 // The double's streams. One thread stands for the GPU: it takes the next operation of a random
 // stream, after a random delay, so work is done in any order that streams and events allow.
 #include <algorithm>
+#include <atomic>
 #include <thread>
 #include <vector>
 
@@ -165,6 +166,9 @@ Status cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
 Status cuLaunchKernel(const emulated::Kernel* kernel, unsigned across, unsigned down, unsigned deep, unsigned x, unsigned y,
                       unsigned z, unsigned shared_bytes, Stream* stream, void** arguments, void**) {
     if (shared_bytes) die("dynamic shared memory is not emulated");
+    static std::atomic<uint64_t> launches;
+    if (++launches == option("hang_launch"))
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
     return in_context([&](Context& context, Lock&) {
         const bool empty = !across || !down || !deep || x * y * z == 0;
         if (empty || across >> 31 || down > 65535 || deep > 65535 || x * y * z > 1024) return INVALID_VALUE;
