@@ -128,6 +128,7 @@ impl<'a> Destinations<'a> {
 
     /// The camera's source is over, and no other takes its place.
     pub fn source_ended(&mut self, camera: &str) {
+        self.outputs.source_ended(camera);
         self.web.source_ended(camera);
     }
 

@@ -5,6 +5,7 @@ use crate::config::Loaded;
 use crate::model::camera::{CameraSettings, Source};
 use crate::model::error::Error;
 use crate::model::redaction;
+use crate::output::Outputs;
 
 /// What each camera's source is, or why it cannot be read at present.
 pub type Sources = Vec<Result<Checked, Error>>;
@@ -12,6 +13,7 @@ pub type Sources = Vec<Result<Checked, Error>>;
 /// Refuses a config with a source that can never work, such as one with an unknown element.
 pub fn vet(loaded: &Loaded) -> Result<Sources, Error> {
     redaction::remember_all(&loaded.settings.secrets());
+    Outputs::vet(&loaded.settings)?;
     capture::init()?;
     let mut sources = Vec::new();
     for camera in &loaded.settings.cameras {

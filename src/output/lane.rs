@@ -35,16 +35,14 @@ impl Lane {
             let (dir, shelf) = (shelf.dir.clone(), outbox.shelf_number());
             drop(outbox);
             match journal::read_rows(&dir, rows.clone(), limit) {
-                Ok(found) if found.is_empty() => {
-                    // Retention, or somebody else, has just deleted them.
-                    let mut outbox = self.hub.outbox.lock();
-                    if outbox.shelf_number() == shelf {
-                        outbox.pruned(*rows.end());
-                    }
-                    self.control.bell.ring();
-                    return Vec::new();
-                }
                 Ok(found) => {
+                    // Retention, or somebody else, may just have deleted some.
+                    let gone = found.first().map_or(*rows.end(), |(row, _)| row - 1);
+                    outbox = self.hub.outbox.lock();
+                    if gone >= *rows.start() && outbox.shelf_number() == shelf {
+                        outbox.pruned(gone);
+                        self.control.bell.ring();
+                    }
                     let parcel = |(row, json)| Parcel { place: Place::Row { shelf, row }, json };
                     return found.into_iter().map(parcel).collect();
                 }

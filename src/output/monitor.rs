@@ -11,7 +11,7 @@ use super::metrics;
 use super::outbox::JournalState;
 use super::present::Link;
 
-/// The rules thread reports about once a second.
+/// The rules thread reports a few times a second.
 const SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Monitor {
         self.health_at(Instant::now())
     }
 
-    pub(super) fn health_at(&self, now: Instant) -> Health {
+    fn health_at(&self, now: Instant) -> Health {
         let mut problems = Vec::new();
         let present = self.0.present.lock();
         if now > present.heartbeat + SILENCE {
@@ -83,5 +83,22 @@ impl Monitor {
             failing.map(|(name, _)| Problem::DestinationFailed { destination: name.into() }),
         );
         Health { healthy: problems.is_empty(), problems }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_rules_thread_and_a_hung_stage_are_unhealthy() {
+        let monitor = Monitor(Arc::default());
+        let started = monitor.0.present.lock().heartbeat;
+        let hung = |stage: &str| [Problem::StageHung { stage: stage.to_owned() }];
+        assert!(monitor.health_at(started).healthy);
+        assert_eq!(monitor.health_at(started + 2 * SILENCE).problems, hung("rules"));
+
+        monitor.0.present.lock().progress.hung_stage = Some("measure".to_owned());
+        assert_eq!(monitor.health_at(started).problems, hung("measure"));
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
@@ -26,6 +27,8 @@ use crate::model::settings::Settings;
 const MQTT: &str = "mqtt";
 /// The end of the time to finish, which is left to the journal to save the cursors.
 const FOR_CURSORS: Duration = Duration::from_millis(250);
+/// The end of the time to finish, in which a destination that fails is not tried again.
+const LAST_ATTEMPT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, PartialEq)]
 enum Target {
@@ -65,11 +68,8 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    /// Fails for a journal that is not ours to write, or a `ca_file` that is of no use. A disk,
-    /// broker or endpoint that is out of order is reported and tried again.
-    pub fn start(settings: &Settings, commands: Sender<Command>) -> Result<Self, Error> {
-        let hub = Arc::new(Hub::default());
-        hub.present.lock().configure(settings);
+    /// Refuses a `ca_file` that is of no use.
+    pub fn vet(settings: &Settings) -> Result<(), Error> {
         for (name, target) in Target::all(settings) {
             if let Target::Mqtt(MqttSettings { ca_file: Some(path), .. })
             | Target::Webhook(WebhookSettings { ca_file: Some(path), .. }) = target
@@ -77,8 +77,18 @@ impl Outputs {
                 tls::roots(Some(&path))
                     .map_err(|cause| Error::usage(format!("{name}: {cause}")))?;
             }
+        }
+        Ok(())
+    }
+
+    /// Fails for a journal that is not ours to write. A disk, broker or endpoint that is out of
+    /// order is reported and tried again.
+    pub fn start(settings: &Settings, commands: Sender<Command>) -> Result<Self, Error> {
+        let hub = Arc::new(Hub::default());
+        hub.present.lock().configure(settings);
+        for name in Target::all(settings).keys() {
             // Before the journal, so that each gets what the journal has to say at its start.
-            hub.outbox.lock().join(&name, Bell::default());
+            hub.outbox.lock().join(name, Bell::default());
         }
         let journal = settings.outputs.journal.as_ref().map(|it| Journal::start(&hub, it));
         let mut outputs = Self {
@@ -169,6 +179,11 @@ impl Outputs {
         }
     }
 
+    pub fn source_ended(&self, camera: &str) {
+        self.hub.present.lock().source_ended(camera);
+        self.news.ring();
+    }
+
     /// The heartbeat, a few times a second. Gives the outputs' own records, for standard output.
     pub fn tick(&mut self, progress: Progress) -> Vec<Record> {
         let mut present = self.hub.present.lock();
@@ -177,7 +192,12 @@ impl Outputs {
         if let Some(journal) = &self.journal {
             journal.watch(&self.hub);
         }
-        self.reports(false)
+        let reports = self.reports(false);
+        if !reports.is_empty() {
+            // The node's health is among the retained topics.
+            self.news.ring();
+        }
+        reports
     }
 
     fn reports(&mut self, last: bool) -> Vec<Record> {
@@ -225,6 +245,9 @@ impl Outputs {
     /// Delivers what it can by `deadline`, and gives the last of its own records. It fails if
     /// records were left that no journal keeps for the next start.
     pub fn finish(mut self, deadline: Instant) -> (Vec<Record>, Result<(), Error>) {
+        while Instant::now() + LAST_ATTEMPT < deadline && !self.hub.outbox.lock().is_delivered() {
+            thread::sleep(Duration::from_millis(20));
+        }
         let workers = || self.destinations.values().map(|(_, worker)| worker);
         workers().for_each(|worker| worker.order(Order::Drain));
         workers().for_each(|worker| _ = worker.wait(deadline - FOR_CURSORS));
@@ -233,6 +256,12 @@ impl Outputs {
         }
 
         let outbox = self.hub.outbox.lock();
+        for (name, _) in outbox.destinations() {
+            let kept = outbox.undelivered(name) - outbox.queued_for(name).len() as u64;
+            if kept > 0 {
+                log::warn!("{name}: the journal keeps {} for the next start", records(kept));
+            }
+        }
         let unstored =
             if outbox.journal() == JournalState::Off { 0 } else { outbox.waiting().len() };
         let left = outbox.destinations().map(|(name, _)| (name, outbox.queued_for(name).len()));

@@ -86,6 +86,10 @@ impl CameraNow {
     }
 
     fn note_event(&mut self, event: &Event) {
+        // The frame's readings come later, and the state must not be published with older ones.
+        if let Some((_, value)) = self.values.iter_mut().find(|(rule, _)| **rule == *event.rule) {
+            *value = Some(event.value);
+        }
         if event.state == EventState::Start {
             self.open.insert(event.rule.clone());
             *self.events.entry(event.rule.clone()).or_default() += 1;
@@ -168,8 +172,14 @@ impl Present {
                 camera.lost_packets += loss.packets;
                 camera.lasting_loss = loss.lasting.then(Instant::now);
             }
-            Record::Summary(_) if camera.link == Link::Online => camera.link = Link::Finished,
             _ => {}
+        }
+    }
+
+    /// One that never gave a frame, or has failed, stays a problem.
+    pub fn source_ended(&mut self, camera: &str) {
+        if let Some(camera) = self.cameras.get_mut(camera).filter(|it| it.link == Link::Online) {
+            camera.link = Link::Finished;
         }
     }
 

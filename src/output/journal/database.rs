@@ -120,6 +120,8 @@ fn insert(transaction: &Transaction, record: &Record) -> rusqlite::Result<()> {
     let time = match record {
         Record::Event(event) => event.time,
         Record::Camera(camera) => camera.time,
+        Record::Loss(loss) => loss.time,
+        Record::Notice(notice) => notice.time,
         _ => None,
     };
     let mut statement = transaction.prepare_cached(

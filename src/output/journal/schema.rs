@@ -33,6 +33,12 @@ pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
 /// Creates the database or brings it up to date. One that is not ours to use is left untouched.
 pub fn open_to_write(dir: &Path) -> Result<Connection, Fault> {
+    // Merely opening it to write would put files beside it.
+    if let Err(fault) = open_to_read(dir)
+        && fault.is_refusal()
+    {
+        return Err(fault);
+    }
     // An absolute path is never taken for a URI.
     let mut connection = Connection::open(std::path::absolute(file(dir, ""))?)?;
     // The files beside the database stay, so that users who may only read the folder can read it.

@@ -10,7 +10,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender, bounded};
 use rumqttc::{
     AsyncClient, ConnectReturnCode, ConnectionError, Event, EventLoop, LastWill, MqttOptions,
-    Packet, QoS, StateError, SubscribeFilter, TlsConfiguration, Transport,
+    Packet, QoS, StateError, SubscribeFilter, TlsConfiguration, Transport, mqttbytes,
 };
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::oneshot;
@@ -131,7 +131,10 @@ fn explain(error: &ConnectionError) -> String {
         ConnectionError::MqttState(StateError::AwaitPingResp) | ConnectionError::NetworkTimeout => {
             "the broker does not answer".to_owned()
         }
-        ConnectionError::Io(error) => error.to_string(),
+        ConnectionError::Io(error)
+        | ConnectionError::MqttState(
+            StateError::Io(error) | StateError::Deserialization(mqttbytes::Error::Io(error)),
+        ) => error.to_string(),
         other => other.to_string(),
     }
 }

@@ -69,8 +69,11 @@ impl Mirror {
             let (states, values) =
                 (retained::states(topics, camera), retained::values(topics, camera));
             let changed = states.iter().fold(false, |changed, state| self.set(state) | changed);
-            if changed || values_are_due {
-                values.iter().for_each(|value| _ = self.set(value));
+            for value in &values {
+                let held = self.held.get(&value.topic).and_then(Option::as_deref);
+                if changed || values_are_due || held == Some(b"null") {
+                    self.set(value);
+                }
             }
             let (switch, armed) =
                 (topics.of_camera(name, "armed"), hub.kept.lock().get(name).armed);
@@ -78,7 +81,8 @@ impl Mirror {
                 self.set(&Message::new(switch.clone(), on_off(armed.unwrap_or(true))));
             }
             wanted.extend(states.into_iter().chain(values).map(|message| message.topic));
-            wanted.extend([switch, topics.of_camera(name, "snapshot")]);
+            wanted.insert(switch);
+            wanted.extend(present.snapshots.then(|| topics.of_camera(name, "snapshot")));
         }
         self.describe(topics, present);
         let node = [
@@ -91,7 +95,7 @@ impl Mirror {
             wanted.insert(message.topic);
         }
         self.keep_only(&wanted);
-        for camera in present.cameras.values() {
+        for camera in present.cameras.values().filter(|_| present.snapshots) {
             retained::snapshot(topics, camera).iter().for_each(|snapshot| _ = self.set(snapshot));
         }
     }

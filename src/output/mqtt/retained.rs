@@ -33,7 +33,9 @@ pub fn on_off(on: bool) -> &'static str {
 pub fn states(topics: &Topics, camera: &CameraNow) -> Vec<Message> {
     let (settings, name) = (&camera.settings, &camera.settings.name);
     let online = camera.link == Link::Online;
-    let state = |topic, on| Message::new(topic, if online { on_off(on) } else { UNKNOWN });
+    // On a link that keeps losing frames, an alarm is still true, but quiet proves nothing.
+    let is_known = |on: bool| online && (on || !camera.has_lasting_loss());
+    let state = |topic, on| Message::new(topic, if is_known(on) { on_off(on) } else { UNKNOWN });
     let rules = alarms(settings).into_iter();
     let rules = rules
         .map(|(rule, _)| state(topics.of_rule(name, &rule, "state"), camera.open.contains(&rule)));

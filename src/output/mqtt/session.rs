@@ -148,7 +148,17 @@ impl<'a> Session<'a> {
         let alone = self.unacknowledged == 0;
         let picture = self.mirror.due.pop_front_if(|message| alone && is_snapshot(message));
         let suspect = &mut self.client.suspect;
-        let picture = picture.filter(|it| suspect.get(&it.topic) != Some(&it.payload));
+        let picture = picture.filter(|Message { topic, payload }| {
+            let is_suspect = suspect.get(topic) == Some(payload);
+            if is_suspect {
+                log::warn!(
+                    "mqtt: {topic}: left out a snapshot of {} bytes on which the connection \
+                     ended; the broker may have a lower limit",
+                    payload.len()
+                );
+            }
+            !is_suspect
+        });
         if let Some(picture) = &picture {
             suspect.insert(picture.topic.clone(), picture.payload.clone());
             self.retain(picture)?;

@@ -79,6 +79,8 @@ pub struct Outbox {
     /// Events of this process whose end is still to be journalled.
     open: HashSet<String>,
     journal: JournalState,
+    /// When `journal` last changed.
+    changed: Option<Instant>,
     shelf: Option<Shelf>,
     shelves_before: u32,
     destinations: BTreeMap<String, Destination>,
@@ -137,14 +139,15 @@ impl Outbox {
 
     pub fn set_journal(&mut self, state: JournalState) {
         if std::mem::replace(&mut self.journal, state) != state {
+            self.changed = Some(Instant::now());
             self.release();
         }
     }
 
     /// Whether records have waited for the journal for too long.
     pub fn is_stalled(&self, now: Instant) -> bool {
-        self.journal == JournalState::Writing
-            && self.queue.front().is_some_and(|oldest| now > oldest.since + STALL)
+        let since = self.queue.front().zip(self.changed).map(|(oldest, at)| at.max(oldest.since));
+        self.journal == JournalState::Writing && since.is_some_and(|since| now > since + STALL)
     }
 
     pub fn shelf(&self) -> Option<&Shelf> {
@@ -262,6 +265,10 @@ impl Outbox {
         rows + self.queued_for(name).len() as u64
     }
 
+    pub fn is_delivered(&self) -> bool {
+        self.destinations.keys().all(|name| self.undelivered(name) == 0)
+    }
+
     /// `name` is done with the record at `place`, and with those that it read before it.
     pub fn confirm(&mut self, name: &str, place: Place) {
         match place {
@@ -280,3 +287,6 @@ impl Outbox {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;
