@@ -24,5 +24,6 @@ setup:
 setup-test:
 	@scripts/setup --test
 	@scripts/setup-browser
+	@scripts/setup-broker
 
 -include cross/cross.mk
