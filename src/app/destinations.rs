@@ -121,6 +121,11 @@ impl<'a> Destinations<'a> {
         self.audience.is_behind() || self.evidence.is_behind()
     }
 
+    /// A run whose sources have ended waits for its snapshots and clips, however slow the disk.
+    pub fn is_writing(&self) -> bool {
+        self.evidence.is_writing()
+    }
+
     /// The camera's source has delivered its last frame.
     pub fn source_closed(&mut self, camera: &str) {
         self.evidence.cut(camera);

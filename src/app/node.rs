@@ -141,11 +141,12 @@ impl Node<'_> {
         self.hung_pulses = if hung.is_some() { self.hung_pulses + 1 } else { 0 };
         let progress = self.progress();
         self.out.pulse(&self.engine, || self.cameras.totals(), hung, progress);
-        let pause = if self.cameras.is_changing() { QUICK_PULSE } else { PULSE };
+        let have_ended = self.cameras.have_ended();
+        let pause = if have_ended || self.cameras.is_changing() { QUICK_PULSE } else { PULSE };
         self.next_pulse = Instant::now() + pause;
         match hung {
             Some(stage) if self.hung_pulses >= HUNG.1 => Some(Ending::Hung(stage)),
-            _ => self.cameras.have_ended().then_some(Ending::SourcesEnded),
+            _ => (have_ended && !self.out.is_writing()).then_some(Ending::SourcesEnded),
         }
     }
 

@@ -53,6 +53,10 @@ impl Backlog {
         self.state.lock().bytes > FULL
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.state.lock().shares == 0
+    }
+
     /// False if something still waits at `deadline`.
     pub fn wait(&self, deadline: Instant) -> bool {
         let mut state = self.state.lock();

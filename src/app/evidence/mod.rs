@@ -114,6 +114,10 @@ impl Evidence {
         self.settings.is_some() && self.backlog.is_behind()
     }
 
+    pub fn is_writing(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+
     /// Takes a frame and the records that it caused.
     pub fn observe(&mut self, observation: &Observation, records: &mut [Record]) {
         let camera = &observation.layout.camera.name;

@@ -65,7 +65,7 @@ impl<'a> Muxer<'a> {
         sink.set_property("sync", false);
         sink.set_property("async", false);
 
-        let input = gst::Pad::builder(gst::PadDirection::Src).build();
+        let input = gst::Pad::builder(gst::PadDirection::Src).query_function(answer).build();
         let this = Self { pipeline: gst::Pipeline::new(), input, _file: file };
         this.pipeline.add_many(&chain).map_err(|error| error.to_string())?;
         gst::Element::link_many(&chain).map_err(|error| error.to_string())?;
@@ -109,6 +109,17 @@ impl<'a> Muxer<'a> {
             gst::MessageView::Error(message) => Err(message.error().to_string()),
             _ => Ok(()),
         })
+    }
+}
+
+/// The muxer asks again for every frame until it hears that its input is not live.
+fn answer(pad: &gst::Pad, parent: Option<&gst::Object>, query: &mut gst::QueryRef) -> bool {
+    match query.view_mut() {
+        gst::QueryViewMut::Latency(latency) => {
+            latency.set(false, gst::ClockTime::ZERO, gst::ClockTime::NONE);
+            true
+        }
+        _ => gst::Pad::query_default(pad, parent, query),
     }
 }
 

@@ -31,8 +31,8 @@ impl<T> Order<T> {
 
     /// Takes the next frame in decoding order, and gives back an earlier one.
     pub fn push(&mut self, frame: T, pts: Duration) -> Option<(T, Times)> {
-        // What is shown before the first keyframe needs frames that the clip does not have.
-        let shown = pts.checked_sub(*self.origin.get_or_insert(pts))?;
+        // A camera's time can step back. Its frames stay, since later ones need them.
+        let shown = pts.saturating_sub(*self.origin.get_or_insert(pts));
         self.waiting.push_back((frame, shown));
         if self.waiting.len() > LOOKAHEAD + 1 { self.pop() } else { None }
     }
@@ -46,7 +46,12 @@ impl<T> Order<T> {
             Some(next) => next.saturating_sub(decoded).max(TICK),
             None => self.last.map_or(TICK, |last| last.lasts),
         };
-        Some((frame, *self.last.insert(Times { shown: shown.max(decoded), decoded, lasts })))
+        let mut shown = shown.max(decoded);
+        // A parser takes a repeated time for none, and the muxer then gives up.
+        if self.last.is_some_and(|last| last.shown == shown) {
+            shown += TICK;
+        }
+        Some((frame, *self.last.insert(Times { shown, decoded, lasts })))
     }
 }
 
@@ -77,7 +82,8 @@ mod tests {
     }
 
     #[test]
-    fn frames_of_an_earlier_group_go_and_equal_times_are_pulled_apart() {
-        assert_eq!(times(&[200, 100, 200, 200]), [(0, 0), (1, 1), (2, 2)]);
+    fn times_that_repeat_or_step_back_lose_no_frame_and_are_pulled_apart() {
+        assert_eq!(times(&[200, 100, 200]), [(0, 0), (1, 1), (2, 2)]);
+        assert_eq!(times(&[0, 100, 100, 200]), [(0, 0), (100, 99), (101, 100), (200, 200)]);
     }
 }
