@@ -9,7 +9,7 @@ use crate::model::record::Kind;
 
 /// `dark` and `bright` leave less detail than a cover must, since night is no fault.
 pub const FADED_BELOW: f64 = 0.1;
-pub const BLURRED_BELOW: f64 = 0.45;
+pub const BLURRED_BELOW: f64 = 0.55;
 /// Less than one pixel of the thumbnail.
 pub const FROZEN_BELOW: f64 = 0.000_05;
 /// A contrast, in levels, that shows nothing.
@@ -23,20 +23,25 @@ const STRANGE_BELOW: f64 = 0.15;
 /// A different view with less detail than this is a cover's own.
 const COVER_DETAIL: f64 = 0.5;
 /// The cause that was found last time is given this much leeway, so that it does not flicker.
-const LEEWAY: f64 = 1.35;
+const LEEWAY: f64 = 1.3;
+/// Levels from black or white within which a picture that is whole is about to fade.
+const VERGE: f64 = 40.0;
+/// Shake is the median of this many steps of the picture, so that one knock is none.
+const STEPS: usize = 5;
 
 /// What one inspection says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Diagnosis {
     /// Nothing is wrong, as far as can be told.
     Sound,
-    /// Too little is left to judge the view, yet it is no fault: night, or the picture is changing.
+    /// Too little is left to judge the view, yet it is no fault: night, or the camera shakes.
     Unclear,
     Fault(Kind),
 }
 
 #[derive(Clone, Copy)]
 struct Trace {
+    brightness: f64,
     contrast: f64,
     detail: f64,
 }
@@ -49,6 +54,8 @@ pub struct Diagnostician {
     blindness: Option<Kind>,
     suspect: Option<Kind>,
     shift: Option<[i32; 2]>,
+    /// How far the picture went between the last inspections, as shares of its longer side.
+    steps: [f64; STEPS],
 }
 
 impl Diagnostician {
@@ -58,6 +65,7 @@ impl Diagnostician {
     }
 
     pub fn diagnose(&mut self, seen: &HealthMeasurement, size: Size, depth: Depth) -> Diagnosis {
+        self.follow(seen.comparison.and_then(|it| it.shift), size);
         self.blindness = self.is_blind(seen).then(|| self.kind_of_blindness(seen, depth));
         let diagnosis = match self.blindness {
             Some(kind @ (Kind::Dark | Kind::Bright)) => {
@@ -74,10 +82,23 @@ impl Diagnostician {
             },
         };
         self.suspect = if let Diagnosis::Fault(kind) = diagnosis { Some(kind) } else { None };
-        self.shift = seen.comparison.and_then(|it| it.shift);
-        self.traces.push_front(Trace { contrast: seen.contrast, detail: seen.detail });
+        let &HealthMeasurement { brightness, contrast, detail, .. } = seen;
+        self.traces.push_front(Trace { brightness, contrast, detail });
         self.traces.truncate(3);
         diagnosis
+    }
+
+    fn follow(&mut self, shift: Option<[i32; 2]>, size: Size) {
+        let Some([x, y]) = shift else { return };
+        let [last_x, last_y] = self.shift.replace([x, y]).unwrap_or([x, y]);
+        self.steps.rotate_right(1);
+        self.steps[0] = shift_share([x - last_x, y - last_y], size);
+    }
+
+    fn shake(&self) -> f64 {
+        let mut steps = self.steps;
+        steps.sort_by(f64::total_cmp);
+        steps[STEPS / 2]
     }
 
     fn leeway(&self, kind: Kind) -> f64 {
@@ -91,7 +112,8 @@ impl Diagnostician {
         if outlined && seen.contrast >= FLAT * leeway {
             return false;
         }
-        let strange = !outlined && view.recognised < STRANGE_BELOW * leeway;
+        let strange =
+            !outlined && (view.recognised < STRANGE_BELOW * leeway || seen.contrast < FLAT);
         let least = if strange { COVER_DETAIL / self.leeway(Kind::Moved) } else { BLIND_BELOW };
         seen.detail < least * leeway
     }
@@ -121,30 +143,35 @@ impl Diagnostician {
         let step = last.contrast - seen.contrast;
         let (step_before, first_step) = (contrast(1) - contrast(0), contrast(2) - contrast(1));
         let slowly = step <= FLAT / 2.0;
-        let evenly = step <= 2.0 * step_before && first_step >= step_before / 3.0;
+        // A cover that slides on takes the detail first, and a fade takes the contrast first.
+        let sliding = last.detail < COVER_DETAIL && last.contrast > 4.0 * FLAT;
+        let evenly = step <= 2.0 * step_before && first_step >= step_before / 3.0 && !sliding;
         let dwindled = self.traces.iter().all(|it| it.detail < seen.detail + BLIND_BELOW);
-        dwindled && step <= last.contrast / 4.0 || seen.contrast < 2.0 * FLAT && (slowly || evenly)
+        dwindled && step <= last.contrast / 4.0
+            || seen.contrast < 2.0 * FLAT && (slowly || evenly || self.was_on_the_verge())
+    }
+
+    /// Whether the whole picture was just seen on its way into black or white.
+    fn was_on_the_verge(&self) -> bool {
+        let margin = |trace: &Trace| trace.brightness.min(f64::from(u8::MAX) - trace.brightness);
+        self.traces.iter().zip(self.traces.iter().skip(1)).any(|(later, earlier)| {
+            later.detail >= 0.8 && margin(later) < VERGE.min(margin(earlier) - 2.0 * FLAT)
+        })
     }
 
     fn of_view(&self, view: Comparison, size: Size) -> Diagnosis {
         let (moved, blurred) = (self.leeway(Kind::Moved), self.leeway(Kind::Blurred));
-        if let Some(shift) = view.shift {
-            let distance = shift_share(shift, size);
-            if distance > MOVED_ABOVE / moved {
-                // A shaking camera is somewhere else at every look.
-                let jump =
-                    |last: [i32; 2]| shift_share([shift[0] - last[0], shift[1] - last[1]], size);
-                let allowed = (distance - MOVED_ABOVE).max(MOVED_ABOVE / 3.0);
-                return match self.shift.is_none_or(|last| jump(last) <= allowed) {
-                    true => Diagnosis::Fault(Kind::Moved),
-                    false => Diagnosis::Unclear,
-                };
-            }
+        let excess = view.shift.map_or(0.0, |shift| shift_share(shift, size)) - MOVED_ABOVE / moved;
+        if excess > self.shake() {
+            return Diagnosis::Fault(Kind::Moved);
         }
         let outlined = view.outline >= SAME_OUTLINE * moved / blurred;
         let soft = view.sharpness.is_some_and(|sharpness| sharpness < BLURRED_BELOW * blurred);
-        if soft && outlined {
+        // Outlines are compared in place, so those of a shaking camera do not match.
+        if soft && (outlined || view.shift.is_some_and(|shift| shift != [0, 0])) {
             Diagnosis::Fault(Kind::Blurred)
+        } else if excess > 0.0 {
+            Diagnosis::Unclear
         } else if !outlined && view.recognised < STRANGE_BELOW * moved {
             Diagnosis::Fault(Kind::Moved)
         } else {
