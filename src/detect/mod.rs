@@ -7,6 +7,8 @@ mod health;
 mod motion;
 mod rule;
 mod scale;
+#[cfg(test)]
+mod tests;
 mod trigger;
 mod watcher;
 

@@ -53,3 +53,33 @@ impl Stored {
         Ok(Self { depth, thumbnail: Image { data, size: THUMBNAIL } })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(depth: Depth) -> Stored {
+        Stored { depth, thumbnail: Image::from_fn(THUMBNAIL, |x, y| (x + 256 * y) as u16) }
+    }
+
+    #[test]
+    fn version_one_keeps_its_layout_and_is_read_back() {
+        for (depth, bits) in [(Depth::Levels, 8), (Depth::Counts, 16)] {
+            let view = stored(depth).encode();
+            assert_eq!(view.0[..10], [b'T', b'W', b'R', b'V', 1, bits, 0, 0, 1, 0]);
+            assert_eq!((view.0.len(), Stored::decode(&view)), (38_438, Ok(stored(depth))));
+        }
+    }
+
+    #[test]
+    fn a_damaged_or_newer_view_is_refused() {
+        let decode = |bytes: &[u8]| Stored::decode(&ReferenceView(bytes.into()));
+        let mut bytes = stored(Depth::Levels).encode().0.to_vec();
+        assert_eq!(decode(&bytes[..9]), Err(Refusal::Damaged));
+        bytes[4] = 2;
+        assert_eq!(decode(&bytes), Err(Refusal::Damaged));
+        bytes.truncate(bytes.len() - 32);
+        bytes.extend(Sha256::digest(&bytes));
+        assert_eq!(decode(&bytes), Err(Refusal::Version(2)));
+    }
+}
