@@ -125,6 +125,9 @@ impl Fault {
             (_, Some(StreamError::TypeNotFound | StreamError::WrongType)) => {
                 explained(Reason::NoVideo, "it is not a video or a picture")
             }
+            _ if name == "rtspsrc" && said.contains("No supported stream") => {
+                explained(Reason::NoVideo, "it offers no video, or none over this transport")
+            }
             _ if name == "qtdemux" && cause.contains("no known streams") => explained(
                 Reason::NoVideo,
                 "it has no index, as when its recorder stopped without finishing it",

@@ -84,6 +84,9 @@ impl Plugger {
         }
         if let Some(pad) = input.filter(|_| elements::is_video_decoder(element)) {
             probes::limit_size(&pad, &self.flow);
+            // libav keeps a directly rendered frame mapped, so GStreamer copies it to new memory.
+            // The copy that it makes otherwise goes to a pool.
+            set_if_present(element, "direct-rendering", false);
             if gates_own_decoder && element.name() != OUR_DECODER {
                 let gate = probes::gate(&pad, &self.flow);
                 *self.own_gate.lock() = gate.map(|gate| (pad.downgrade(), gate));
@@ -297,7 +300,7 @@ fn sink(
     set_if_present(&element, "max-buffers", FRAMES_IN_SINK);
     pipeline.add(&element).map_err(|error| Reason::Failed.because(error.to_string()))?;
     for pad in element.sink_pads() {
-        probes::accept_any_strides(&pad, flow);
+        probes::accept_any_strides(&pad);
         probes::limit_size(&pad, flow);
         if obeys_rotation {
             probes::read_rotation(&pad, flow);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use gst::{PadProbeData, PadProbeId, PadProbeReturn, PadProbeType};
 use gstreamer as gst;
 use gstreamer::prelude::*;
-use gstreamer_video::{VideoBufferPool, VideoInfo, VideoMeta};
+use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 
 use super::elements;
@@ -204,23 +204,15 @@ pub fn discard(pad: &gst::Pad, ended: impl Fn() + Send + Sync + 'static) {
 }
 
 /// Tells decoders that any strides will do. Otherwise they copy each frame to remove its padding.
-pub fn accept_any_strides(pad: &gst::Pad, flow: &Arc<Flow>) {
-    let flow = flow.clone();
-    pad.add_probe(PadProbeType::QUERY_DOWNSTREAM | PadProbeType::PUSH, move |_, info| {
-        let Some(gst::QueryViewMut::Allocation(query)) = info.query_mut().map(|it| it.view_mut())
-        else {
-            return PadProbeReturn::Ok;
-        };
-        query.add_allocation_meta::<VideoMeta>(None);
-        // Without a pool of ours, libav still copies frames whose coded size is larger than their
-        // picture, as that of 1080p H.264 is.
-        if let (Some(caps), true) = query.get()
-            && let Ok(frames) = VideoInfo::from_caps(caps)
-            && flow.state().way.is_none()
-        {
-            query.add_allocation_pool(Some(&VideoBufferPool::new()), frames.size() as u32, 0, 0);
+pub fn accept_any_strides(pad: &gst::Pad) {
+    pad.add_probe(PadProbeType::QUERY_DOWNSTREAM | PadProbeType::PUSH, |_, info| {
+        match info.query_mut().map(|query| query.view_mut()) {
+            Some(gst::QueryViewMut::Allocation(query)) => {
+                query.add_allocation_meta::<VideoMeta>(None);
+                PadProbeReturn::Handled
+            }
+            _ => PadProbeReturn::Ok,
         }
-        PadProbeReturn::Handled
     });
 }
 

@@ -162,7 +162,10 @@ fn network(
                 source.set_property_from_str("protocols", protocols(settings.transport));
             }
             source.set_property("latency", RTSP_LATENCY);
-            source.set_property("tcp-timeout", settings.first_frame_timeout.as_micros() as u64);
+            // The waits for an answer and for a first UDP packet must outlast ours.
+            for property in ["tcp-timeout", "timeout"] {
+                source.set_property(property, 2 * settings.first_frame_timeout.as_micros() as u64);
+            }
             take_first_video(&source);
         }
         "souphttpsrc" if Kind::of_url(url) == Kind::Camera => {

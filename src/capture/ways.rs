@@ -58,19 +58,7 @@ impl Ways {
         }
         flow.state().way = None;
         let decoder = elements::software_decoder(caps).ok_or_else(|| Fault::no_decoder(caps))?;
-        let wanted = match flow.camera.settings.decode {
-            // Each further thread holds one frame back, which would be one keyframe.
-            Decode::Keyframes => 1,
-            Decode::All if flow.state().nature.is_live() => {
-                elements::size_of(caps).map_or(1, |size| size.area().div_ceil(PIXELS_PER_THREAD))
-            }
-            Decode::All => MOST_THREADS,
-        };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        elements::set_if_present(&decoder, "max-threads", wanted.clamp(1, cores.min(MOST_THREADS)));
-        if wanted > 1 && elements::factory_name(&decoder).starts_with("avdec_") {
-            elements::set_if_present(&decoder, "thread-type", "frame+slice");
-        }
+        share_out(&decoder, flow.camera.settings.decode, flow.state().nature.is_live());
         Ok(vec![decoder])
     }
 
@@ -112,6 +100,31 @@ impl Ways {
             answer("try")
         });
     }
+}
+
+/// Sets a software decoder's threads each time that it learns the size of its frames.
+fn share_out(decoder: &gst::Element, decode: Decode, live: bool) {
+    let Some(input) = decoder.static_pad("sink") else { return };
+    input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, move |pad, info| {
+        if let Some(gst::EventView::Caps(caps)) = info.event().map(|event| event.view())
+            && let Some(decoder) = pad.parent_element()
+        {
+            let wanted = match decode {
+                // Each further thread holds one frame back, which would be one keyframe.
+                Decode::Keyframes => 1,
+                Decode::All if live => elements::size_of(caps.caps())
+                    .map_or(1, |size| size.area().div_ceil(PIXELS_PER_THREAD)),
+                Decode::All => MOST_THREADS,
+            };
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let threads = wanted.clamp(1, cores.min(MOST_THREADS));
+            elements::set_if_present(&decoder, "max-threads", threads);
+            if threads > 1 && elements::factory_name(&decoder).starts_with("avdec_") {
+                elements::set_if_present(&decoder, "thread-type", "frame+slice");
+            }
+        }
+        gst::PadProbeReturn::Ok
+    });
 }
 
 fn first_willing<'a>(

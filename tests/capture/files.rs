@@ -6,6 +6,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 
 use crate::rig::*;
+use crate::support::Running;
 use crate::support::camera::Scene;
 
 const H264: &str = "-c:v libx264 -preset veryfast -g 5 -sc_threshold 0";
@@ -77,7 +78,8 @@ fn another_codec_depth_or_range_gives_the_same_events() {
     let outputs: String =
         encodings.iter().map(|(file, options)| format!(" {options} {file}")).collect();
     folder.ffmpeg(&format!("-i master.nut {outputs}"));
-    let rules = "health = false\nsize = '80x60'\ntile = 8\n[[camera.rule]]\nkind = 'motion'\n[[camera.rule]]\nkind = 'range'\nrange = '245..255'\nabove = 0.04";
+    let rules = "health = false\nsize = '80x60'\ntile = 8\n[[camera.rule]]\nkind = 'motion'\n\
+                 [[camera.rule]]\nkind = 'range'\nrange = '245..255'\nabove = 0.04";
     let config: String =
         encodings.iter().map(|(file, _)| camera(stem(file), file, rules)).collect();
     folder.write("all.toml", config);
@@ -209,10 +211,7 @@ fn fps_and_keyframes_pick_frames_without_changing_them() {
     ];
     for (file, key, step) in cases {
         let config = camera("all", file, rule) + &camera("some", file, &format!("{key}\n{rule}"));
-        let records = crate::support::Running::start(&mut folder.watch(&config))
-            .finish()
-            .succeeded()
-            .records();
+        let records = Running::start(&mut folder.watch(&config)).finish().succeeded().records();
         let picked: Vec<_> = contents(&records, "all").into_iter().step_by(step).collect();
         assert_eq!(
             (contents(&records, "some"), picked.len()),
@@ -221,6 +220,17 @@ fn fps_and_keyframes_pick_frames_without_changing_them() {
         );
         assert_eq!(of(&records, "some", "summary")[0]["dropped"], 0);
     }
+}
+
+#[test]
+fn decoding_allocates_no_memory_per_frame() {
+    let folder = Folder::new();
+    folder.film(&format!("{H264} clip.mp4"));
+    let mut command = folder.command(&["clip.mp4", "--range", "1..255"]);
+    let run = Running::start(command.env("GST_DEBUG", "GST_PERFORMANCE:5")).finish();
+    let log = run.succeeded().stderr;
+    assert!(log.contains("GST_PERFORMANCE"), "the library reports its copies");
+    assert_eq!(log.lines().find(|line| line.contains("_sysmem_copy")), None);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use gstreamer::prelude::*;
 use crate::capture::elements;
 
 /// How long queues and encoders get to drain, and then muxers to write their index.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(600), Duration::from_secs(1)];
+const PATIENCE: [Duration; 2] = [Duration::from_millis(600), Duration::from_secs(5)];
 
 /// What one camera's earlier pipelines have recorded.
 #[derive(Default)]
@@ -101,7 +101,9 @@ pub fn finish(pipeline: &gst::Pipeline, ended: &Receiver<()>) {
         return;
     }
     // A source that hangs may keep this call, too, from returning.
-    pipeline.call_async(|pipeline| drop(pipeline.send_event(gst::event::Eos::new())));
+    pipeline.call_async(|pipeline| {
+        pipeline.send_event(gst::event::Eos::new());
+    });
     if ended.recv_timeout(PATIENCE[0]).is_ok() {
         return;
     }
