@@ -38,7 +38,8 @@ pub fn describe(info: &VideoInfo, strides: &[i32]) -> Option<Format> {
     }
     let component = |index: usize| Component {
         plane: layout.plane()[index] as usize,
-        offset: layout.poffset()[index] as usize,
+        // GStreamer's table puts the Cr of P010 and its kin one byte in, not one word.
+        offset: (layout.poffset()[index] as usize).next_multiple_of(sample.bytes()),
         stride: strides[layout.plane()[index] as usize] as usize,
         step: layout.pixel_stride()[index] as usize,
         size: Size::new(info.comp_width(index as u8), info.comp_height(index as u8)),
@@ -170,5 +171,19 @@ impl Conversion {
 impl Drop for Conversion {
     fn drop(&mut self) {
         let _ = self.pool.set_active(false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn interleaved_chroma_words_lie_a_word_apart() {
+        gst::init().unwrap();
+        let info = VideoInfo::builder(VideoFormat::P01010le, 64, 48).build().unwrap();
+        let format = describe(&info, info.stride()).unwrap();
+        let places = format.components().iter().map(|it| (it.plane, it.offset, it.step));
+        assert_eq!(Vec::from_iter(places), [(0, 0, 2), (1, 0, 4), (1, 2, 4)]);
     }
 }
