@@ -17,7 +17,7 @@ KIT = Path(__file__).resolve().parent
 EXPECTED = KIT / "expected.json"
 GREY16 = "rawvideoparse format=gray16-le width=160 height=120 framerate=9/1"
 # The one camera that NVDEC must leave to software.
-IN_SOFTWARE = {"odd-jpeg"}
+IN_SOFTWARE = "odd-jpeg"
 
 Digests = dict[str, dict[str, str]]
 
@@ -59,7 +59,7 @@ def run(arguments: list[str], backend: str, wrapper: list[str]) -> tuple[Digests
 def agrees(name: str, arguments: list[str], expected: Digests, wrapper: list[str]) -> bool:
     found, log = run(arguments, "cuda", wrapper)
     wrong = sorted(camera for camera in expected.keys() | found.keys() if expected.get(camera) != found.get(camera))
-    fallbacks = [line for line in log.splitlines() if "nvdec" in line and not any(it in line for it in IN_SOFTWARE)]
+    fallbacks = [line for line in log.splitlines() if "nvdec" in line and IN_SOFTWARE not in line]
     count = sum(int(digest.split()[0]) for camera in found.values() for digest in camera.values())
     print(f"{'FAILED' if wrong or fallbacks else 'equal '}  {name}: {len(found)} cameras, {count} records")
     for camera in wrong:

@@ -1,14 +1,19 @@
 //! NVIDIA's decoder on a discrete GPU, delivering `memory:CUDAMemory` in the engine's context.
 
 mod gstcuda;
+mod range;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
 use self::gstcuda::SharedContext;
 use super::accelerator::Accelerator;
+use super::elements;
 use crate::engine::Gpu;
-use crate::engine::frame::{Format, Memory};
+use crate::engine::frame::{Colours, Format, LumaRange, Memory};
 
 /// The name of this way.
 pub const NVDEC: &str = "nvdec";
@@ -23,15 +28,18 @@ const DECODERS: [(&str, &str); 5] = [
     ("video/x-av1", "nvav1dec"),
 ];
 
-pub struct Nvdec(Result<SharedContext, String>);
+pub struct Nvdec {
+    context: Result<SharedContext, String>,
+    is_full_range: Arc<AtomicBool>,
+}
 
 impl Nvdec {
     pub fn new(gpu: &Gpu) -> Self {
-        Self(SharedContext::of(gpu))
+        Self { context: SharedContext::of(gpu), is_full_range: Arc::default() }
     }
 
     fn context(&self) -> Result<&SharedContext, String> {
-        self.0.as_ref().map_err(String::clone)
+        self.context.as_ref().map_err(String::clone)
     }
 }
 
@@ -47,6 +55,13 @@ impl Accelerator for Nvdec {
     fn prepare(&self, pipeline: &gst::Pipeline) -> Result<(), String> {
         // A bin hands its contexts to the elements that join it later, too.
         pipeline.set_context(self.context()?.for_elements());
+        let is_full = self.is_full_range.clone();
+        elements::for_each(pipeline, move |element| {
+            let is_ours = DECODERS.iter().any(|(_, name)| elements::factory_name(element) == *name);
+            if let Some(input) = element.static_pad("sink").filter(|_| is_ours) {
+                follow_range(&input, is_full.clone());
+            }
+        });
         Ok(())
     }
 
@@ -65,6 +80,9 @@ impl Accelerator for Nvdec {
         if !factory.can_sink_any_caps(&gst::Caps::from(stream)) {
             return Err(format!("the stream's size or profile is beyond {name} on this GPU"));
         }
+        if elements::size_of(encoded).is_some_and(|size| (size.width | size.height) % 2 == 1) {
+            return Err("it would stretch frames of an odd width or height".into());
+        }
         Ok(vec![factory.create().build().map_err(|cause| format!("{name}: {cause}"))?])
     }
 
@@ -78,6 +96,27 @@ impl Accelerator for Nvdec {
     }
 
     fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
-        self.context()?.map(sample)
+        let (mut format, memory) = self.context()?.map(sample)?;
+        if let Colours::Yuv { range, .. } = &mut format.colours
+            && self.is_full_range.load(Ordering::Relaxed)
+        {
+            *range = LumaRange::Full;
+        }
+        Ok((format, memory))
     }
+}
+
+fn follow_range(input: &gst::Pad, is_full: Arc<AtomicBool>) {
+    input.add_probe(gst::PadProbeType::BUFFER, move |pad, info| {
+        if let Some(buffer) = info.buffer()
+            && !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT)
+            && let (Some(caps), Ok(frame)) = (pad.current_caps(), buffer.map_readable())
+            && let Some(stream) = caps.structure(0)
+            && let Some(found) =
+                range::is_full_by_frame(stream, &frame).or_else(|| range::is_full_by_caps(stream))
+        {
+            is_full.store(found, Ordering::Relaxed);
+        }
+        gst::PadProbeReturn::Ok
+    });
 }

@@ -1,0 +1,110 @@
+//! Reads from the encoded stream whether its luma has the full range. GStreamer's parsers and
+//! NVIDIA's decoders drop that flag unless the stream also describes its colours.
+
+use gstreamer as gst;
+use gstreamer_video::{VideoColorRange, VideoColorimetry};
+use h264_reader::avcc::AvcDecoderConfigurationRecord;
+use h264_reader::nal::sps::SeqParameterSet;
+use h264_reader::nal::{Nal, RefNal};
+use scuffle_h265::{HEVCDecoderConfigurationRecord, SpsNALUnit};
+
+const H264: &str = "video/x-h264";
+const H265: &str = "video/x-h265";
+/// Parameter sets come first in a keyframe.
+const SEARCHED_BYTES: usize = 4096;
+
+/// `None` if the caps do not tell.
+pub fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
+    let tag = stream.get::<&str>("colorimetry").ok().and_then(|tag| tag.parse().ok());
+    let tagged = tag.map(|tag: VideoColorimetry| tag.range() == VideoColorRange::Range0_255);
+    is_full_by_codec_data(stream).or(tagged)
+}
+
+fn is_full_by_codec_data(stream: &gst::StructureRef) -> Option<bool> {
+    let data = stream.get::<&gst::BufferRef>("codec_data").ok()?.map_readable().ok()?;
+    match stream.name().as_str() {
+        H264 => {
+            let record = AvcDecoderConfigurationRecord::try_from(&data[..]).ok()?;
+            record.sequence_parameter_sets().flatten().find_map(|unit| is_full(H264, unit))
+        }
+        H265 => {
+            let record = HEVCDecoderConfigurationRecord::demux(&data[..]).ok()?;
+            record.arrays.iter().flat_map(|it| &it.nalus).find_map(|unit| is_full(H265, unit))
+        }
+        _ => None,
+    }
+}
+
+/// `None` unless the frame is part of a byte stream and has a sequence parameter set.
+pub fn is_full_by_frame(stream: &gst::StructureRef, frame: &[u8]) -> Option<bool> {
+    stream.get::<&str>("stream-format").ok().filter(|&format| format == "byte-stream")?;
+    let head = &frame[..frame.len().min(SEARCHED_BYTES)];
+    let starts: Vec<_> = (3..=head.len()).filter(|&at| head[..at].ends_with(&[0, 0, 1])).collect();
+    starts.windows(2).find_map(|pair| {
+        let unit = &head[pair[0]..pair[1] - 1];
+        is_full(stream.name(), &unit[..=unit.iter().rposition(|&byte| byte != 0)?])
+    })
+}
+
+fn is_full(codec: &str, unit: &[u8]) -> Option<bool> {
+    match (codec, unit.first()?) {
+        (H264, header) if header & 31 == 7 => {
+            let set = SeqParameterSet::from_bits(RefNal::new(unit, &[], true).rbsp_bits()).ok()?;
+            let signal = set.vui_parameters.and_then(|usability| usability.video_signal_type);
+            Some(signal.is_some_and(|signal| signal.video_full_range_flag))
+        }
+        (H265, header) if header >> 1 == 33 => {
+            let usability = SpsNALUnit::parse(unit).ok()?.rbsp.vui_parameters;
+            Some(usability.is_some_and(|it| it.video_signal_type.video_full_range_flag))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use gstreamer::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_range_is_found_in_both_codecs_and_both_stream_formats() {
+        gst::init().unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        for (codec, pixels) in
+            [264, 265].into_iter().flat_map(|it| [(it, "yuv420p"), (it, "yuvj420p")])
+        {
+            let clip = folder.path().join(format!("{codec}{pixels}.mp4"));
+            let options = format!(
+                "-v error -f lavfi -i testsrc=d=0.1:s=64x64 -pix_fmt {pixels} -c:v libx{codec}"
+            );
+            assert!(
+                Command::new("ffmpeg")
+                    .args(options.split(' '))
+                    .arg(&clip)
+                    .output()
+                    .unwrap()
+                    .status
+                    .success()
+            );
+            for format in ["byte-stream", if codec == 264 { "avc" } else { "hev1" }] {
+                let line = format!(
+                    "filesrc location={clip:?} ! qtdemux ! h{codec}parse \
+                     ! video/x-h{codec},stream-format={format},alignment=au ! appsink name=out"
+                );
+                let pipeline = gst::parse::launch(&line).unwrap().downcast::<gst::Bin>().unwrap();
+                pipeline.set_state(gst::State::Playing).unwrap();
+                let sample: gst::Sample =
+                    pipeline.by_name("out").unwrap().emit_by_name("pull-sample", &[]);
+                pipeline.set_state(gst::State::Null).unwrap();
+
+                let stream = sample.caps().unwrap().structure(0).unwrap();
+                let frame = sample.buffer().unwrap().map_readable().unwrap();
+                let found = is_full_by_frame(stream, &frame).or(is_full_by_caps(stream));
+                assert_eq!(found, Some(pixels == "yuvj420p"), "{line}");
+            }
+        }
+    }
+}
