@@ -65,7 +65,9 @@ pub fn main() -> ExitCode {
         error.exit_status()
     });
     log::logger().flush();
-    status.into()
+    // Pipelines may still be stopping, and the exit handlers of NVIDIA's libraries crash under them.
+    let _ = std::io::Write::flush(&mut std::io::stdout());
+    signal_hook::low_level::exit(status.into())
 }
 
 /// Gives the exit status, which is not 0 if a failure has been reported already.

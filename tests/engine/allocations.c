@@ -1,13 +1,12 @@
-// Preloaded into the program: counts the allocations that are large enough to hold pixels.
-#include <stdatomic.h>
-#include <stdio.h>
+// Preloaded into the program: reports each allocation that is large enough to hold pixels.
+#include <unistd.h>
 
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t);
 
-static atomic_int large;
-
-static void note(size_t bytes) { large += bytes >= 16384; }
+static void note(size_t bytes) {
+    if (bytes >= 16384 && write(2, "large\n", 6) != 6) _exit(1);
+}
 
 void *malloc(size_t bytes) { return note(bytes), __libc_malloc(bytes); }
 void *calloc(size_t count, size_t each) { return note(count * each), __libc_calloc(count, each); }
@@ -18,5 +17,3 @@ int posix_memalign(void **block, size_t alignment, size_t bytes) {
     *block = __libc_memalign(alignment, bytes);
     return *block ? 0 : 12;
 }
-
-__attribute__((destructor)) static void report(void) { fprintf(stderr, "large allocations: %d\n", large); }
