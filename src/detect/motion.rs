@@ -30,6 +30,8 @@ pub struct Verdict {
 pub struct MotionJudge {
     /// The latest frame of the present scene change, and the threshold that its first one passed.
     change: Option<(MediaTime, u32)>,
+    /// The watched pixels of the fullest tile and of all, which stay the same.
+    watched: Option<(u32, u32)>,
 }
 
 impl MotionJudge {
@@ -47,21 +49,34 @@ impl MotionJudge {
         }
         self.change.take_if(|(latest, _)| pts.since(*latest) >= SCENE_RELEASE);
 
+        let (fullest, watched) = *(self.watched)
+            .get_or_insert_with(|| (areas.iter().copied().max().unwrap_or(0), areas.iter().sum()));
         // By the fullest tile, not by each: a sliver at a zone's edge must not fire on a few
         // pixels, and a zone that is all slivers must still be able to.
-        let enough = (areas.iter().max().unwrap_or(&0) / 7).clamp(1, ENOUGH);
-        let moves = |&tile: &u32| self.change.is_none() && counts[tile as usize] >= enough;
-        let active: Vec<u32> = (0..counts.len() as u32).filter(moves).collect();
+        let enough = (fullest / 7).clamp(1, ENOUGH);
+        let active = if self.change.is_none() { reaching(counts, enough) } else { Vec::new() };
         let moving: u32 = active.iter().map(|&tile| counts[tile as usize]).sum();
         let threshold = self.change.map_or(Scene::MOST, |(_, threshold)| threshold);
         Verdict {
-            value: f64::from(moving) / f64::from(areas.iter().sum::<u32>().max(1)),
+            value: f64::from(moving) / f64::from(watched.max(1)),
             active,
             scene_changing: self.change.is_some(),
             scene_value: f64::from(scene.changed) / 1000.0,
             scene_threshold: f64::from(threshold) / 1000.0,
         }
     }
+}
+
+/// The tiles with at least `enough`. Most have none, so they are passed over in groups.
+fn reaching(counts: &[u32], enough: u32) -> Vec<u32> {
+    const GROUP: usize = 16;
+    let mut tiles = Vec::with_capacity(4 * GROUP);
+    for (first, group) in (0..).step_by(GROUP).zip(counts.chunks(GROUP)) {
+        if group.iter().fold(0, |bits, count| bits | count) >= enough {
+            tiles.extend((first..).zip(group).filter(|&(_, &n)| n >= enough).map(|(tile, _)| tile));
+        }
+    }
+    tiles
 }
 
 #[cfg(test)]

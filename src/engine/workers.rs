@@ -9,8 +9,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::model::error::Error;
 
-/// Analysis costs a tenth of software decoding, so more workers would find nothing to do.
-const MOST_WORKERS: usize = 8;
+/// More would find nothing to do: decoding sets the pace long before.
+const MOST_WORKERS: usize = 16;
 
 #[derive(Clone)]
 pub struct Workers(Arc<ThreadPool>);
