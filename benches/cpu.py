@@ -103,9 +103,9 @@ class Bench:
         return self.work / name
 
     def analysis(self) -> None:
-        command = [self.tilewatch, "bench", "--backend", "cpu", "--cameras", 1, "--json", self.clip]
+        command = [self.tilewatch, "bench", "--backend", "cpu", "--cameras", 1, "--analysis-only", "--json", self.clip]
         report = json.loads(subprocess.check_output(words(command), stderr=subprocess.DEVNULL))
-        ours, copy = report["analysis"][0]["cpu_us_per_frame"], report["ceilings"]["copy_us"]
+        ours, copy = report["analysis"][0]["cpu_us_per_frame"], report["copies"]["host_us"]
         show(ours <= 4 * copy, f"analysis: {ours:.0f} us of CPU a frame, {ours / copy:.2f} copies of {copy:.0f} us")
 
     def file(self) -> None:

@@ -14,8 +14,8 @@ def output(*command: object) -> str:
     return subprocess.check_output([str(word) for word in command], text=True, timeout=240)
 
 
-def bench(cameras: int) -> Any:
-    line = output(KIT / "tilewatch", "bench", "--backend", "cuda", "--json", "--cameras", cameras, CLIP)
+def bench(cameras: int, *flags: str) -> Any:
+    line = output(KIT / "tilewatch", "bench", "--backend", "cuda", "--json", "--seconds=2", f"--cameras={cameras}", *flags, CLIP)
     print(line.strip())
     report = json.loads(line)
     if report["video"]["decoder"] != "nvdec":
@@ -44,9 +44,9 @@ def main() -> None:
     met = live["dropped"] == 0 and live["delay_p99_ms"] <= 5
     show(met, f"48 live: {live['dropped']} dropped, {live['delay_p99_ms']:.2f} ms at the 99th percentile")
 
-    report = bench(64)
+    report = bench(64, "--analysis-only")
     _, pinned, device = report["analysis"]
-    share = pinned["frames_per_second"] * report["ceilings"]["upload_us"] / 1e6
+    share = pinned["frames_per_second"] * report["copies"]["upload_us"] / 1e6
     show(share >= 0.85, f"pinned frames: {share:.0%} of the bare upload rate")
     show(pinned["overlap"] > 0, f"uploads run during {pinned['overlap']:.0%} of the kernels' time")
     ours, theirs = 1e6 / device["frames_per_second"], float(output(KIT / "npp_resize"))

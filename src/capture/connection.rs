@@ -1,6 +1,7 @@
 //! One pipeline, from its start to its end. A broken one is never repaired.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -143,6 +144,7 @@ impl Connection {
         flow.close();
         let (done, down) = channel::bounded(0);
         let stopping = pipeline.clone();
+        STOPPING.fetch_add(1, Ordering::Relaxed);
         let stopper = spawn("stop", move || {
             let _ = starter.join();
             if flow.state().watchdog.has_heard() {
@@ -150,12 +152,24 @@ impl Connection {
             }
             let _ = stopping.set_state(gst::State::Null);
             drop((stopping, flow));
+            STOPPING.fetch_sub(1, Ordering::Relaxed);
             drop(done);
         });
         if stopper.is_err() {
             let _ = pipeline.set_state(gst::State::Null);
+            STOPPING.fetch_sub(1, Ordering::Relaxed);
         }
         down
+    }
+}
+
+/// How many pipelines are being taken down.
+static STOPPING: AtomicUsize = AtomicUsize::new(0);
+
+/// Waits for the pipelines that a run has left stopping.
+pub fn wait_for_pipelines(deadline: Instant) {
+    while STOPPING.load(Ordering::Relaxed) > 0 && Instant::now() < deadline {
+        std::thread::sleep(Duration::from_millis(20));
     }
 }
 

@@ -44,6 +44,7 @@ use parking_lot::Mutex;
 
 use self::camera::Camera;
 pub use self::camera::Stream;
+pub use self::connection::wait_for_pipelines;
 pub use self::fault::{Fault, Reason};
 pub use self::nvdec::NVDEC;
 use self::supervisor::Supervisor;

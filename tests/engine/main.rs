@@ -83,7 +83,7 @@ fn more_frames_take_no_more_allocations_of_pixel_memory() {
             cuda_double::install(&mut command, "delay=0").env("LD_PRELOAD", &counter),
         )
         .finish();
-        finished.succeeded().stderr.split_whitespace().last().unwrap().parse::<u32>().unwrap()
+        finished.succeeded().stderr.matches("large\n").count()
     };
     for backend in ["cpu", "cuda"] {
         let (few, many) = (count(backend, 20), count(backend, 120));
@@ -121,7 +121,7 @@ fn the_benchmark_reports_figures_that_follow_from_each_other() {
             && number("/live/delay_median_ms") <= number("/live/delay_p99_ms")
     );
     let decoder_is_slower =
-        number("/ceilings/decoder/frames_per_second") <= number("/analysis/0/frames_per_second");
+        number("/decoding/frames_per_second") <= number("/analysis/0/frames_per_second");
     assert_eq!(report["bottleneck"] == "decoder", decoder_is_slower);
     assert_eq!(report["analysis"][0]["stages"].as_array().unwrap().len(), 4);
 }

@@ -31,7 +31,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Finished {
 
 /// Runs ffmpeg, to make a test's own footage.
 pub fn ffmpeg(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) {
-    let status = Command::new("ffmpeg").args(["-nostdin", "-v", "error", "-y"]).args(arguments).status();
+    let status =
+        Command::new("ffmpeg").args(["-nostdin", "-v", "error", "-y"]).args(arguments).status();
     assert!(status.expect("ffmpeg is installed").success());
 }
 
@@ -54,7 +55,11 @@ pub fn poll<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
 /// The records that have all the fields of `pattern`.
 pub fn matching(records: &[Value], pattern: &Value) -> Vec<Value> {
     let fields = pattern.as_object().expect("a pattern is an object");
-    records.iter().filter(|record| fields.iter().all(|(key, value)| record[key] == *value)).cloned().collect()
+    records
+        .iter()
+        .filter(|record| fields.iter().all(|(key, value)| record[key] == *value))
+        .cloned()
+        .collect()
 }
 
 #[derive(Debug)]
@@ -125,7 +130,8 @@ impl Running {
     }
 
     pub fn signal(&self, signal: Signal) {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal)
+            .unwrap();
     }
 
     pub fn terminate(self) -> Finished {
@@ -139,7 +145,11 @@ impl Running {
             panic!("the process hangs\n{}", self.stderr());
         };
         self.readers.drain(..).for_each(|reader| reader.join().unwrap());
-        Finished { status: status.code(), stdout: self.stdout.lock().unwrap().clone(), stderr: self.stderr() }
+        Finished {
+            status: status.code(),
+            stdout: self.stdout.lock().unwrap().clone(),
+            stderr: self.stderr(),
+        }
     }
 }
 
@@ -162,5 +172,8 @@ fn collect(pipe: impl Read + Send + 'static) -> (Arc<Mutex<String>>, JoinHandle<
 }
 
 fn parse(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"))).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}")))
+        .collect()
 }

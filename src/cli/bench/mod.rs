@@ -13,11 +13,12 @@ use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
 use self::footage::Footage;
-use self::report::{Ceilings, Report, Video};
+use self::report::{Copies, Report, Runs, Video};
 use crate::capture;
 use crate::config::{self, Overrides, limits, values};
 use crate::engine::{Engine, Place};
 use crate::model::error::Error;
+use crate::model::geometry::Size;
 use crate::model::settings::{BackendChoice, Settings};
 
 /// Stands in where a file does not declare its frame rate.
@@ -41,6 +42,10 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..=600))]
     seconds: u64,
+
+    /// Measure only the analysis, without a decoder
+    #[arg(long)]
+    analysis_only: bool,
 
     /// Write the figures as one line of JSON
     #[arg(long)]
@@ -83,25 +88,32 @@ fn measure(file: &Path, arguments: &Arguments) -> Result<Report, Error> {
         None => &[Place::Host],
     };
     let analyse = |&place| analysis::measure(&settings, &footage, place, length);
-    let analysis = places.iter().map(analyse).collect::<Result<_, _>>()?;
-    let (copy_us, upload_us) =
-        (analysis::time_copy(&footage), analysis::time_upload(&engine, &footage)?);
+    let analysis: Vec<_> = places.iter().map(analyse).collect::<Result<_, _>>()?;
+    let copies = Copies {
+        host_us: analysis::time_copy(&footage),
+        upload_us: analysis::time_upload(&engine, &footage)?,
+    };
     drop(footage);
 
-    log::info!("measuring the decoder alone, whole runs, and live cameras");
-    let decoder = runs::decoding(&settings, length)?;
-    let whole = runs::whole(&settings, length)?;
-    let live = runs::live(&settings, length)?;
-    let video = Video {
-        codec: stream.codec,
-        width: stream.size.width,
-        height: stream.size.height,
-        rate,
-        decoder: stream.path,
+    let Size { width, height } = stream.size;
+    let video = Video { codec: stream.codec, width, height, rate, decoder: stream.path };
+    let measure_runs = || {
+        log::info!("measuring the decoder alone, whole runs, and live cameras");
+        // Each camera would say that it is online.
+        log::set_max_level(log::max_level().min(log::LevelFilter::Warn));
+        let (decoding, whole) =
+            (runs::decoding(&settings, length)?, runs::whole(&settings, length)?);
+        Ok::<_, Error>(Runs::new(
+            &video,
+            &analysis,
+            decoding,
+            whole,
+            runs::live(&settings, length)?,
+        ))
     };
-    let machine = (engine.backend(), gpu.map(|gpu| gpu.name().to_owned()));
-    let ceilings = Ceilings { copy_us, upload_us, decoder };
-    Ok(Report::new(machine, arguments.cameras, video, ceilings, analysis, whole, live))
+    let runs = (!arguments.analysis_only).then(measure_runs).transpose()?;
+    let (backend, gpu) = (engine.backend(), gpu.map(|gpu| gpu.name().to_owned()));
+    Ok(Report { backend, gpu, cameras: arguments.cameras, video, copies, analysis, runs })
 }
 
 /// A number of frames, and what they took.

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Speed;
 use super::analysis::Analysis;
 use super::runs::Live;
+use crate::capture::NVDEC;
 use crate::engine::Place;
 
 /// The rest is kept for the network, the outputs and a busy scene.
@@ -14,12 +15,19 @@ const USABLE: f64 = 0.8;
 
 #[derive(Serialize)]
 pub struct Report {
-    backend: &'static str,
-    gpu: Option<String>,
-    cameras: u16,
-    video: Video,
-    ceilings: Ceilings,
-    analysis: Vec<Analysis>,
+    pub backend: &'static str,
+    pub gpu: Option<String>,
+    pub cameras: u16,
+    pub video: Video,
+    pub copies: Copies,
+    pub analysis: Vec<Analysis>,
+    #[serde(flatten)]
+    pub runs: Option<Runs>,
+}
+
+#[derive(Serialize)]
+pub struct Runs {
+    decoding: Speed,
     whole: Speed,
     live: Live,
     /// `decoder`, or the slowest stage.
@@ -37,36 +45,31 @@ pub struct Video {
     pub decoder: &'static str,
 }
 
+/// Microseconds to move one frame's luma.
 #[derive(Serialize)]
-pub struct Ceilings {
-    pub copy_us: f64,
+pub struct Copies {
+    pub host_us: f64,
     pub upload_us: Option<f64>,
-    pub decoder: Speed,
 }
 
-impl Report {
+impl Runs {
     pub fn new(
-        (backend, gpu): (&'static str, Option<String>),
-        cameras: u16,
-        video: Video,
-        ceilings: Ceilings,
-        analysis: Vec<Analysis>,
+        video: &Video,
+        analysis: &[Analysis],
+        decoding: Speed,
         whole: Speed,
         live: Live,
     ) -> Self {
-        let delivered =
-            if video.decoder == crate::capture::NVDEC { Place::Device } else { Place::Host };
-        let bottleneck = analysis
-            .iter()
-            .filter(|analysis| analysis.memory == delivered)
-            .filter(|analysis| {
-                analysis.speed.frames_per_second < ceilings.decoder.frames_per_second
+        let delivered = if video.decoder == NVDEC { Place::Device } else { Place::Host };
+        let bottleneck = (analysis.iter())
+            .filter(|it| {
+                it.memory == delivered && it.speed.frames_per_second < decoding.frames_per_second
             })
             .flat_map(|analysis| &analysis.stages)
             .max_by(|a, b| a.us_per_frame.total_cmp(&b.us_per_frame))
             .map_or("decoder", |slowest| slowest.stage);
         let capacity = (USABLE * whole.frames_per_second / video.rate) as u64;
-        Self { backend, gpu, cameras, video, ceilings, analysis, whole, live, bottleneck, capacity }
+        Self { decoding, whole, live, bottleneck, capacity }
     }
 }
 
@@ -82,7 +85,7 @@ impl fmt::Display for Speed {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { cameras, ceilings, whole, live, bottleneck, capacity, .. } = self;
+        let Self { cameras, copies, runs, .. } = self;
         let Video { codec, width, height, rate, decoder } = &self.video;
         let place = self.gpu.as_deref().unwrap_or("the CPU");
         writeln!(
@@ -91,9 +94,11 @@ impl fmt::Display for Report {
         )?;
 
         writeln!(f, "\nCeilings")?;
-        writeln!(f, "  decoding alone     {}", ceilings.decoder)?;
+        if let Some(runs) = runs {
+            writeln!(f, "  decoding alone     {}", runs.decoding)?;
+        }
         for (name, time) in
-            [("copying the luma", Some(ceilings.copy_us)), ("uploading it", ceilings.upload_us)]
+            [("copying the luma", Some(copies.host_us)), ("uploading it", copies.upload_us)]
         {
             if let Some(time) = time {
                 writeln!(f, "  {name:<19}{:>8.0} frames/s {time:>9.1} µs a frame", 1e6 / time)?;
@@ -126,9 +131,19 @@ impl fmt::Display for Report {
             writeln!(f)?;
         }
 
+        let Some(Runs { whole, live, bottleneck, capacity, .. }) = runs else { return Ok(()) };
         writeln!(f, "\nWhole run            {whole}")?;
-        let Live { frames, dropped, delay_median_ms: median, delay_p99_ms: p99 } = live;
-        writeln!(f, "Live                 {frames:>8} frames analysed, {dropped} dropped")?;
+        let Live {
+            frames,
+            dropped,
+            dropped_in_start_up,
+            delay_median_ms: median,
+            delay_p99_ms: p99,
+        } = live;
+        writeln!(
+            f,
+            "Live                 {frames:>8} frames analysed, {dropped} dropped, and {dropped_in_start_up} in start-up"
+        )?;
         writeln!(
             f,
             "Delay                {median:>8.2} ms median, {p99:.2} ms at the 99th percentile"

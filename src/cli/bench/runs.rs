@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Mark, Speed};
 use crate::app::{self, Audience, Commands, Config, Stop};
+use crate::capture;
 use crate::model::camera::{AnalysisSize, CameraSettings};
 use crate::model::error::Error;
 use crate::model::geometry::Size;
@@ -18,11 +19,14 @@ use crate::model::settings::Settings;
 
 /// Reading the process's CPU clock visits every thread, so it is not done for every frame.
 const MARK_INTERVAL: Duration = Duration::from_millis(20);
+const LONGEST_STOP: Duration = Duration::from_secs(20);
 
 #[derive(Serialize)]
 pub struct Live {
     pub frames: u64,
     pub dropped: u64,
+    /// While some cameras had yet to start, or were being stopped.
+    pub dropped_in_start_up: u64,
     /// From the appsink to the frame's records.
     pub delay_median_ms: f64,
     pub delay_p99_ms: f64,
@@ -46,15 +50,16 @@ pub fn whole(settings: &Settings, length: Duration) -> Result<Speed, Error> {
 /// The file plays at its own pace, and frames that wait too long are dropped.
 pub fn live(settings: &Settings, length: Duration) -> Result<Live, Error> {
     let settings = changed(settings, |camera| camera.capture.live = Some(true));
-    let Timer { mut delays, analysed, dropped, .. } = Timer::run(settings, length)?;
+    let Timer { mut delays, missed, dropped, .. } = Timer::run(settings, length)?;
     delays.sort();
     let percentile = |share: usize| {
         let delay = delays.get(delays.len() * share / 100).ok_or_else(too_short)?;
         Ok(delay.as_secs_f64() * 1e3)
     };
     Ok(Live {
-        frames: analysed,
-        dropped,
+        frames: delays.len() as u64,
+        dropped: missed,
+        dropped_in_start_up: dropped.saturating_sub(missed),
         delay_median_ms: percentile(50)?,
         delay_p99_ms: percentile(99)?,
     })
@@ -84,7 +89,9 @@ struct Timer {
     /// From the moment when every camera has delivered a frame.
     marks: Vec<(Instant, Mark)>,
     delays: Vec<Duration>,
-    analysed: u64,
+    /// Not analysed, since the first mark.
+    missed: u64,
+    /// In the whole run.
     dropped: u64,
 }
 
@@ -93,6 +100,8 @@ impl Timer {
         let mut timer = Self { cameras: settings.cameras.len(), length, ..Self::default() };
         let (config, stop) = (Config::from_settings(settings), timer.stop.clone());
         let finished = app::run(&config, &mut timer, &stop, Commands::default())?;
+        // Cameras that are still stopping would disturb the next measurement.
+        capture::wait_for_pipelines(Instant::now() + LONGEST_STOP);
         finished.failures.into_iter().next().map_or(Ok(timer), Err)
     }
 
@@ -109,7 +118,6 @@ impl Timer {
 impl Audience for Timer {
     fn record(&mut self, record: &Record) {
         if let Record::Summary(summary) = record {
-            self.analysed += summary.frames;
             self.dropped += summary.dropped;
         }
     }
@@ -117,13 +125,15 @@ impl Audience for Timer {
     fn observe(&mut self, Observation { layout, stamp, .. }: &Observation) {
         let now = Instant::now();
         let place = (stamp.frame, self.marks.len());
-        match self.last.get_mut(&layout.camera.name) {
-            Some(last) => self.frames += stamp.frame - std::mem::replace(last, place).0,
-            None => drop(self.last.insert(layout.camera.name.clone(), place)),
-        }
+        let advance = match self.last.get_mut(&layout.camera.name) {
+            Some(last) => stamp.frame - std::mem::replace(last, place).0,
+            None => self.last.insert(layout.camera.name.clone(), place).map_or(1, |_| 0),
+        };
+        self.frames += advance;
         if self.last.len() < self.cameras || self.stop.is_stopped() {
             return;
         }
+        self.missed += advance - 1;
         self.delays.push(now - stamp.arrived);
         if self.marks.last().is_none_or(|&(at, _)| now - at >= MARK_INTERVAL) {
             self.marks.push((now, Mark::now(self.frames)));
