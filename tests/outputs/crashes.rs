@@ -77,7 +77,7 @@ fn no_journalled_event_is_lost_to_a_few_kills() {
 }
 
 #[test]
-#[ignore = "takes a minute; tests/long/kills runs it"]
+#[ignore = "is long; tests/long/kills runs it"]
 fn no_journalled_event_is_lost_to_100_kills() {
     survives(100);
 }

@@ -114,7 +114,9 @@ fn promtool_accepts_the_metrics_and_the_alert_rules_of_the_manual() {
         assert_eq!(finished.status, Some(0), "{words}: {}{}", finished.stdout, finished.stderr);
     }
     let words = manual.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    for name in words.filter(|word| word.starts_with("tilewatch_")) {
+    for name in
+        words.filter(|word| word.starts_with("tilewatch_") && *word != "tilewatch_NODE_HASH")
+    {
         assert!(
             metrics.contains(&format!(" {name} ")) || metrics.contains(&format!("\n{name}{{")),
             "{name}"

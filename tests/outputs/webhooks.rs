@@ -49,6 +49,10 @@ fn passing_trouble_is_retried_and_any_other_4xx_is_skipped_and_counted() {
         let accepted = crate::rig::without_repeats(&endpoint.accepted());
         assert_eq!(accepted, journalled[usize::from(is_skipped)..], "after {status}");
         assert!(endpoint.requests().iter().all(|request| request.line.starts_with("POST /hook ")));
+        if *status == 429 {
+            let requests = endpoint.requests();
+            assert!((requests[1].at - requests[0].at).as_secs() >= 1, "Retry-After is followed");
+        }
         let words = format!("webhook:{status}: 1 record skipped, because it answers {status}");
         assert_eq!(refusals.iter().any(|it| it.to_string().contains(&words)), is_skipped);
     }

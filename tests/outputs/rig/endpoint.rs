@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use rustls::pki_types::pem::PemObject;
@@ -22,6 +23,7 @@ pub struct Request {
     pub headers: HashMap<String, String>,
     pub body: Value,
     pub status: u16,
+    pub at: Instant,
 }
 
 type Inspector = Box<dyn Fn(&Value) + Send>;
@@ -125,10 +127,10 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
         if state.answers.len() > 1 {
             state.answers.pop_front();
         }
-        state.requests.push(Request { line, headers, body, status });
+        state.requests.push(Request { line, headers, body, status, at: Instant::now() });
         drop(state);
-        let answer =
-            format!("HTTP/1.1 {status} -\r\nLocation: /moved\r\nContent-Length: 0\r\n\r\n");
+        let more = if status == 429 { "Retry-After: 1" } else { "Location: /moved" };
+        let answer = format!("HTTP/1.1 {status} -\r\n{more}\r\nContent-Length: 0\r\n\r\n");
         match status {
             Endpoint::SILENCE => {}
             Endpoint::HANG_UP => return Ok(()),
