@@ -1,4 +1,4 @@
-//! Finds the faults of a config that only GStreamer can see, without starting a camera.
+//! Finds the faults of a config that only GStreamer or an output can see, without starting a camera.
 
 use crate::capture::{self, Checked};
 use crate::config::Loaded;
