@@ -1,8 +1,6 @@
 //! The program and the library as users meet them: commands, signals, reloads and shipped configs.
 
 mod check;
-#[path = "../support/cuda_double.rs"]
-mod cuda_double;
 mod library;
 mod pipelines;
 mod process;

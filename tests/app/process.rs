@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixDatagram;
 
-use super::support::{PATIENCE, Signal};
+use super::support::{PATIENCE, Signal, cuda_double};
 use super::*;
 
 #[test]
