@@ -6,7 +6,7 @@ use std::thread;
 use super::finding::Finding;
 use crate::capture::{self, Reason, jetson};
 use crate::engine::Gpu;
-use crate::model::camera::CameraSettings;
+use crate::model::camera::{CameraSettings, Source};
 
 /// Dead cameras use up their time limits together, and yet a board's decoder is not swamped.
 const AT_ONCE: usize = 8;
@@ -35,7 +35,7 @@ fn probe(camera: &CameraSettings, gpu: Option<&Gpu>) -> Finding {
             return Finding::problem(
                 "camera",
                 format!("{name}: {}", fault.detail),
-                remedy(fault.reason),
+                remedy(fault.reason, &camera.capture.source),
             );
         }
     };
@@ -54,8 +54,12 @@ fn probe(camera: &CameraSettings, gpu: Option<&Gpu>) -> Finding {
     Finding::ok("camera", text)
 }
 
-fn remedy(reason: Reason) -> &'static str {
+fn remedy(reason: Reason, source: &Source) -> &'static str {
     match reason {
+        Reason::WrongPath if matches!(source, Source::File(_)) => "correct the file's path",
+        Reason::NoDevice if matches!(source, Source::Csi(_)) => {
+            "mend what the message names; then check the ribbon cable and the sensor's number"
+        }
         Reason::Refused => "check the port, and turn the stream on in the camera's settings",
         Reason::Unreachable => "check the address, the cable and the camera's power",
         Reason::WrongPassword => "correct `user` and `password`; in a URL, write % as %25",
