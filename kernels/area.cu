@@ -8,6 +8,8 @@
 constexpr u32 THREADS = 128;
 // Mirrors `PATCH_CHUNKS` in src/ops/cuda/area.rs.
 constexpr u32 PATCH_CHUNKS = 1280;
+// Loads that a thread starts before it stores the first.
+constexpr u32 IN_FLIGHT = 5;
 
 // The lengths of a source and a target pixel, in the largest unit that divides both.
 struct Axis {
@@ -81,19 +83,26 @@ template <class T> INLINE void resize_directly(const ResizeJob& job, u32 x, u32 
 
 // Copies `chunks` times sixteen bytes of `rows` rows, in each of which `length` bytes may be read.
 template <class T> INLINE void stage(uint4* patch, u64 source, u32 pitch, u32 length, u32 chunks, u32 rows) {
-    constexpr u32 warps = THREADS / WARP;
-    for (u32 chunk = threadIdx.x % WARP; chunk < chunks; chunk += WARP) {
-        const u64 column = source + 16 * chunk;
-        if ((column | pitch) % 16 == 0 && 16 * chunk + 16 <= length) {
-#pragma unroll 4
-            for (u32 row = threadIdx.x / WARP; row < rows; row += warps) {
-                patch[row * chunks + chunk] = __ldg((const uint4*)(column + (u64)row * pitch));
-            }
-        } else {
-            for (u32 row = threadIdx.x / WARP; row < rows; row += warps) {
-                const Packed<4> some = load<T, 4>(column + (u64)row * pitch, (length - 16 * chunk) / sizeof(T));
-                patch[row * chunks + chunk] = {some.word[0], some.word[1], some.word[2], some.word[3]};
-            }
+    const Divisor per_row = {chunks, ~0u / chunks};
+    const u32 total = rows * chunks;
+    if ((source | pitch) % 16 != 0 || 16 * chunks > length) {
+        for (u32 index = threadIdx.x; index < total; index += THREADS) {
+            const u32 row = per_row.divide(index), byte = 16 * (index - row * chunks);
+            const Packed<4> some = load<T, 4>(source + (u64)row * pitch + byte, (length - byte) / sizeof(T));
+            patch[index] = {some.word[0], some.word[1], some.word[2], some.word[3]};
+        }
+        return;
+    }
+    for (u32 first = threadIdx.x; first < total; first += IN_FLIGHT * THREADS) {
+        uint4 loaded[IN_FLIGHT];
+#pragma unroll
+        for (u32 turn = 0; turn < IN_FLIGHT; turn++) {
+            const u32 index = min(first + turn * THREADS, total - 1), row = per_row.divide(index);
+            loaded[turn] = __ldg((const uint4*)(source + (u64)row * pitch) + (index - row * chunks));
+        }
+#pragma unroll
+        for (u32 turn = 0; turn < IN_FLIGHT; turn++) {
+            if (first + turn * THREADS < total) patch[first + turn * THREADS] = loaded[turn];
         }
     }
 }

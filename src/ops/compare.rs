@@ -5,7 +5,10 @@ use std::fmt::Debug;
 use bytemuck::{cast_slice, cast_slice_mut, zeroed_vec};
 use fastrand::Rng;
 
-use super::{Correlation, Device, DevicePlane, Integer, Pixel, Rect, Scalar, Shift, Size, Statistics, Stream, Subtract, View, ViewMut};
+use super::{
+    Correlation, Device, DevicePlane, Integer, Pixel, Rect, Scalar, Shift, Size, Statistics,
+    Stream, Subtract, View, ViewMut,
+};
 use crate::Error;
 
 /// Takes a seed, and the longest side that a region may have.
@@ -21,15 +24,25 @@ pub const COMPARISONS: [(&str, Comparison); 17] = [
     ("count_tiles, f32", count_tiles::<f32>),
     ("resize_area, u8", resize_area::<u8>),
     ("resize_area, u16", resize_area::<u16>),
-    ("resize_bilinear, u8", |stream, seed, longest| resize(stream, seed, longest, Stream::resize_bilinear)),
-    ("resize_nearest, u8", |stream, seed, longest| resize(stream, seed, longest, Stream::resize_nearest)),
+    ("resize_bilinear, u8", |stream, seed, longest| {
+        resize(stream, seed, longest, Stream::resize_bilinear)
+    }),
+    ("resize_nearest, u8", |stream, seed, longest| {
+        resize(stream, seed, longest, Stream::resize_nearest)
+    }),
     ("absolute_difference, u8", difference::<u8>),
     ("absolute_difference, 3 x u8", difference::<[u8; 3]>),
     ("absolute_difference, u16", difference::<u16>),
-    ("statistics, u8", |stream, seed, longest| statistics::<u8>(stream, seed, longest, |value| value)),
-    ("statistics, u16", |stream, seed, longest| statistics::<u16>(stream, seed, longest, |value| value)),
+    ("statistics, u8", |stream, seed, longest| {
+        statistics::<u8>(stream, seed, longest, |value| value)
+    }),
+    ("statistics, u16", |stream, seed, longest| {
+        statistics::<u16>(stream, seed, longest, |value| value)
+    }),
     ("statistics, f32", |stream, seed, longest| statistics(stream, seed, longest, moderate)),
-    ("statistics, f32 of any size", |stream, seed, longest| statistics::<f32>(stream, seed, longest, |value| value)),
+    ("statistics, f32 of any size", |stream, seed, longest| {
+        statistics::<f32>(stream, seed, longest, |value| value)
+    }),
 ];
 
 /// Draws the same case on any stream.
@@ -58,14 +71,16 @@ impl<P: Pixel> Patch<P> {
 impl Case<'_> {
     /// Wide or tall more often than large, and now and then a sliver.
     fn size(&mut self) -> Size {
-        let [long, short] = [1, self.random.u32(2..8).pow(2)].map(|part| self.random.u32(1..=self.longest.div_ceil(part)));
+        let [long, short] = [1, self.random.u32(2..8).pow(2)]
+            .map(|part| self.random.u32(1..=self.longest.div_ceil(part)));
         if self.random.u8(..4) == 0 { Size::new(short, long) } else { Size::new(long, short) }
     }
 
     /// Any bits, or so few that many values are equal.
     fn values<P: Pixel>(&mut self, count: usize) -> Vec<P> {
         let mut values = zeroed_vec(count);
-        let (bytes, kept) = (cast_slice_mut(&mut values), [0xff, 0xff, 0x81][self.random.usize(..3)]);
+        let (bytes, kept) =
+            (cast_slice_mut(&mut values), [0xff, 0xff, 0x81][self.random.usize(..3)]);
         self.random.fill(bytes);
         bytes.iter_mut().for_each(|byte| *byte &= kept);
         values
@@ -77,7 +92,10 @@ impl Case<'_> {
         let [x, y, right, below] = [widest, 2, widest, 2].map(|most| self.random.u32(..=most));
         let outer = Size::new(x + size.width + right, y + size.height + below);
         let pixels: Vec<P> = self.values(outer.area()).into_iter().map(shape).collect();
-        Ok(Patch { plane: self.stream.plane_from(outer, &pixels)?, rect: Rect::new(x, y, size.width, size.height) })
+        Ok(Patch {
+            plane: self.stream.plane_from(outer, &pixels)?,
+            rect: Rect::new(x, y, size.width, size.height),
+        })
     }
 
     fn noise<P: Pixel>(&mut self, size: Size) -> Result<Patch<P>, Error> {
@@ -87,7 +105,9 @@ impl Case<'_> {
     /// None, or one that is empty, sparse, half set or nearly full.
     fn mask(&mut self, size: Size) -> Result<Option<Patch<u8>>, Error> {
         let highest = [0, 1, 128, 128, 255].get(self.random.usize(..7)).copied();
-        highest.map(|highest| self.patch(size, |value| if value <= highest { value } else { 0 })).transpose()
+        highest
+            .map(|highest| self.patch(size, |value| if value <= highest { value } else { 0 }))
+            .transpose()
     }
 
     fn bounds<T: Scalar>(&mut self) -> (T, T) {
@@ -111,7 +131,8 @@ fn compare<R: Debug>(
     agree: impl Fn(&R, &R) -> bool,
     work: impl Fn(&mut Case) -> Result<R, Error>,
 ) -> Result<(), Error> {
-    let run = |stream: &mut Stream| work(&mut Case { stream, random: Rng::with_seed(seed), longest });
+    let run =
+        |stream: &mut Stream| work(&mut Case { stream, random: Rng::with_seed(seed), longest });
     let (expected, found) = (run(&mut Device::reference().stream()?)?, run(stream)?);
     if agree(&expected, &found) {
         return Ok(());
@@ -119,7 +140,9 @@ fn compare<R: Debug>(
     let [expected, found] = [expected, found].map(|result| format!("{result:?}"));
     let differs = expected.bytes().zip(found.bytes()).take_while(|(a, b)| a == b).count();
     let [expected, found] = [&expected, &found].map(|text| &text[differs.saturating_sub(30)..]);
-    Err(Error::failed(format!("case {seed} gave `{found:.80}` where the reference has `{expected:.80}`")))
+    Err(Error::failed(format!(
+        "case {seed} gave `{found:.80}` where the reference has `{expected:.80}`"
+    )))
 }
 
 fn count<T: Scalar>(stream: &mut Stream, seed: u64, longest: u32) -> Result<(), Error> {
@@ -140,7 +163,9 @@ fn count_tiles<T: Scalar>(stream: &mut Stream, seed: u64, longest: u32) -> Resul
             let grid = Size::new(size.width.div_ceil(tile), size.height.div_ceil(tile));
             frames.push((case.noise(size)?, case.mask(size)?, case.noise(grid)?));
         }
-        let views = frames.iter_mut().map(|(source, mask, counts)| (source.view(), mask.as_ref().map(Patch::view), counts.view_mut()));
+        let views = frames.iter_mut().map(|(source, mask, counts)| {
+            (source.view(), mask.as_ref().map(Patch::view), counts.view_mut())
+        });
         case.stream.count_tiles_batch(views, low..=high, tile)?;
         frames.iter().map(|(_, _, counts)| case.bytes(counts)).collect::<Result<Vec<_>, _>>()
     })
@@ -162,7 +187,8 @@ fn resize<T: Pixel>(
         if case.random.bool() {
             let (more, fewer) = (case.random.u32(1..=6), case.random.u32(1..=2));
             let unit = Size::new(from.width.div_ceil(more), from.height.div_ceil(more));
-            [from, to] = [more, fewer].map(|times| Size::new(unit.width * times, unit.height * times));
+            [from, to] =
+                [more, fewer].map(|times| Size::new(unit.width * times, unit.height * times));
         }
         let (source, mut target) = (case.noise(from)?, case.noise(to)?);
         operation(case.stream, source.view(), target.view_mut())?;
@@ -173,7 +199,8 @@ fn resize<T: Pixel>(
 fn difference<P: Subtract>(stream: &mut Stream, seed: u64, longest: u32) -> Result<(), Error> {
     compare((stream, seed, longest), Vec::eq, |case| {
         let size = case.size();
-        let (first, second, mut target) = (case.noise::<P>(size)?, case.noise(size)?, case.noise(size)?);
+        let (first, second, mut target) =
+            (case.noise::<P>(size)?, case.noise(size)?, case.noise(size)?);
         case.stream.absolute_difference(first.view(), second.view(), target.view_mut())?;
         case.bytes(&target)
     })
@@ -181,10 +208,19 @@ fn difference<P: Subtract>(stream: &mut Stream, seed: u64, longest: u32) -> Resu
 
 /// Values from -1,000 to 7,192, and some NaN.
 fn moderate(value: f32) -> f32 {
-    if value.to_bits() % 64 == 1 { f32::NAN } else { (value.to_bits() >> 12) as f32 / 128.0 - 1000.0 }
+    if value.to_bits() % 64 == 1 {
+        f32::NAN
+    } else {
+        (value.to_bits() >> 12) as f32 / 128.0 - 1000.0
+    }
 }
 
-fn statistics<T: Scalar>(stream: &mut Stream, seed: u64, longest: u32, shape: fn(T) -> T) -> Result<(), Error> {
+fn statistics<T: Scalar>(
+    stream: &mut Stream,
+    seed: u64,
+    longest: u32,
+    shape: fn(T) -> T,
+) -> Result<(), Error> {
     let tolerance = if size_of::<T>() == size_of::<f32>() { 1e-10 } else { 0.0 };
     let agree = |expected: &Option<Statistics<T>>, found: &Option<Statistics<T>>| {
         let (Some(a), Some(b)) = (expected, found) else { return expected == found };
@@ -201,11 +237,18 @@ fn statistics<T: Scalar>(stream: &mut Stream, seed: u64, longest: u32, shape: fn
 }
 
 /// Two regions of one noisy plane make a pair. The reference is slow, so keep `longest` small.
-pub fn correlation(stream: &mut Stream, seed: u64, longest: u32, kind: Correlation) -> Result<(), Error> {
+pub fn correlation(
+    stream: &mut Stream,
+    seed: u64,
+    longest: u32,
+    kind: Correlation,
+) -> Result<(), Error> {
     type Found = Vec<Option<Shift>>;
     let agree = |expected: &Found, found: &Found| {
         let near = |(a, b): (&Option<Shift>, &Option<Shift>)| {
-            a.zip(*b).is_some_and(|(a, b)| (a.x, a.y) == (b.x, b.y) && (a.strength - b.strength).abs() < 1e-3)
+            a.zip(*b).is_some_and(|(a, b)| {
+                (a.x, a.y) == (b.x, b.y) && (a.strength - b.strength).abs() < 1e-3
+            })
         };
         expected.len() == found.len() && expected.iter().zip(found).all(near)
     };
@@ -215,8 +258,10 @@ pub fn correlation(stream: &mut Stream, seed: u64, longest: u32, kind: Correlati
         let pixels: Vec<f32> = (0..outer.area()).map(|_| case.random.f32() * 255.0).collect();
         let plane = case.stream.plane_from(outer, &pixels)?;
         let count = case.random.usize(1..4);
-        let mut region = || plane.region(Rect::new(case.random.u32(..=4), case.random.u32(..=4), width, height));
-        let pairs = (0..count).map(|_| Ok([region()?, region()?])).collect::<Result<Vec<_>, Error>>()?;
+        let mut region =
+            || plane.region(Rect::new(case.random.u32(..=4), case.random.u32(..=4), width, height));
+        let pairs =
+            (0..count).map(|_| Ok([region()?, region()?])).collect::<Result<Vec<_>, Error>>()?;
         let mut plan = case.stream.correlator(Size::new(width, height), count)?;
         case.stream.correlate(&mut plan, kind, &pairs)?.wait()
     })

@@ -106,6 +106,7 @@ plain_data! {
 const SIGN: u32 = 1 << 31;
 
 /// A whole number that is ordered as the values are. Both zeros have the same.
+#[inline]
 pub fn real_key(value: f32) -> u32 {
     let bits = (value + 0.0).to_bits();
     if bits & SIGN == 0 { bits | SIGN } else { !bits }
@@ -139,7 +140,8 @@ impl RealMoments {
         let (lowest, highest) = (unrank(self.lowest), unrank(self.highest));
         let (minimum, maximum) = (real_value(lowest.0), real_value(!highest.0));
         // What sums make of an infinity depends on their order.
-        let finite = |value| if minimum.is_finite() && maximum.is_finite() { value } else { f64::NAN };
+        let finite =
+            |value| if minimum.is_finite() && maximum.is_finite() { value } else { f64::NAN };
         (self.count > 0).then(|| Statistics {
             count: self.count,
             mean: finite(self.mean),

@@ -57,6 +57,7 @@ pub trait Whole: Sample + Ord + Into<u16> + Into<u32> {
     /// The low bits of `value`.
     fn truncate(value: u32) -> Self;
 
+    #[inline]
     fn widen(self) -> u32 {
         self.into()
     }
@@ -65,6 +66,7 @@ pub trait Whole: Sample + Ord + Into<u16> + Into<u32> {
 impl Whole for u8 {
     const MAX: Self = Self::MAX;
 
+    #[inline]
     fn truncate(value: u32) -> Self {
         value as Self
     }
@@ -73,6 +75,7 @@ impl Whole for u8 {
 impl Whole for u16 {
     const MAX: Self = Self::MAX;
 
+    #[inline]
     fn truncate(value: u32) -> Self {
         value as Self
     }

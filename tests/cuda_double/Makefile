@@ -11,15 +11,20 @@ endif
 SOURCES := $(filter-out cufft.cpp,$(wildcard *.c *.cpp)) $(notdir $(wildcard $(KERNELS)/*.cu))
 HEADERS := $(wildcard *.h) Makefile
 
-all: $(OUT)/libcuda.so $(OUT)/cufft/libcufft.so.10
+all: $(OUT)/libcuda.so $(OUT)/cufft/libcufft.so $(OUT)/no-cufft/libcufft.so
 
 # Libraries are renamed into place, because a running test may have the old ones loaded.
 $(OUT)/libcuda.so: $(SOURCES:%=$(OUT)/%.o)
 	$(CXX) $(FLAGS) -shared -pthread -Wl,-soname,libcuda.so,-z,nodelete -o $@.new $^ && mv $@.new $@
 
-$(OUT)/cufft/libcufft.so.10: cufft.cpp $(HEADERS) $(OUT)/libcuda.so
+$(OUT)/cufft/libcufft.so: cufft.cpp $(HEADERS) $(OUT)/libcuda.so
 	mkdir -p $(@D)
 	$(CXX) $(FLAGS) -std=c++17 -shared -Wl,-soname,$(@F) -o $@.new $< $(OUT)/libcuda.so && mv $@.new $@
+
+# It has no functions, and hides a cuFFT that is really installed.
+$(OUT)/no-cufft/libcufft.so:
+	mkdir -p $(@D)
+	$(CC) -shared -o $@ -x c /dev/null
 
 $(OUT)/%.c.o: %.c $(HEADERS) | $(OUT)
 	$(CC) $(FLAGS) -c -o $@ $<

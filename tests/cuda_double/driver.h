@@ -3,9 +3,11 @@
 // The variable CUDA_DOUBLE holds options, separated by commas:
 //   integrated       claims to share the host's memory, as a Jetson does
 //   absent           has a driver but no GPU
+//   no_cufft         is installed without its cuFFT, by tests/support/cuda_double.rs
 //   driver=N         claims this driver version, instead of 11040
 //   fail_launch=N    the Nth kernel makes an illegal access when its turn comes, which ends the context
 //   hang_launch=N    the call that launches the Nth kernel never returns
+//   lose_launch=N    the Nth kernel does nothing, and no error tells
 //   fail_call=N      the Nth call in a context fails at once, which ends the context too
 //   memory=N         has N bytes of device memory
 //   delay=N          holds a quarter of all operations back for up to N microseconds, instead of 200
@@ -45,6 +47,7 @@ uint64_t option(const std::string& name, uint64_t otherwise = 0);
 
 struct Context {
     uint64_t calls_to_failure = option("fail_call"), launches_to_failure = option("fail_launch");
+    uint64_t launches_to_loss = option("lose_launch");
     uint64_t longest_delay = option("delay", 200), memory = option("memory", 8ull << 30);
     std::minstd_rand random{(unsigned)option("seed", 1)};
     Status fault = SUCCESS;

@@ -176,6 +176,7 @@ Status cuLaunchKernel(const emulated::Kernel* kernel, unsigned across, unsigned 
         launch.work = [=, seed = (unsigned)context.random(), body = (*kernel)(arguments)] {
             emulated::run_grid({across, down, deep}, {x, y, z}, seed, body);
         };
+        if (context.launches_to_loss && --context.launches_to_loss == 0) launch.work = nullptr;
         launch.faults = context.launches_to_failure && --context.launches_to_failure == 0;
         return enqueue(context, stream, launch);
     });

@@ -29,7 +29,8 @@ pub static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 /// `"integrated,fail_launch=3"`, are listed in `tests/cuda_double/driver.h`.
 pub fn install<'a>(command: &'a mut Command, options: &str) -> &'a mut Command {
     let inherited = env::var_os("LD_LIBRARY_PATH");
-    let folders = iter::once(FOLDER.clone()).chain([FOLDER.join("cufft")]);
+    let cufft = if options.contains("no_cufft") { "no-cufft" } else { "cufft" };
+    let folders = iter::once(FOLDER.clone()).chain([FOLDER.join(cufft)]);
     let path = env::join_paths(folders.chain(inherited.iter().flat_map(env::split_paths)));
     command.env("LD_LIBRARY_PATH", path.unwrap()).env("CUDA_DOUBLE", options)
 }

@@ -59,7 +59,11 @@ impl Correlator {
 impl fmt::Debug for Correlator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Correlator");
-        fields.field("backend", &self.backend()).field("size", &self.size).field("pairs", &self.pairs).finish()
+        fields
+            .field("backend", &self.backend())
+            .field("size", &self.size)
+            .field("pairs", &self.pairs)
+            .finish()
     }
 }
 
@@ -77,10 +81,14 @@ impl Stream {
         }
         let plan = match &self.worker {
             Worker::Reference => Plan::Reference,
-            Worker::Cuda(queue) if has_cufft() => Plan::Cuda(Box::new(CorrelationPlan::new(queue, size, pairs)?)),
+            Worker::Cuda(queue) if has_cufft() => {
+                Plan::Cuda(Box::new(CorrelationPlan::new(queue, size, pairs)?))
+            }
             worker => {
                 if matches!(worker, Worker::Cuda(_)) {
-                    SAID.call_once(|| log::warn!("cuFFT is not installed, so correlation runs on the CPU"));
+                    SAID.call_once(|| {
+                        log::warn!("cuFFT is not installed, so correlation runs on the CPU")
+                    });
                 }
                 Plan::Cpu(Box::new(cpu::Correlator::new(size)))
             }
@@ -125,20 +133,28 @@ impl Stream {
         if given != planned {
             return Err(Error::usage(format!("the plan is for {planned} pairs, not {given}")));
         }
-        pairs.iter().flatten().try_for_each(|image| expect_size("an image to correlate", image.size(), size))?;
+        pairs
+            .iter()
+            .flatten()
+            .try_for_each(|image| expect_size("an image to correlate", image.size(), size))?;
         let mut on_cpu = match &mut plan.plan {
             Plan::Reference => None,
             Plan::Cpu(plan) => Some(plan),
             Plan::Cuda(plan) => {
                 let queue = plan.queue();
-                let regions = pairs.iter().map(|[first, second]| Ok([first.on_gpu(queue)?, second.on_gpu(queue)?]));
+                let regions = pairs
+                    .iter()
+                    .map(|[first, second]| Ok([first.on_gpu(queue)?, second.on_gpu(queue)?]));
                 let regions = regions.collect::<Result<Vec<_>, Error>>()?;
                 // SAFETY: reads the regions, whose number and size are the plan's.
                 let lease = unsafe { plan.run(kind, &regions)? };
-                return Ok(Pending::queued(lease, move |result| CorrelationPlan::read(kind, size, result)));
+                return Ok(Pending::queued(lease, move |result| {
+                    CorrelationPlan::read(kind, size, result)
+                }));
             }
         };
-        let mut fetch = |image: View<f32>| self.download(image)?.wait().map(|data| Image { data, size });
+        let mut fetch =
+            |image: View<f32>| self.download(image)?.wait().map(|data| Image { data, size });
         let shifts = pairs.iter().map(|&[first, second]| {
             let (first, second) = (fetch(first)?, fetch(second)?);
             Ok(match &mut on_cpu {

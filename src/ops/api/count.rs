@@ -75,7 +75,11 @@ impl Stream {
         check(&range, tile)?;
         let checked = frames.into_iter().map(|(source, mask, counts)| {
             let grid = Grid { size: source.size(), tile };
-            expect_size("the plane of counts", counts.size(), Size::new(grid.columns(), grid.rows()))?;
+            expect_size(
+                "the plane of counts",
+                counts.size(),
+                Size::new(grid.columns(), grid.rows()),
+            )?;
             Ok((Masked::new(source, mask)?, counts))
         });
         let frames = checked.collect::<Result<Vec<_>, Error>>()?;
@@ -89,7 +93,8 @@ impl Stream {
         };
         let jobs = frames.into_iter().map(|(source, counts)| {
             let ((pixels, mask), counts) = (source.on_gpu(queue)?, counts.on_gpu(queue)?);
-            Ok(CountJob::new(pixels, mask, range.clone(), tile, counts.address).pitched(counts.pitch))
+            Ok(CountJob::new(pixels, mask, range.clone(), tile, counts.address)
+                .pitched(counts.pitch))
         });
         let jobs = jobs.collect::<Result<Vec<_>, Error>>()?;
         // SAFETY: each job reads its regions, and writes a count for each tile to a plane that no
@@ -118,7 +123,9 @@ fn check<T: Scalar>(range: &RangeInclusive<T>, tile: u32) -> Result<(), Error> {
         return Err(Error::usage(format!("the range {range:?} holds no value")));
     }
     if !(1..=LONGEST_SIDE).contains(&tile) {
-        return Err(Error::usage(format!("a tile's side is 1 to {LONGEST_SIDE} pixels, not {tile}")));
+        return Err(Error::usage(format!(
+            "a tile's side is 1 to {LONGEST_SIDE} pixels, not {tile}"
+        )));
     }
     Ok(())
 }

@@ -97,6 +97,9 @@ impl Device {
 
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Device").field("backend", &self.backend).field("name", &self.name()).finish()
+        f.debug_struct("Device")
+            .field("backend", &self.backend)
+            .field("name", &self.name())
+            .finish()
     }
 }

@@ -45,10 +45,17 @@ impl Stream {
         };
         let channels = size_of::<P>() / size_of::<P::Channel>();
         let size = Size::new(first.size().width * channels as u32, first.size().height);
-        let [first, second] = [first.on_host()?, second.on_host()?]
-            .map(|plane| Plane { data: cast_slice(plane.data), size, stride: plane.stride * channels });
+        let [first, second] = [first.on_host()?, second.on_host()?].map(|plane| Plane {
+            data: cast_slice(plane.data),
+            size,
+            stride: plane.stride * channels,
+        });
         let PlaneMut { data, stride, .. } = target.on_host()?;
-        subtract(first, second, PlaneMut { data: cast_slice_mut(data), size, stride: stride * channels });
+        subtract(
+            first,
+            second,
+            PlaneMut { data: cast_slice_mut(data), size, stride: stride * channels },
+        );
         Ok(())
     }
 }

@@ -74,12 +74,17 @@ impl<P: Pixel> DevicePlane<P> {
     }
 
     fn inside(&self, rect: Rect) -> Result<Rect, Error> {
-        let fits = |start: u32, length: u32, side: u32| (1..=side.saturating_sub(start)).contains(&length);
-        if fits(rect.x, rect.width, self.size.width) && fits(rect.y, rect.height, self.size.height) {
+        let fits =
+            |start: u32, length: u32, side: u32| (1..=side.saturating_sub(start)).contains(&length);
+        if fits(rect.x, rect.width, self.size.width) && fits(rect.y, rect.height, self.size.height)
+        {
             return Ok(rect);
         }
         let (size, x, y) = (rect.size(), rect.x, rect.y);
-        Err(Error::usage(format!("the region of {size} at {x},{y} is empty or leaves its plane of {}", self.size)))
+        Err(Error::usage(format!(
+            "the region of {size} at {x},{y} is empty or leaves its plane of {}",
+            self.size
+        )))
     }
 
     fn offset(&self, rect: Rect) -> usize {
@@ -191,7 +196,9 @@ pub fn check_sides(what: &str, size: Size, shortest: u32) -> Result<(), Error> {
     if [size.width, size.height].iter().all(|side| (shortest..=LONGEST_SIDE).contains(side)) {
         return Ok(());
     }
-    Err(Error::usage(format!("{what} cannot be {size}: its sides are {shortest} to {LONGEST_SIDE} pixels")))
+    Err(Error::usage(format!(
+        "{what} cannot be {size}: its sides are {shortest} to {LONGEST_SIDE} pixels"
+    )))
 }
 
 fn foreign() -> Error {

@@ -24,15 +24,30 @@ impl Stream {
     /// assert_eq!(stream.download(target.view())?.wait()?, [100, 700]);
     /// # Ok::<(), tilewatch::Error>(())
     /// ```
-    pub fn resize_area<T: Integer>(&mut self, source: View<T>, target: ViewMut<T>) -> Result<(), Error> {
+    pub fn resize_area<T: Integer>(
+        &mut self,
+        source: View<T>,
+        target: ViewMut<T>,
+    ) -> Result<(), Error> {
         let upright = Rotation::None;
         match &mut self.worker {
-            Worker::Reference => reference::resize_area(source.on_host()?.into(), None, upright, target.on_host()?),
-            Worker::Cpu(resizer) => resizer.resize(source.on_host()?.into(), None, upright, target.on_host()?),
+            Worker::Reference => {
+                reference::resize_area(source.on_host()?.into(), None, upright, target.on_host()?)
+            }
+            Worker::Cpu(resizer) => {
+                resizer.resize(source.on_host()?.into(), None, upright, target.on_host()?)
+            }
             Worker::Cuda(queue) => {
-                let job = ResizeJob::new(source.on_gpu(queue)?, 1, 0, None, upright, target.on_gpu(queue)?);
+                let job = ResizeJob::new(
+                    source.on_gpu(queue)?,
+                    1,
+                    0,
+                    None,
+                    upright,
+                    target.on_gpu(queue)?,
+                );
                 // SAFETY: reads one region and writes the other.
-                unsafe { queue.run(&[job])? };
+                unsafe { queue.run(&[job.alone()])? };
             }
         }
         Ok(())

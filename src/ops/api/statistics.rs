@@ -38,9 +38,10 @@ impl Stream {
             Worker::Cuda(queue) => {
                 let (pixels, mask) = source.on_gpu(queue)?;
                 // SAFETY: reads the regions, and writes its output to lent memory of that size.
-                let lease = queue.lend(StatisticsJob::output_bytes(pixels.size), |memory| unsafe {
-                    queue.run(&[StatisticsJob::new(pixels, mask, memory.address())])
-                })?;
+                let lease =
+                    queue.lend(StatisticsJob::output_bytes(pixels.size), |memory| unsafe {
+                        queue.run(&[StatisticsJob::new(pixels, mask, memory.address())])
+                    })?;
                 return Ok(Pending::queued(lease, T::by_kernel));
             }
         };

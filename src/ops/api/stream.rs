@@ -62,10 +62,16 @@ impl Stream {
     }
 
     /// A plane with a copy of `pixels`, which are its rows without padding.
-    pub fn plane_from<P: Pixel>(&mut self, size: Size, pixels: &[P]) -> Result<DevicePlane<P>, Error> {
+    pub fn plane_from<P: Pixel>(
+        &mut self,
+        size: Size,
+        pixels: &[P],
+    ) -> Result<DevicePlane<P>, Error> {
         if pixels.len() != size.area() {
             let (needed, given) = (size.area(), pixels.len());
-            return Err(Error::usage(format!("a plane of {size} has {needed} pixels, not {given}")));
+            return Err(Error::usage(format!(
+                "a plane of {size} has {needed} pixels, not {given}"
+            )));
         }
         let mut plane = self.plane(size)?;
         self.upload(pixels, size.width as usize, plane.view_mut())?;
@@ -83,14 +89,22 @@ impl Stream {
     /// assert_eq!(stream.download(plane.view())?.wait()?, [0, 1, 2, 0, 3, 4]);
     /// # Ok::<(), tilewatch::Error>(())
     /// ```
-    pub fn upload<P: Pixel>(&mut self, pixels: &[P], stride: usize, target: ViewMut<P>) -> Result<(), Error> {
+    pub fn upload<P: Pixel>(
+        &mut self,
+        pixels: &[P],
+        stride: usize,
+        target: ViewMut<P>,
+    ) -> Result<(), Error> {
         let (size, given) = (target.size(), pixels.len());
         let width = size.width as usize;
         if stride < width || given < span(size, stride) {
-            return Err(Error::usage(format!("{given} pixels with a stride of {stride} do not fill {size}")));
+            return Err(Error::usage(format!(
+                "{given} pixels with a stride of {stride} do not fill {size}"
+            )));
         }
         let copy = |to: &mut [P], to_stride: usize| {
-            let rows = zip(to.chunks_mut(to_stride), pixels.chunks(stride)).take(size.height as usize);
+            let rows =
+                zip(to.chunks_mut(to_stride), pixels.chunks(stride)).take(size.height as usize);
             rows.for_each(|(to, from)| to[..width].copy_from_slice(&from[..width]));
         };
         let Some(queue) = self.queue() else {

@@ -1,9 +1,11 @@
 //! Counts the pixels in a range: down the columns in byte counters, then across each tile.
 
+use std::iter::zip;
 use std::ops::RangeInclusive;
 
 use multiversion::multiversion;
 
+use super::prefetch::{LINE, prefetch};
 use crate::model::geometry::Grid;
 use crate::model::plane::Plane;
 use crate::ops::pixel::Sample;
@@ -12,6 +14,7 @@ use crate::ops::pixel::Sample;
 const STRIP: usize = 4096;
 /// Rows that a byte can count.
 const BAND: usize = u8::MAX as usize;
+const ROWS_AHEAD: usize = 2;
 
 /// Writes a count for each tile, row by row, of the pixels in `range` where `mask` is not 0.
 #[multiversion(targets("x86_64+avx2"))]
@@ -36,23 +39,42 @@ pub fn count_tiles<T: Sample>(
                 let counters = &mut counters[..STRIP.min(width - left)];
                 counters.fill(0);
                 for y in band..bottom.min(band + BAND as u32) {
-                    let columns = counters.iter_mut().zip(&plane.row(y)[left..]);
-                    let inside = |value: T| (low <= value) & (value <= high);
-                    match mask {
-                        None => columns.for_each(|(n, &value)| {
-                            *n = n.wrapping_add(inside(value).into());
-                        }),
-                        Some(mask) => {
-                            columns.zip(&mask.row(y)[left..]).for_each(|((n, &value), &on)| {
-                                *n = n.wrapping_add((inside(value) & (on != 0)).into());
-                            });
-                        }
-                    }
+                    let values = &plane.row(y)[left..][..counters.len()];
+                    let mask = mask.map(|mask| &mask.row(y)[left..][..counters.len()]);
+                    add_row(counters, values, mask, [low, high], ROWS_AHEAD * plane.stride);
                 }
                 add_across(counters, left, tile as usize, counts);
             }
         }
     }
+}
+
+/// Meanwhile asks for the pixels that lie `ahead`, whose fetch takes longer than the counting.
+#[inline(always)]
+fn add_row<T: Sample>(
+    counters: &mut [u8],
+    values: &[T],
+    mask: Option<&[u8]>,
+    [low, high]: [T; 2],
+    ahead: usize,
+) {
+    let inside = |value: T| (low <= value) & (value <= high);
+    if let Some(mask) = mask {
+        for (n, (&value, &on)) in zip(counters, zip(values, mask)) {
+            *n = n.wrapping_add((inside(value) & (on != 0)).into());
+        }
+        return;
+    }
+    let ((groups, rest), (lines, last)) =
+        (counters.as_chunks_mut::<LINE>(), values.as_chunks::<LINE>());
+    for (group, line) in zip(groups, lines) {
+        prefetch(line, ahead);
+        let line = *line;
+        for at in 0..LINE {
+            group[at] = group[at].wrapping_add(inside(line[at]).into());
+        }
+    }
+    zip(rest, last).for_each(|(n, &value)| *n = n.wrapping_add(inside(value).into()));
 }
 
 /// Adds the counters of the columns from `left` on to the counts of their tiles.

@@ -7,6 +7,7 @@ mod correlate;
 mod count;
 mod difference;
 mod interpolate;
+mod prefetch;
 mod statistics;
 
 pub use area::AreaResizer;

@@ -7,6 +7,8 @@ use crate::ops::scaling::{Axis, Levels};
 /// How many times sixteen bytes of the source a block can hold.
 const PATCH_CHUNKS: u32 = 1280;
 const MOST_BLOCK_ROWS: u32 = 16;
+/// About this many blocks keep a large GPU busy.
+const BLOCKS_TO_FILL: u32 = 900;
 
 plain_data! {
     /// An exact area resize, as [`crate::ops::reference::resize_area`] specifies it.
@@ -82,6 +84,12 @@ impl ResizeJob {
             block_rows,
             words,
         }
+    }
+
+    /// For a launch with no other job, which takes as long as one block unless there are many.
+    pub fn alone(self) -> Self {
+        let rows = self.height * self.block_columns / BLOCKS_TO_FILL;
+        Self { block_rows: rows.clamp(1, self.block_rows), ..self }
     }
 }
 

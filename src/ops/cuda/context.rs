@@ -141,11 +141,6 @@ impl Gpu {
         })
     }
 
-    /// The first failure other than a lack of memory. Most leave the context unusable for good.
-    pub fn fault(&self) -> Option<Error> {
-        self.0.fault.get().cloned()
-    }
-
     /// Bytes of device memory that no process has taken.
     pub fn free_memory(&self) -> Result<usize, Error> {
         let (mut free, mut total) = (0, 0);

@@ -69,7 +69,8 @@ impl CorrelationPlan {
     ///
     /// [The promise](super) for `pairs`, whose number and size are the plan's.
     pub unsafe fn run(&mut self, kind: Correlation, pairs: &[[Region; 2]]) -> Result<Lease, Error> {
-        let (stream, bins, spectra) = (self.queue.stream(), bins(self.size), self.spectra.address());
+        let (stream, bins, spectra) =
+            (self.queue.stream(), bins(self.size), self.spectra.address());
         let job = SpectraJob {
             first: spectra,
             second: spectra + (self.pairs * bins * BIN_BYTES) as u64,
@@ -80,7 +81,8 @@ impl CorrelationPlan {
         };
         let blocks = [job.bins.div_ceil(THREADS), self.pairs as u32];
         let (measured, each) = (self.measured.address(), StatisticsJob::output_bytes(self.size));
-        let measure = |index| StatisticsJob::new(self.image(index), None, measured + (index * each) as u64);
+        let measure =
+            |index| StatisticsJob::new(self.image(index), None, measured + (index * each) as u64);
         let measures: Vec<_> = (0..3 * self.pairs).map(measure).collect();
         let (inputs, surfaces) = (self.image(0).address, self.image(2 * self.pairs).address);
         // SAFETY: the caller's promise. All other memory is the plan's, and only its queue uses it.
@@ -94,7 +96,8 @@ impl CorrelationPlan {
             self.inverse.run(spectra, surfaces)?;
             self.queue.run(&measures)?;
             let bytes = self.measured.size();
-            self.queue.lend(bytes, |memory| stream.download(&mut memory.bytes_mut()[..bytes], measured))
+            self.queue
+                .lend(bytes, |memory| stream.download(&mut memory.bytes_mut()[..bytes], measured))
         }
     }
 

@@ -27,7 +27,10 @@ impl DifferenceJob {
     /// # Safety
     ///
     /// [The promise](super).
-    pub unsafe fn launch(stream: &Stream, [first, second, target]: [Region; 3]) -> Result<(), Error> {
+    pub unsafe fn launch(
+        stream: &Stream,
+        [first, second, target]: [Region; 3],
+    ) -> Result<(), Error> {
         let job = Self {
             first: first.address,
             second: second.address,
@@ -39,7 +42,8 @@ impl DifferenceJob {
             kind: target.kind as u32,
             unused: 0,
         };
-        let blocks = [(job.samples * target.kind.bytes()).div_ceil(16 * THREADS), target.size.height];
+        let blocks =
+            [(job.samples * target.kind.bytes()).div_ceil(16 * THREADS), target.size.height];
         // SAFETY: the caller's promise, and this is the kernel's argument.
         unsafe { stream.launch("absolute_difference", blocks, THREADS, [bytes_of(&job)]) }
     }

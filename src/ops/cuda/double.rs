@@ -16,7 +16,7 @@ use super::{DeviceBuffer, Gpu, Stream};
 /// Once a library of that name is loaded, it is the one that cudarc is given.
 static LIBRARIES: LazyLock<[Library; 2]> = LazyLock::new(|| {
     // SAFETY: these are the double's libraries.
-    ["libcuda.so", "cufft/libcufft.so.10"]
+    ["libcuda.so", "cufft/libcufft.so"]
         .map(|name| unsafe { Library::new(built::FOLDER.join(name)) }.unwrap())
 });
 

@@ -20,7 +20,19 @@ type Execute = unsafe extern "C" fn(plan: i32, from: u64, to: u64) -> i32;
 
 /// Each gives a `cufftResult`, which is 0 for success.
 struct Cufft {
-    plan_many: unsafe extern "C" fn(*mut i32, i32, Sides, Sides, i32, i32, Sides, i32, i32, i32, i32) -> i32,
+    plan_many: unsafe extern "C" fn(
+        *mut i32,
+        i32,
+        Sides,
+        Sides,
+        i32,
+        i32,
+        Sides,
+        i32,
+        i32,
+        i32,
+        i32,
+    ) -> i32,
     set_stream: unsafe extern "C" fn(plan: i32, stream: *mut c_void) -> i32,
     forward: Execute,
     inverse: Execute,
@@ -57,7 +69,12 @@ pub struct FftPlan {
 
 impl FftPlan {
     /// From pixels to spectra if `forward`, and otherwise back.
-    pub fn new(queue: &Arc<Queue>, size: Size, images: usize, forward: bool) -> Result<Self, Error> {
+    pub fn new(
+        queue: &Arc<Queue>,
+        size: Size,
+        images: usize,
+        forward: bool,
+    ) -> Result<Self, Error> {
         let cufft = CUFFT.as_ref().ok_or_else(|| Error::gpu("cuFFT is not installed"))?;
         let kind = if forward { REAL_TO_COMPLEX } else { COMPLEX_TO_REAL };
         let (mut handle, mut sides) = (0, [size.height as i32, size.width as i32]);
@@ -68,7 +85,9 @@ impl FftPlan {
         })?;
         let plan = Self { cufft, queue: queue.clone(), handle, forward };
         // SAFETY: the plan keeps the stream alive.
-        call(queue, "set a stream", || unsafe { (cufft.set_stream)(handle, queue.stream().raw()) })?;
+        call(queue, "set a stream", || unsafe {
+            (cufft.set_stream)(handle, queue.stream().raw())
+        })?;
         Ok(plan)
     }
 

@@ -28,7 +28,12 @@ impl InterpolateJob {
     /// # Safety
     ///
     /// [The promise](super), and `kernel` is one of the two above.
-    pub unsafe fn launch(stream: &Stream, kernel: &str, source: Region, target: Region) -> Result<(), Error> {
+    pub unsafe fn launch(
+        stream: &Stream,
+        kernel: &str,
+        source: Region,
+        target: Region,
+    ) -> Result<(), Error> {
         let job = Self {
             source: source.address,
             target: target.address,

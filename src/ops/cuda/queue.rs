@@ -19,12 +19,18 @@ pub struct Queue {
     stream: Stream,
     /// By size, which is a power of two. The oldest come first.
     parcels: Mutex<BTreeMap<usize, VecDeque<Parcel>>>,
-    /// Job tables, one after the other in the stream's order.
-    table: Mutex<Option<DeviceBuffer>>,
+    table: Mutex<Option<Table>>,
 }
 
 // SAFETY: the driver lets any thread use a stream.
 unsafe impl Sync for Queue {}
+
+/// Holds one table of jobs after the other, in the stream's order.
+struct Table {
+    memory: DeviceBuffer,
+    /// A batch that is repeated on the same planes need not wait for an upload.
+    sent: Vec<u8>,
+}
 
 struct Parcel {
     memory: PinnedBuffer,
@@ -63,7 +69,8 @@ impl Queue {
     ) -> Result<Lease, Error> {
         let mut parcel = self.free_parcel(parcel_size(bytes))?;
         parcel.known_free = false;
-        if let Err(error) = work(&mut parcel.memory).and_then(|()| self.stream.record(&parcel.free)) {
+        if let Err(error) = work(&mut parcel.memory).and_then(|()| self.stream.record(&parcel.free))
+        {
             let _ = self.stream.synchronize();
             return Err(error);
         }
@@ -100,21 +107,30 @@ impl Queue {
     }
 
     fn send_table(self: &Arc<Self>, bytes: &[u8]) -> Result<u64, Error> {
+        // Only the queue's owner comes here, so nobody waits for this.
         let mut table = self.table.lock();
-        let address = match &*table {
-            Some(table) if table.size() >= bytes.len() => table.address(),
-            _ => {
+        let table = match &mut *table {
+            Some(table) if table.memory.size() >= bytes.len() => table,
+            table => {
                 self.stream.synchronize()?;
-                table.insert(DeviceBuffer::new(self.gpu(), 2 * bytes.len())?).address()
+                table.insert(Table {
+                    memory: DeviceBuffer::new(self.gpu(), 2 * bytes.len())?,
+                    sent: Vec::new(),
+                })
             }
         };
-        drop(table);
+        let address = table.memory.address();
+        if table.sent == bytes {
+            return Ok(address);
+        }
+        table.sent.clear();
         self.lend(bytes.len(), |memory| {
             let copy = &mut memory.bytes_mut()[..bytes.len()];
             copy.copy_from_slice(bytes);
             // SAFETY: the table is long enough, and `lend` keeps the promise for the copy.
             unsafe { self.stream.upload(address, copy) }
         })?;
+        table.sent.extend_from_slice(bytes);
         Ok(address)
     }
 }

@@ -51,7 +51,7 @@ impl Stream {
         })
     }
 
-    /// Waits for all that is queued. It answers sooner than [`Event::wait`], because it spins.
+    /// Waits for all that is queued. It spins meanwhile.
     pub fn synchronize(&self) -> Result<(), Error> {
         // SAFETY: the handle is alive.
         self.gpu.call("finish its work", || unsafe { sys::cuStreamSynchronize(self.handle) })
@@ -160,16 +160,12 @@ unsafe impl Sync for Event {}
 impl Event {
     const SLEEPS: u32 = CUevent_flags::CU_EVENT_BLOCKING_SYNC as u32;
 
-    pub fn new(gpu: &Gpu) -> Result<Self, Error> {
-        Self::create(gpu, Self::SLEEPS | CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
-    }
-
     /// One whose [`Self::wait`] answers sooner, because it spins.
     pub fn spinning(gpu: &Gpu) -> Result<Self, Error> {
         Self::create(gpu, CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
     }
 
-    /// One that also notes when it happened, for [`Self::since`].
+    /// One whose [`Self::wait`] sleeps, and that notes when it happened, for [`Self::since`].
     pub fn timed(gpu: &Gpu) -> Result<Self, Error> {
         Self::create(gpu, Self::SLEEPS)
     }

@@ -27,7 +27,8 @@ pub fn correlate(kind: Correlation, first: Plane<f32>, second: Plane<f32>) -> Op
     // The means say nothing about a shift.
     product[0] = Complex64::ZERO;
     let surface = zip(0.., transform(&product, size, TAU));
-    let (index, peak) = surface.reduce(|best, next| if next.1.re > best.1.re { next } else { best })?;
+    let (index, peak) =
+        surface.reduce(|best, next| if next.1.re > best.1.re { next } else { best })?;
     let at = Point { x: index % size.width, y: index / size.width };
     Some(Shift::at(at, size, kind.strength(peak.re as f32, size, deviations)))
 }

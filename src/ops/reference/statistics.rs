@@ -20,7 +20,8 @@ pub fn moments<T: Whole>(plane: Plane<T>, mask: Option<Plane<u8>>) -> Moments {
 pub fn real_moments(plane: Plane<f32>, mask: Option<Plane<u8>>) -> RealMoments {
     let pixels = || watched(plane, mask).filter(|(value, _)| !value.is_nan());
     let values = || pixels().map(|(value, _)| f64::from(value));
-    let first = |flip: u32| pixels().map(|(value, at)| rank(real_key(value) ^ flip, at.x, at.y)).min();
+    let first =
+        |flip: u32| pixels().map(|(value, at)| rank(real_key(value) ^ flip, at.x, at.y)).min();
     let count = pixels().count();
     let mean = values().sum::<f64>() / count as f64;
     RealMoments {

@@ -50,6 +50,11 @@ prop_compose! {
 }
 
 fn prepare(case: &Case, stream: &Stream) -> Prepared<ResizeJob> {
+    check_cpu(case, Some(stream)).unwrap()
+}
+
+/// With a stream, it also prepares the kernel's job.
+fn check_cpu(case: &Case, stream: Option<&Stream>) -> Option<Prepared<ResizeJob>> {
     match (case.words, case.levels) {
         (None, _) => prepare_typed::<u8, u8>(case, stream),
         (Some(_), Some(_)) => prepare_typed::<u16, u8>(case, stream),
@@ -57,7 +62,10 @@ fn prepare(case: &Case, stream: &Stream) -> Prepared<ResizeJob> {
     }
 }
 
-fn prepare_typed<T: Whole, U: Whole>(case: &Case, stream: &Stream) -> Prepared<ResizeJob> {
+fn prepare_typed<T: Whole, U: Whole>(
+    case: &Case,
+    stream: Option<&Stream>,
+) -> Option<Prepared<ResizeJob>> {
     let Case { from, step, rotation, .. } = *case;
     let shift = case.words.unwrap_or(0);
     let levels = case.levels.map(|(a, b)| {
@@ -78,16 +86,17 @@ fn prepare_typed<T: Whole, U: Whole>(case: &Case, stream: &Stream) -> Prepared<R
     AreaResizer::default().resize(samples, levels, rotation, on_cpu.plane_mut());
     assert!(on_cpu == expected, "the CPU differs in {case:?}");
 
+    let stream = stream?;
     let ((input, source), (output, target), case) =
         (source.upload(stream), blank.upload(stream), *case);
-    Prepared {
+    Some(Prepared {
         job: ResizeJob::new(Region { size: from, ..source }, step, shift, levels, rotation, target),
         _inputs: vec![input],
         check: Box::new(move |stream| {
             let found = double::download::<U>(stream, &output);
             assert!(found == expected.buffer, "the kernel differs in {case:?}");
         }),
-    }
+    })
 }
 
 proptest! {
@@ -96,6 +105,14 @@ proptest! {
     #[test]
     fn every_back_end_gives_the_reference_and_leaves_the_padding(cases in vec(cases(), 1..5)) {
         run_together(&cases, prepare);
+    }
+
+    /// This one also runs under QEMU, where there is no double.
+    #[test]
+    fn simd_gives_the_reference(case in cases(), factor in 1..5u32) {
+        check_cpu(&case, None);
+        let from = Size::new(case.to.width * factor, case.to.height * factor);
+        check_cpu(&Case { from, step: 1, ..case }, None);
     }
 }
 

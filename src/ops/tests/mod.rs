@@ -1,5 +1,6 @@
 //! Reference = SIMD = kernel source on the host, for the operations that the engine batches.
 
+mod api;
 mod area;
 mod reductions;
 

@@ -136,5 +136,8 @@ fn the_reference_includes_both_bounds_and_takes_the_first_extremes() {
     let (minimum, maximum) = ((2, Point { x: 2, y: 0 }), (6, Point { x: 1, y: 0 }));
     let expected = ZoneStatistics { mean: 4.0, deviation: 2.0, minimum, maximum };
     assert_eq!(reference::moments(pixels.plane(), Some(mask.plane())).statistics(), Some(expected));
-    assert_eq!(reference::moments(pixels.plane(), Some(Image::new(size).plane())).statistics(), None);
+    assert_eq!(
+        reference::moments(pixels.plane(), Some(Image::new(size).plane())).statistics(),
+        None
+    );
 }

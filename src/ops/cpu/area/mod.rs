@@ -1,9 +1,11 @@
 //! The exact area resize, one target row at a time.
 
+mod boxes;
 mod narrow;
 mod simd;
 mod wide;
 
+use boxes::Boxes;
 use narrow::Narrow;
 use wide::Wide;
 
@@ -42,6 +44,7 @@ impl Shape {
 
 enum Method {
     Copy,
+    Boxes(Boxes),
     Narrow(Narrow),
     Wide(Wide),
 }
@@ -51,7 +54,9 @@ impl Method {
         if shape.source == shape.target {
             return Self::Copy;
         }
-        Narrow::new(shape).map_or_else(|| Self::Wide(Wide::new(shape)), Self::Narrow)
+        (Boxes::new(shape).map(Self::Boxes))
+            .or_else(|| Narrow::new(shape).map(Self::Narrow))
+            .unwrap_or_else(|| Self::Wide(Wide::new(shape)))
     }
 }
 
@@ -76,6 +81,7 @@ impl AreaResizer {
         for y in 0..size.height {
             match method {
                 Method::Copy => load(source, y, means),
+                Method::Boxes(boxes) => boxes.row(source, y, means),
                 Method::Narrow(narrow) => narrow.row(source, y, means),
                 Method::Wide(wide) => wide.row(source, y, means),
             }
