@@ -1,5 +1,6 @@
 //! The three stage threads, and the ring of slots that joins them.
 
+use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
@@ -16,12 +17,18 @@ use crate::model::measurement::{CameraId, Outcome};
 
 /// One for each stage, so that all three can work at once.
 pub const SLOTS: usize = 3;
-const WAITING_BATCHES: usize = 4;
+/// Keeps the rules busy while a batch is held up by its health checks.
+const WAITING_BATCHES: usize = 12;
 
 pub type Outcomes = Receiver<Vec<(CameraId, Outcome)>>;
 
 /// A back end's share of one stage. It lives on that stage's thread.
 pub trait Stage<Buffers>: Send + 'static {
+    /// Starts what `wait` waits for, perhaps while the slot before is still being worked on.
+    fn request(&mut self, _slot: &mut Slot<Buffers>) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// Waits until the slot can be worked on. Only a stage that reads results has to.
     fn wait(&mut self, _slot: &mut Slot<Buffers>) -> Result<(), Error> {
         Ok(())
@@ -97,7 +104,14 @@ pub fn start<Buffers: Send + 'static>(
     })?;
     let collect = spawn(shared, 2, move |shared| {
         let mut collector = Collector::new(workers);
-        for mut slot in measured {
+        let mut requested = VecDeque::with_capacity(SLOTS);
+        loop {
+            let awaited = requested.is_empty().then(|| measured.recv().ok()).flatten();
+            for mut slot in awaited.into_iter().chain(measured.try_iter()) {
+                shared.timers.time(2, || collect.request(&mut slot))?;
+                requested.push_back(slot);
+            }
+            let Some(mut slot) = requested.pop_front() else { break };
             let frames = slot::frames(&mut slot.letters).count() as u64;
             shared.timers.watch(2, || collect.wait(&mut slot))?;
             let batch = shared.timers.time(2, || {

@@ -61,10 +61,12 @@ impl Batch {
         buffers.scratch.clear();
         buffers.results.clear();
         buffers.parts.clear();
+        buffers.first_parts.clear();
     }
 
     /// Adds the jobs of the slot's frame at `index`. [`read`] takes the results in the same order.
     pub fn add(&mut self, buffers: &mut Buffers, index: usize, camera: &Camera, work: &Work) {
+        buffers.first_parts.push(buffers.parts.len());
         let Buffers { scratch, results, parts, sources, .. } = buffers;
         let mut space = Space { scratch, results, parts };
         let (plan, pixels) = (&*work.plan, &work.pixels);
@@ -214,7 +216,7 @@ fn resize(pixels: &Pixels, pinned: u64, plane: usize, target: Region) -> ResizeJ
 }
 
 /// Fills in a frame's results from the next of the downloaded `parts`.
-pub fn read<'a>(work: &mut Work, parts: &mut impl Iterator<Item = &'a [u8]>) {
+pub fn read<'a>(work: &mut Work, mut parts: impl Iterator<Item = &'a [u8]>) {
     let mut next = || parts.next().expect("a part for each result");
     if work.needs_picture() {
         let (luma, chroma) = (next(), work.shows_chroma().then(|| [next(), next()]));

@@ -16,6 +16,8 @@ pub struct Buffers {
     pub results: Arena,
     /// Where the results lie, in the order in which the frames use them.
     pub parts: Vec<Range<usize>>,
+    /// For each frame, the first of its parts.
+    pub first_parts: Vec<usize>,
     pub downloaded: PinnedBuffer,
     pub tables: Arena,
     pub written_tables: PinnedBuffer,
@@ -34,6 +36,7 @@ impl Buffers {
             scratch: Arena::new(gpu)?,
             results: Arena::new(gpu)?,
             parts: Vec::new(),
+            first_parts: Vec::new(),
             downloaded: PinnedBuffer::new(gpu, 0, Caching::Cached)?,
             tables: Arena::new(gpu)?,
             written_tables: PinnedBuffer::new(gpu, 0, Caching::Cached)?,

@@ -6,13 +6,18 @@ use std::time::Duration;
 use super::batch;
 use super::buffers::{Buffers, reserve};
 use super::lane::{Lane, Span};
-use crate::engine::slot::{self, Slot};
+use crate::engine::slot::{self, Slot, Work};
 use crate::engine::stages::Stage;
 use crate::engine::statistics::Statistics;
+use crate::engine::workers::Workers;
 use crate::model::error::Error;
 use crate::ops::cuda::Gpu;
 
+/// With fewer frames, waking the workers takes longer than reading the results.
+const WORTH_SHARING: usize = 32;
+
 pub struct Collect {
+    workers: Workers,
     lane: Lane,
     /// The events around the kernels of the batch before, which no stream records meanwhile.
     previous: Span,
@@ -22,9 +27,10 @@ pub struct Collect {
 }
 
 impl Collect {
-    pub fn new(gpu: &Gpu) -> Result<Self, Error> {
+    pub fn new(gpu: &Gpu, workers: Workers) -> Result<Self, Error> {
         let (lane, previous) = (Lane::new(gpu)?, Span::new(gpu)?);
         Ok(Self {
+            workers,
             lane,
             previous,
             has_previous: false,
@@ -47,22 +53,34 @@ impl Collect {
 }
 
 impl Stage<Buffers> for Collect {
-    fn wait(&mut self, Slot { buffers, .. }: &mut Slot<Buffers>) -> Result<(), Error> {
+    fn request(&mut self, Slot { buffers, .. }: &mut Slot<Buffers>) -> Result<(), Error> {
         let (from, bytes) = (buffers.results.address(), buffers.results.used());
         let to = reserve(&mut buffers.downloaded, self.lane.gpu(), bytes)?;
         self.lane.queue(Some(&buffers.measure), &buffers.download, |stream| match bytes {
             0 => Ok(()),
-            // SAFETY: the slot holds both ends, and nothing reads them before the wait below.
+            // SAFETY: the slot holds both ends, and nothing reads them before `wait`.
             _ => unsafe { stream.download(to, from) },
-        })?;
-        buffers.download.end.wait()
+        })
+    }
+
+    fn wait(&mut self, slot: &mut Slot<Buffers>) -> Result<(), Error> {
+        slot.buffers.download.end.wait()
     }
 
     fn work(&mut self, Slot { buffers, letters }: &mut Slot<Buffers>) -> Result<(), Error> {
         buffers.retired.clear();
         self.time(buffers)?;
-        let mut parts = buffers.parts.iter().map(|part| &buffers.downloaded.bytes()[part.clone()]);
-        slot::frames(letters).for_each(|(_, work)| batch::read(work, &mut parts));
+        let Buffers { parts, first_parts, downloaded, .. } = &*buffers;
+        let mut jobs: Vec<_> =
+            slot::frames(letters).map(|(_, work)| work).zip(first_parts).collect();
+        let read = |(work, first): &mut (&mut Work, &usize)| {
+            let own = parts[**first..].iter().map(|part| &downloaded.bytes()[part.clone()]);
+            batch::read(work, own);
+        };
+        match jobs.len() >= WORTH_SHARING {
+            true => self.workers.share(&mut jobs, read),
+            false => jobs.iter_mut().for_each(read),
+        }
         Ok(())
     }
 

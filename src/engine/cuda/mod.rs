@@ -43,5 +43,7 @@ pub fn start(
 ) -> Result<(Vec<JoinHandle<()>>, Outcomes), Error> {
     let buffers = (0..SLOTS).map(|_| Buffers::new(gpu)).collect::<Result<_, _>>()?;
     let (upload, measure) = (upload::Upload::new(gpu, route)?, measure::Measure::new(gpu)?);
-    stages::start(shared, Workers::start()?, buffers, upload, measure, collect::Collect::new(gpu)?)
+    let workers = Workers::start()?;
+    let collect = collect::Collect::new(gpu, workers.clone())?;
+    stages::start(shared, workers, buffers, upload, measure, collect)
 }
