@@ -18,6 +18,8 @@ EXPECTED = KIT / "expected.json"
 GREY16 = "rawvideoparse format=gray16-le width=160 height=120 framerate=9/1"
 # The one camera that NVDEC must leave to software.
 IN_SOFTWARE = "odd-jpeg"
+KERNELS = ["resize_area", "count_tiles", "statistics", "select_colours", "motion", "motion_survey", "fetch_tables"]
+SANITIZED = "the same at 2 frames a second"
 
 Digests = dict[str, dict[str, str]]
 
@@ -36,13 +38,14 @@ def cases(work: Path) -> dict[str, list[str]]:
         "all footage, default rules": footage,
         "8 shapes, counts at full size": [*shapes, "--size", "source", "--range", "64..192"],
         "8 shapes, every kind of rule": [str(config)],
+        SANITIZED: [str(config), "--fps", "2"],
     }
 
 
 def run(arguments: list[str], backend: str, wrapper: list[str]) -> tuple[Digests, str]:
     """For each camera and type of record, their number and hash. Also the log."""
     command = [*wrapper, str(KIT / "tilewatch"), "run", *arguments, "--tiles", "--backend", backend]
-    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=240)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=60)
     if done.returncode != 0:
         sys.exit(f"status {done.returncode}\n{done.stderr[-3000:]}")
     lines: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -72,10 +75,12 @@ def agrees(name: str, arguments: list[str], expected: Digests, wrapper: list[str
 def compare(runs: dict[str, list[str]], work: Path) -> bool:
     expected = json.loads(EXPECTED.read_text())
     results = [agrees(name, arguments, expected[name], []) for name, arguments in runs.items()]
-    name, arguments = runs.popitem()
-    for tool in ("memcheck", "racecheck"):
+    name, arguments = SANITIZED, runs[SANITIZED]
+    # The decoder's own kernels would keep racecheck busy for minutes.
+    ours = [word for kernel in KERNELS for word in ("--kernel-name", f"kne={kernel}")]
+    for tool, options in (("memcheck", []), ("racecheck", ours)):
         log = work / tool
-        wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", f"--log-file={log}"]
+        wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", f"--log-file={log}", *options]
         try:
             results.append(agrees(f"{name}, under {tool}", arguments, expected[name], wrapper))
         finally:

@@ -15,7 +15,7 @@ def output(*command: object) -> str:
 
 
 def bench(cameras: int, *flags: str) -> Any:
-    line = output(KIT / "tilewatch", "bench", "--backend", "cuda", "--json", "--seconds=2", f"--cameras={cameras}", *flags, CLIP)
+    line = output(KIT / "tilewatch", "bench", "--backend", "cuda", "--json", f"--cameras={cameras}", *flags, CLIP)
     print(line.strip())
     report = json.loads(line)
     if report["video"]["decoder"] != "nvdec":
@@ -42,7 +42,7 @@ def main() -> None:
         against_ingest(cameras, reports[cameras]["whole"])
     live = reports[48]["live"]
     met = live["dropped"] == 0 and live["delay_p99_ms"] <= 5
-    show(met, f"48 live: {live['dropped']} dropped, {live['delay_p99_ms']:.2f} ms at the 99th percentile")
+    show(met, f"48 live: {live['dropped']} dropped after start-up, {live['delay_p99_ms']:.2f} ms at the 99th percentile")
 
     report = bench(64, "--analysis-only")
     _, pinned, device = report["analysis"]

@@ -1,14 +1,12 @@
 //! The back ends and the benchmark, through the real program. Its GPU is the CUDA double.
 
-#[path = "../support/cuda_double.rs"]
-mod cuda_double;
 #[path = "../support/mod.rs"]
 mod support;
 
 use std::process::Command;
 
 use serde_json::{Value, json};
-use support::{Finished, Running, ffmpeg, run, tilewatch};
+use support::{Finished, Running, cuda_double, ffmpeg, run, tilewatch};
 
 fn ball(frames: u32, caps: &str) -> String {
     format!("videotestsrc pattern=ball num-buffers={frames} ! video/x-raw,{caps}")

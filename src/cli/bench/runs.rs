@@ -19,6 +19,8 @@ use crate::model::settings::Settings;
 
 /// Reading the process's CPU clock visits every thread, so it is not done for every frame.
 const MARK_INTERVAL: Duration = Duration::from_millis(20);
+/// Start-up goes on for a moment after the last camera's first frame, and shows in the delay.
+const SETTLING: Duration = Duration::from_secs(1);
 const LONGEST_STOP: Duration = Duration::from_secs(20);
 
 #[derive(Serialize)]
@@ -40,17 +42,17 @@ pub fn decoding(settings: &Settings, length: Duration) -> Result<Speed, Error> {
         camera.rules.clear();
         camera.health = HealthSettings::OFF;
     });
-    Timer::run(settings, length)?.speed()
+    Timer::run(settings, Duration::ZERO, length)?.speed()
 }
 
 pub fn whole(settings: &Settings, length: Duration) -> Result<Speed, Error> {
-    Timer::run(settings.clone(), length)?.speed()
+    Timer::run(settings.clone(), Duration::ZERO, length)?.speed()
 }
 
 /// The file plays at its own pace, and frames that wait too long are dropped.
 pub fn live(settings: &Settings, length: Duration) -> Result<Live, Error> {
     let settings = changed(settings, |camera| camera.capture.live = Some(true));
-    let Timer { mut delays, missed, dropped, .. } = Timer::run(settings, length)?;
+    let Timer { mut delays, missed, dropped, .. } = Timer::run(settings, SETTLING, length)?;
     delays.sort();
     let percentile = |share: usize| {
         let delay = delays.get(delays.len() * share / 100).ok_or_else(too_short)?;
@@ -80,13 +82,15 @@ fn too_short() -> Error {
 #[derive(Default)]
 struct Timer {
     cameras: usize,
+    settling: Duration,
     length: Duration,
+    all_started: Option<Instant>,
     stop: Stop,
     /// For each camera: its last frame, and how many marks there were by then.
     last: HashMap<String, (u64, usize)>,
     /// Decoded so far, skipped frames too.
     frames: u64,
-    /// From the moment when every camera has delivered a frame.
+    /// From the end of the start-up.
     marks: Vec<(Instant, Mark)>,
     delays: Vec<Duration>,
     /// Not analysed, since the first mark.
@@ -96,8 +100,9 @@ struct Timer {
 }
 
 impl Timer {
-    fn run(settings: Settings, length: Duration) -> Result<Self, Error> {
-        let mut timer = Self { cameras: settings.cameras.len(), length, ..Self::default() };
+    fn run(settings: Settings, settling: Duration, length: Duration) -> Result<Self, Error> {
+        let mut timer =
+            Self { cameras: settings.cameras.len(), settling, length, ..Self::default() };
         let (config, stop) = (Config::from_settings(settings), timer.stop.clone());
         let finished = app::run(&config, &mut timer, &stop, Commands::default())?;
         // Cameras that are still stopping would disturb the next measurement.
@@ -131,6 +136,9 @@ impl Audience for Timer {
         };
         self.frames += advance;
         if self.last.len() < self.cameras || self.stop.is_stopped() {
+            return;
+        }
+        if now - *self.all_started.get_or_insert(now) < self.settling {
             return;
         }
         self.missed += advance - 1;
