@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use tilewatch::ops::{Device, Size, View};
 
-use crate::{FRAME, FRAMES, Noise, Outcome, Report, SMALL, TILES, median};
+use crate::{FRAME, FRAMES, Noise, Outcome, Report, SMALL, TILES, median, median_turn};
 
 pub fn run(report: &mut Report) -> Outcome {
     println!("CPU, microseconds a frame");
@@ -46,8 +46,7 @@ fn beside_copies(
         })?;
         turns.push((ours, copies));
     }
-    turns.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
-    let (ours, copies) = turns[turns.len() / 2];
+    let (ours, copies) = median_turn(turns);
     report.time(&format!("{what}, {size}"), ours, ("frame copy", copies), most);
     Ok(())
 }

@@ -80,6 +80,12 @@ fn median(rounds: usize, calls: usize, mut round: impl FnMut() -> Outcome) -> Ou
     Ok(times[2 + rounds / 2])
 }
 
+/// Of pairs of times, the one with the median ratio.
+fn median_turn(mut turns: Vec<(f64, f64)>) -> (f64, f64) {
+    turns.sort_by(|a, b| (a.0 / a.1).total_cmp(&(b.0 / b.1)));
+    turns[turns.len() / 2]
+}
+
 /// Random frames. Each is a window on one buffer, so they all differ and are made quickly.
 struct Noise<P> {
     pixels: Vec<P>,
