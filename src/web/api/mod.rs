@@ -10,6 +10,7 @@ mod status;
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Query};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
@@ -70,6 +71,9 @@ impl Api {
             .route("/api/accept-view", post(rules::accept_view))
             .route("/files/{*path}", get(files::file))
             .fallback(async || Problem::not_found("there is no such route"))
+            .method_not_allowed_fallback(async || {
+                Problem::new(StatusCode::METHOD_NOT_ALLOWED, "this route takes another method")
+            })
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(middleware::from_fn_with_state(guard, guard::admit))
             .with_state(Arc::new(self))

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 /// How long a request counts beyond its own interval. It covers the wait for an answer and the
-/// way to the browser and back.
-const GRACE: Duration = Duration::from_secs(3);
+/// way to the browser and back, on a slow link too.
+const GRACE: Duration = Duration::from_secs(6);
 
 #[derive(Default)]
 pub struct Demand {
@@ -84,6 +84,6 @@ mod tests {
 
     #[test]
     fn pictures_stop_soon_after_the_last_request() {
-        assert_eq!(pictures(&[1_000], 1), 4);
+        assert_eq!(pictures(&[1_000], 1), 7);
     }
 }

@@ -1,7 +1,5 @@
 // Numbers, times and fixed words, as people read them.
 
-const SHARES = ["motion", "range", "scene_change"];
-
 const digits = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
 const tenths = new Intl.NumberFormat(undefined, { maximumFractionDigits: 1 });
 const clockFormat = new Intl.DateTimeFormat(undefined, { timeStyle: "medium" });
@@ -15,7 +13,7 @@ const shortFormat = new Intl.DateTimeFormat(undefined, {
 
 /** @param {string} kind */
 export function isShare(kind) {
-  return SHARES.includes(kind);
+  return kind !== "level";
 }
 
 /** @param {number} value */
@@ -70,6 +68,8 @@ export function words(word) {
 
 /** @param {string} text */
 export function sentence(text) {
+  // What stands before a colon is a name, of a file, an element or a destination.
+  if (/^\S+:/.test(text)) return text;
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 

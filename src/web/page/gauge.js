@@ -6,11 +6,25 @@ import { Plot } from "./plot.js";
 
 const PHASES = { quiet: "Quiet", holding: "Holding", firing: "Event" };
 
+/**
+ * What each built-in check measures, and on which side of its threshold it fires.
+ * @type {Record<string, [what: string, limit: Rule["limit"]]>}
+ */
+const CHECKS = {
+  scene_change: ["picture changed", "above"],
+  covered: ["detail left", "below"],
+  blurred: ["sharpness", "below"],
+  moved: ["shift", "above"],
+  dark: ["detail left", "below"],
+  bright: ["detail left", "below"],
+  frozen: ["picture changing", "below"],
+};
+
 /** @typedef {Omit<Partial<Rule>, "kind"> & {name: string, kind: string, threshold: number}} Subject */
 
 /** @param {Subject} rule */
 function description({ name, kind, statistic, zone }) {
-  const what = statistic ?? words(kind);
+  const what = statistic ?? CHECKS[kind]?.[0] ?? words(kind);
   return zone === undefined ? (words(name) === what ? "" : what) : `${what} in ${zone}`;
 }
 
@@ -40,6 +54,6 @@ export class Gauge {
     say(this.#phase, reading ? PHASES[reading.phase] : "");
     set(this.#phase, { class: `chip ${reading?.phase}`, hidden: !reading });
     set(this.element, { "data-rule": rule.name, "data-phase": reading?.phase });
-    this.plot.draw(points, second, rule);
+    this.plot.draw(points, second, { limit: CHECKS[rule.kind]?.[1], ...rule });
   }
 }

@@ -23,10 +23,10 @@ const KEYS = { ArrowUp: 1, ArrowRight: 1, ArrowDown: -1, ArrowLeft: -1, PageUp: 
  */
 function extent(points, { kind, threshold }) {
   const high = Math.max(threshold, ...points.map((point) => point[2]));
-  if (isShare(kind)) return [0, clamp(high * 1.25, 0.01, 1.04)];
+  if (isShare(kind)) return [0, clamp(high * 1.25, 0.01, Math.max(1, high) * 1.04)];
   const low = Math.min(threshold, ...points.map((point) => point[1]));
-  const air = Math.max((high - low) * 0.2, kind === "level" ? 2 : 0.05);
-  return [low < 0 || kind === "level" ? low - air : Math.max(0, low - air), high + air];
+  const air = Math.max((high - low) * 0.2, 2);
+  return [low - air, high + air];
 }
 
 /**

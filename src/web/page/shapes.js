@@ -4,6 +4,7 @@ import { el, place, say, set, svg } from "./dom.js";
 
 /** The side of the drawing. Some browsers find what is clicked too coarsely in a side of 1. */
 const SIDE = 1000;
+const SMALL = 0.14;
 
 /** @param {Corner[]} corners */
 export function points(corners) {
@@ -29,7 +30,15 @@ export class Outline {
     const [x, y] = corners.reduce((best, it) =>
       it[0] + 3 * it[1] < best[0] + 3 * best[1] ? it : best,
     );
-    say(set(place(this.label, [x, y]), { "data-right": x > 0.8, "data-low": y > 0.9 }), name);
+    // Inside a small shape, the label would hide what it is about.
+    const [across, down] = [0, 1].map((axis) => {
+      const along = corners.map((corner) => corner[axis]);
+      return Math.max(...along) - Math.min(...along);
+    });
+    const beside = across < SMALL && x + across < 0.8;
+    const above = y > 0.9 || (!beside && Math.min(across, down) < SMALL && y > 0.1);
+    place(this.label, [beside ? Math.max(...corners.map(([x]) => x)) + 0.01 : x, y]);
+    say(set(this.label, { "data-right": x > 0.8, "data-low": above }), name);
   }
 }
 
