@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::node::{HALVES, JOURNAL, LAMP, Node, camera};
-use crate::support::{free_port, matching, run};
+use crate::support::{free_port, matching, poll, run};
 
 /// The records of a stream, once the server has begun to answer.
 fn records(stream: TcpStream) -> impl Iterator<Item = Value> {
@@ -31,17 +31,21 @@ fn the_stream_carries_the_records_of_standard_output_and_can_be_filtered() {
 
 #[test]
 fn a_client_that_stops_reading_misses_records_and_holds_nothing_up() {
-    let source = "videotestsrc pattern=bar ! video/x-raw,format=GRAY8,width=160,height=120";
-    let node = Node::start(&format!(
-        "tiles = true\n[[camera]]\nname = 'gate'\nsource = '{source}'\nhealth = false\ntile = 4\n{LAMP}"
-    ));
-    let stalled = records(node.send("GET /api/records", &[], ""));
-    // Far more than the queue and the sockets' buffers hold.
-    let another = records(node.send("GET /api/records?type=tiles", &[], ""));
-    let mut frames = another.filter_map(|record| record["frame"].as_u64());
-    let first = frames.next().unwrap();
-    assert!(frames.any(|frame| frame > first + 4_000));
-    assert!(stalled.take(4_000).any(|record| record["reason"] == "records_missed"));
+    let rules = (0..40).map(|number| LAMP.replace("lamp", &format!("lamp {number}")));
+    let camera = camera("gate", &format!("tile = 4\n{}", String::from_iter(rules)));
+    let node = Node::start(&format!("tiles = true\n{}", camera.replace("10/1", "25/1")));
+    let analysed = || {
+        let metrics = node.get("/metrics").text();
+        let line = metrics.lines().find(|line| line.starts_with("tilewatch_frames_total"));
+        line.map_or(0.0, |line| line.rsplit(' ').next().unwrap().parse().unwrap())
+    };
+    let stalled = node.send("GET /api/records", &[], "");
+    stalled.peek(&mut [0]).unwrap();
+    // 4000 records are far more than the queue and the sockets' buffers hold.
+    let enough = analysed() + 100.0;
+    poll(|| (analysed() > enough).then_some(())).expect("analysis goes on");
+    let mut lines = BufReader::new(stalled).lines().map(Result::unwrap).take(4_000);
+    assert!(lines.any(|line| line.contains(r#""reason":"records_missed""#)));
 }
 
 #[test]
@@ -100,6 +104,7 @@ fn a_bad_request_gets_a_status_and_its_cause() {
         ("/api/events?since=yesterday", 400, "`since`"),
         ("/api/events?limit=0", 400, "`limit`"),
         ("/api/rules", 400, "`camera`"),
+        ("/api/trial", 405, "another method"),
         ("/api/nothing", 404, "no such route"),
     ] {
         let answer = node.get(path);

@@ -171,8 +171,10 @@ impl Page {
 
     #[track_caller]
     fn point_of(&self, element: &str, [x, y]: [f64; 2]) -> [f64; 2] {
+        // Until the styles are there, things are not where they will be.
         let script = format!(
-            "(() => {{ const it = {element}; it.scrollIntoView({{ block: 'nearest' }});
+            "document.readyState === 'complete' &&
+             (() => {{ const it = {element}; it.scrollIntoView({{ block: 'nearest' }});
              const box = it.getBoundingClientRect();
              return [box.x + box.width * {x}, box.y + box.height * {y}]; }})()"
         );

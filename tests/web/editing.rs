@@ -114,11 +114,11 @@ fn a_zone_is_made_shaped_and_saved_by_keyboard_alone() {
     press("Enter");
     page.tab_to("Add a zone");
     // A rectangle, moved as a whole; then its first corner moved, one added and one removed.
-    press("Enter Enter ArrowLeft ArrowLeft Enter ArrowUp Tab Enter ArrowUp Tab Tab Delete");
+    press("Enter Enter ArrowLeft ArrowLeft Enter ArrowUp ArrowUp Tab Enter ArrowUp Tab Tab Delete");
     page.tab_to("Save");
     press("Enter");
     page.wait_for_text("Saved and applied.");
-    assert_eq!(corners(&node, "zone"), [[28, 29], [48, 29], [68, 70], [28, 70]]);
+    assert_eq!(corners(&node, "zone"), [[28, 28], [48, 28], [68, 70], [28, 70]]);
 }
 
 #[test]

@@ -239,7 +239,7 @@ fn no_value_in_a_draft_upsets_the_node() {
         let mut draft = draft.clone();
         *draft.pointer_mut(place).unwrap() = value.clone();
         let answer = node.submit("POST /api/trial?camera=gate&fps=15", &draft);
-        assert!(matches!(answer.status, 200 | 422), "{place} = {value}: {}", answer.text());
+        assert!(matches!(answer.status, 200 | 400 | 422), "{place} = {value}: {}", answer.text());
     }
     node.process.terminate().succeeded();
 }

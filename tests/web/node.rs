@@ -11,8 +11,8 @@ use tempfile::TempDir;
 use crate::support::{PATIENCE, Running, Signal, poll, tilewatch};
 
 /// White on the left and black on the right.
-pub const HALVES: &str = "videotestsrc is-live=true pattern=bar \
-    ! video/x-raw,format=I420,width=160,height=120,framerate=10/1";
+pub const HALVES: &str = "videotestsrc is-live=true pattern=white \
+    ! video/x-raw,format=I420,width=80,height=120,framerate=10/1 ! videobox right=-80";
 pub const JOURNAL: &str = "[journal]\ndir = 'journal'\n";
 /// Fires on `HALVES`.
 pub const LAMP: &str =

@@ -52,7 +52,7 @@ fn a_node_that_falls_silent_leaves_no_still_picture() {
 
 #[test]
 fn a_source_that_has_run_out_says_so_while_others_go_on() {
-    let short = camera("short", "").replace("pattern=bar", "num-buffers=3");
+    let short = camera("short", "").replace("pattern=white", "num-buffers=3");
     let node = Node::start(&format!("{short}{}", camera("gate", "")));
     Page::open(&node.url("")).wait_for_text("1 online · 1 ended");
 }
@@ -125,10 +125,12 @@ fn the_heat_map_covers_the_counted_tiles_and_each_rule_has_a_plot() {
 #[test]
 fn a_thermal_picture_has_a_scale_and_shows_degrees_under_the_pointer() {
     let thermal = "thermal = { scale = 0.001, offset = 10 }\nrule = []";
-    let node = Node::start(&camera("oven", thermal).replace("I420", "GRAY16_LE"));
+    let source = "videotestsrc is-live=true pattern=bar \
+        ! video/x-raw,format=GRAY16_LE,width=160,height=120,framerate=5/1";
+    let node = Node::start(&format!("[[camera]]\nname = 'oven'\nsource = '{source}'\n{thermal}"));
     let page = Page::open(&node.url("#/camera?name=oven"));
     page.wait_for(".picture img");
-    let degrees = [0.25, 0.75].map(|x| {
+    let degrees = [0.05, 0.75].map(|x| {
         let counts =
             node.wait(&format!("/api/pixel?camera=oven&x={x}&y=0.5"), |it| it["value"].as_f64());
         let text = format!("{}\u{202f}°C", (counts / 100.0 + 100.0).round() / 10.0);
