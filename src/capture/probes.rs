@@ -71,15 +71,22 @@ pub fn time_queue(queue: &gst::Element, flow: &Arc<Flow>) {
     };
     let entered = Arc::new(Mutex::new(VecDeque::new()));
     let (times, listener) = (entered.clone(), flow.clone());
-    input.add_probe(PadProbeType::BUFFER, move |_, _| {
+    input.add_probe(PadProbeType::BUFFER, move |_, info| {
         let now = Instant::now();
-        times.lock().push_back(now);
+        let is_delta = |buffer: &gst::Buffer| buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        times.lock().push_back((now, !info.buffer().is_some_and(is_delta)));
         listener.state().watchdog.queued(now);
         PadProbeReturn::Ok
     });
     let flow = flow.clone();
     output.add_probe(PadProbeType::BUFFER, move |_, _| {
-        let waited = entered.lock().pop_front().map(|since| since.elapsed());
+        let waited = {
+            let mut queued = entered.lock();
+            // The newest keyframe is never too late, or an overloaded machine would see nothing.
+            let next = queued.pop_front();
+            next.filter(|(_, is_key)| !is_key || queued.iter().any(|(_, is_key)| *is_key))
+                .map(|(since, _)| since.elapsed())
+        };
         let mut state = flow.state();
         state.waited = waited.unwrap_or_default();
         state.watchdog.dequeued();

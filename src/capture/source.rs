@@ -194,6 +194,26 @@ pub fn log_in(source: &gst::Element, user: &str, password: &str) {
     }
 }
 
+/// libsoup sends a Basic login in Latin-1 where it can, and most cameras expect UTF-8. This spells
+/// the login so that it comes out as UTF-8, if `apply`. Returns whether that makes a difference.
+pub fn respell_login(pipeline: &gst::Pipeline, apply: bool) -> bool {
+    let mut differs = false;
+    let all = elements::all(pipeline);
+    for source in all.iter().filter(|it| elements::factory_name(it) == "souphttpsrc") {
+        let [user, password] = ["user-id", "user-pw"].map(|property| {
+            let typed = source.property::<Option<String>>(property).unwrap_or_default();
+            typed.bytes().map(char::from).collect::<String>()
+        });
+        if !(user.is_ascii() && password.is_ascii()) {
+            differs = true;
+            if apply {
+                log_in(source, &user, &password);
+            }
+        }
+    }
+    differs
+}
+
 /// Asks the camera for no sound and no metadata.
 fn take_first_video(rtsp: &gst::Element) {
     let taken = AtomicBool::new(false);

@@ -27,6 +27,8 @@ pub struct Supervisor {
     failed: Vec<&'static str>,
     /// The present accelerator has had its second try.
     retried: bool,
+    /// For a login that has two spellings, whether the second is in use.
+    respelled: Option<bool>,
     recordings: Recordings,
     stuck: Vec<Receiver<()>>,
 }
@@ -48,6 +50,7 @@ impl Supervisor {
             stop,
             failed: Vec::new(),
             retried: false,
+            respelled: None,
             recordings: Recordings::default(),
             stuck: Vec::new(),
         }
@@ -79,15 +82,23 @@ impl Supervisor {
         attempt.stream.ok_or_else(|| attempt.fault.unwrap_or_else(Fault::no_video))
     }
 
-    /// Connects, and again at once for as long as an accelerator is to blame.
+    /// Connects, and again at once for as long as an accelerator or a spelling is to blame.
     fn attempt(&mut self, first_frame_only: bool) -> Attempt {
         loop {
             let attempt = self.connect(first_frame_only);
             self.camera.reconnect(attempt.nature.starts_over());
-            if !self.falls_back(&attempt) {
+            if !(self.falls_back(&attempt) || self.respells(&attempt)) {
                 return attempt;
             }
         }
+    }
+
+    /// Whether a refused login has another spelling to try.
+    fn respells(&mut self, attempt: &Attempt) -> bool {
+        let is_refused =
+            attempt.fault.as_ref().is_some_and(|it| it.reason == Reason::WrongPassword);
+        self.respelled = self.respelled.map(|respelled| respelled != is_refused);
+        is_refused && self.respelled == Some(true)
     }
 
     fn falls_back(&mut self, attempt: &Attempt) -> bool {
@@ -165,6 +176,9 @@ impl Supervisor {
     fn open(&mut self, nature: &mut Nature) -> Result<Connection, Fault> {
         let front = source::build(&self.camera.settings)?;
         *nature = front.nature;
+        if source::respell_login(&front.pipeline, self.respelled == Some(true)) {
+            self.respelled.get_or_insert(false);
+        }
         self.stuck.retain(|down| down.try_recv() == Err(TryRecvError::Empty));
         if self.stuck.len() >= MOST_STUCK {
             return Err(Reason::Busy.because("its driver hangs and does not let go of it"));

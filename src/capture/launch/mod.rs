@@ -77,19 +77,13 @@ fn restore_secrets(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<(), Str
             .ok_or_else(|| format!("{name} has no property {property}"))?
             .set_property(property, value);
     }
-    for (name, user, password) in line.logins.iter().cloned() {
-        let Some(element) = pipeline.by_name(&name) else { continue };
-        match element
-            .downcast_ref::<gst::Bin>()
-            .filter(|_| element.find_property("user-pw").is_none())
-        {
-            // It makes its source only when it starts.
-            Some(bin) => {
-                drop(bin.connect_element_added(move |_, source| {
-                    source::log_in(source, &user, &password)
-                }))
-            }
-            None => source::log_in(&element, &user, &password),
+    for (name, user, password) in &line.logins {
+        let Some(element) = pipeline.by_name(name) else { continue };
+        source::log_in(&element, user, password);
+        // A bin such as `uridecodebin` makes its source only when it starts.
+        if let Some(bin) = element.downcast_ref::<gst::Bin>() {
+            let (user, password) = (user.clone(), password.clone());
+            bin.connect_element_added(move |_, source| source::log_in(source, &user, &password));
         }
     }
     Ok(())
