@@ -11,48 +11,43 @@ const PASSWORD: &str = "Zq7x@:/#?%41 !\"'\\&=éKj9w";
 
 #[test]
 fn a_password_with_any_characters_works_from_everywhere_and_is_never_shown() {
-    let kinds = [(Codec::H264, false), (Codec::H264, true), (Codec::HttpMjpeg, false)];
-    let cameras = each(kinds, |(codec, digest)| {
+    for (codec, digest) in [(Codec::HttpMjpeg, false), (Codec::H264, false), (Codec::H264, true)] {
         let login = Some(("viewer".to_owned(), PASSWORD.to_owned()));
-        Camera::with(Options { codec, digest, login, ..Options::default() })
-    });
+        log_in_every_way(
+            &Camera::with(Options { codec, digest, login, fps: 5, ..Options::default() }).url(),
+        );
+    }
+}
+
+fn log_in_every_way(url: &str) {
     let folder = Folder::new();
     folder.write("secret", format!("{PASSWORD}\n"));
     let encoded = utf8_percent_encode(PASSWORD, NON_ALPHANUMERIC).to_string();
-    let mut cases = Vec::new();
-    for url in cameras.iter().map(Camera::url) {
-        let with = |password: &str| url.replace("://", &format!("://viewer:{password}@"));
-        let source = if url.starts_with("rtsp") { "rtspsrc" } else { "souphttpsrc" };
-        let line = |properties: String| {
-            (format!("{source} {properties} ! decodebin ! appsink"), String::new())
-        };
-        cases.extend([
-            (with(&encoded), String::new(), "online"),
-            (with("${SECRET}"), String::new(), "online"),
-            (
-                url.clone(),
-                format!("user = 'viewer'\npassword = {}", serde_json::json!(PASSWORD)),
-                "online",
-            ),
-            (url.clone(), "user = 'viewer'\npassword_file = 'secret'".to_owned(), "online"),
-            (with("${SECRET}").replace("/cam", "/other"), String::new(), "offline"),
-            (with("${SECRET}-wrong"), String::new(), "offline"),
-        ]);
-        for properties in [
-            format!("location={}", with("${SECRET}")),
-            format!("location={url} user-id=viewer user-pw=${{SECRET}}"),
-        ] {
-            let (line, keys) = line(properties);
-            cases.push((line, keys, "online"));
-        }
+    let with = |password: &str| url.replace("://", &format!("://viewer:{password}@"));
+    let (secret, key) = (with("${SECRET}"), format!("password = {}", serde_json::json!(PASSWORD)));
+    let source = if url.starts_with("rtsp") { "rtspsrc" } else { "souphttpsrc" };
+    let mut cases = vec![
+        (with(&encoded), "", "online"),
+        (secret.clone(), "", "online"),
+        (with(""), &key, "online"),
+        (with(""), "password_file = 'secret'", "online"),
+        (secret.replace("/cam", "/other"), "", "offline"),
+        (with("${SECRET}-wrong"), "", "offline"),
+        (format!("{source} location={secret} ! parsebin"), "", "online"),
+        (
+            format!("{source} location={url} user-id=viewer user-pw=${{SECRET}} ! parsebin"),
+            "",
+            "online",
+        ),
+    ];
+    if source == "rtspsrc" {
+        cases.push((format!("uridecodebin uri={secret} ! appsink"), "", "online"));
     }
-    let in_a_bin = cameras[0].url().replace("://", "://viewer:${SECRET}@");
-    cases.push((format!("uridecodebin uri={in_a_bin} ! appsink"), String::new(), "online"));
 
     let numbered = || cases.iter().enumerate().map(|(index, case)| (format!("case{index}"), case));
     let config: String = numbered()
         .map(|(name, (source, keys, _))| {
-            camera(&name, source, &format!("{keys}\nfirst_frame_timeout = 100"))
+            camera(&name, source, &format!("{keys}\nfps = 0.1\nfirst_frame_timeout = 100"))
         })
         .collect();
     let mut command = folder.watch(&config);
@@ -68,7 +63,10 @@ fn a_password_with_any_characters_works_from_everywhere_and_is_never_shown() {
         assert_eq!(first["state"], *state, "{source}: {first}");
     }
     let finished = run.terminate().succeeded();
-    assert!(finished.stderr.contains("gstrtspsrc.c"), "the library's debug output is there");
+    assert!(
+        finished.stderr.contains(&format!("gst{source}.c")),
+        "the library's debug output is there"
+    );
     // The last is how Basic authentication begins this login.
     for piece in ["Zq7x", "Kj9w", "dmlld2VyOlpxN3h"] {
         let mut lines = finished.stdout.lines().chain(finished.stderr.lines());

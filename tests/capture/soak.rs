@@ -65,9 +65,10 @@ impl Level {
         }
     }
 
-    /// GStreamer keeps a few idle threads, and the allocator some free memory.
+    /// GLib makes some descriptors only on demand and keeps a few idle threads, and the allocator
+    /// keeps some free memory.
     fn is_level_with(self, earlier: Self) -> bool {
-        self.descriptors <= earlier.descriptors + 2
+        self.descriptors <= earlier.descriptors * 21 / 20 + 2
             && self.threads <= earlier.threads + 4
             && self.resident_mib <= earlier.resident_mib * 11 / 10 + 4
     }

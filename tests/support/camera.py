@@ -20,7 +20,7 @@ from typing import Any
 import gi
 
 gi.require_versions({"Gst": "1.0", "GstRtsp": "1.0", "GstRtspServer": "1.0"})
-from gi.repository import GLib, Gst, GstRtsp, GstRtspServer  # noqa: E402
+from gi.repository import GLib, Gst, GstRtsp, GstRtspServer
 
 HOST = "127.0.0.1"
 PATH = "/cam"
