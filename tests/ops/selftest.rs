@@ -1,0 +1,76 @@
+//! What the command prints and how it ends, with and without a GPU.
+
+use crate::support::{Finished, Running, cuda_double, run, tilewatch};
+
+/// Runs the checks that have `only` in their name.
+fn on_the_double(options: &str, backend: &str, only: &str) -> Finished {
+    let mut command = tilewatch(["selftest", "--quick", "--backend", backend, "--only", only]);
+    Running::start(cuda_double::install(&mut command, options)).finish()
+}
+
+/// The lines that start with these two words.
+fn lines<'a>(finished: &'a Finished, words: [&str; 2]) -> Vec<&'a str> {
+    finished.stdout.lines().filter(|line| line.split_whitespace().take(2).eq(words)).collect()
+}
+
+#[track_caller]
+fn assert_all_scenarios_passed(finished: &Finished, backend: &str) {
+    let passed = lines(finished, ["ok", backend]).join("\n");
+    for number in 1..=5 {
+        assert!(passed.contains(&format!("scenario {number}:")), "{}", finished.stdout);
+    }
+    assert_eq!(finished.status, Some(0), "{}", finished.stdout);
+}
+
+#[test]
+fn on_the_double_everything_runs_on_cuda_and_nothing_is_skipped() {
+    let finished = on_the_double("", "cuda", "");
+    assert_all_scenarios_passed(&finished, "cuda");
+    assert!(finished.stdout.ends_with(" 0 failed, 0 skipped\n"), "{}", finished.stdout);
+    assert!(lines(&finished, ["ok", "cpu"]).is_empty());
+}
+
+#[test]
+fn without_a_gpu_the_cpu_passes_and_cuda_is_shown_as_skipped() {
+    let finished = on_the_double("absent", "auto", "");
+    assert_all_scenarios_passed(&finished, "cpu");
+    assert!(lines(&finished, ["ok", "cuda"]).is_empty());
+    assert!(lines(&finished, ["skipped", "cuda"]).len() > lines(&finished, ["ok", "cpu"]).len());
+}
+
+#[test]
+fn asking_for_cuda_without_a_gpu_is_status_3() {
+    let finished = on_the_double("absent", "cuda", "");
+    assert_eq!((finished.status, &*finished.stdout), (Some(3), ""));
+    assert!(finished.stderr.contains("no CUDA-capable device"), "{}", finished.stderr);
+}
+
+#[test]
+fn without_cufft_correlation_runs_on_the_cpu_and_says_so() {
+    let finished = on_the_double("no_cufft", "cuda", "correlate").succeeded();
+    assert_eq!(lines(&finished, ["skipped", "cuda"]).len(), 2, "{}", finished.stdout);
+    assert_eq!(lines(&finished, ["ok", "cpu"]).len(), 2, "{}", finished.stdout);
+    assert_eq!(finished.stderr.matches("correlation runs on the CPU").count(), 1);
+}
+
+#[test]
+fn a_fault_of_the_gpu_fails_the_checks_with_status_3() {
+    let finished = on_the_double("fail_launch=20", "cuda", "count");
+    assert!(lines(&finished, ["FAILED", "cuda"])[0].contains("illegal memory access"));
+    assert_eq!(finished.status, Some(3));
+}
+
+#[test]
+fn a_gpu_that_gives_wrong_results_fails_with_status_3() {
+    let finished = on_the_double("lose_launch=1", "cuda", "count_tiles");
+    assert!(lines(&finished, ["FAILED", "cuda"])[0].contains("where the reference has"));
+    assert_eq!(finished.status, Some(3));
+}
+
+#[test]
+#[ignore = "needs a GPU and cuFFT"]
+fn on_a_real_gpu_everything_passes() {
+    let finished = run(["selftest", "--backend", "cuda"]);
+    assert_all_scenarios_passed(&finished, "cuda");
+    assert!(finished.stdout.ends_with(" 0 failed, 0 skipped\n"), "{}", finished.stdout);
+}
