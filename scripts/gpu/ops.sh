@@ -13,7 +13,9 @@ failed=()
 selftest() {
     local name=$1
     shift
-    "$@" --backend cuda >"$logs/$name" 2>&1 && grep -q ' 0 failed, 0 skipped$' "$logs/$name" || touch "$logs/$name.failed"
+    if ! "$@" --backend cuda >"$logs/$name" 2>&1 || ! grep -q ' 0 failed, 0 skipped$' "$logs/$name"; then
+        touch "$logs/$name.failed"
+    fi
 }
 
 selftests() {
