@@ -60,8 +60,11 @@ fn one_outage_is_one_offline_and_one_online_and_troubles_no_other_camera() {
         let options = Options { codec, sound: name == "stall", ..Options::default() };
         (name, keys, Camera::with(options), fault, reason)
     });
-    let mut config = camera("witness", &witness.url(), "");
-    config.extend(cameras.iter().map(|(name, keys, it, ..)| camera(name, &it.url(), keys)));
+    let table = |name, source: &Camera, keys| {
+        camera(name, &source.url(), &format!("{keys}\nfirst_frame_timeout = 100"))
+    };
+    let mut config = table("witness", &witness, "");
+    config.extend(cameras.iter().map(|(name, keys, it, ..)| table(name, it, keys)));
     let folder = Folder::new();
     let run = Running::start(&mut folder.watch(&config));
     let _alive = each(cameras, |(name, _, mut camera, (fail, mend), reason)| {
@@ -164,11 +167,11 @@ fn skipped_frames_are_numbered_and_are_not_silence() {
 #[test]
 fn frames_that_analysis_cannot_keep_up_with_are_dropped_and_counted() {
     let flood =
-        "videotestsrc is-live=1 num-buffers=300 ! video/x-raw,width=16,height=16,framerate=1000/1";
+        "videotestsrc is-live=1 num-buffers=300 ! video/x-raw,width=16,height=16,framerate=9000/1";
     let run = Folder::new().run(&[
         flood,
         "--size",
-        "2000x2000",
+        "1000x1000",
         "--range",
         "1..255",
         "--tile",
