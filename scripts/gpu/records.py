@@ -16,10 +16,11 @@ from pathlib import Path
 KIT = Path(__file__).resolve().parent
 EXPECTED = KIT / "expected.json"
 GREY16 = "rawvideoparse format=gray16-le width=160 height=120 framerate=9/1"
-# The one camera that NVDEC must leave to software.
-IN_SOFTWARE = "odd-jpeg"
-KERNELS = ["resize_area", "count_tiles", "statistics", "select_colours", "motion", "motion_survey", "fetch_tables"]
-SANITIZED = "the same at 2 frames a second"
+# NVDEC leaves the cameras with this in their names to software, and no others.
+IN_SOFTWARE = "jpeg"
+ON_DEVICE, UPLOADED = "8 shapes, every kind of rule", "8 sizes in software, every kind of rule"
+# Racecheck stalls the launches of a process whose NVDEC is at work.
+SANITIZED = [("memcheck", ON_DEVICE), ("memcheck", UPLOADED), ("racecheck", UPLOADED)]
 
 Digests = dict[str, dict[str, str]]
 
@@ -32,13 +33,14 @@ def cases(work: Path) -> dict[str, list[str]]:
         footage.append(f'filesrc location="{work / packed.stem}" ! {GREY16}')
     shapes = [str(clip) for clip in sorted(KIT.glob("shapes/*"))]
     rules = (KIT / "rules.toml").read_text()
-    config = work / "shapes.toml"
-    config.write_text("".join(f"[[camera]]\nsource = {json.dumps(clip)}\n{rules}" for clip in shapes))
+    for folder in ("shapes", "sizes"):
+        sources = (json.dumps(str(clip)) for clip in sorted(KIT.glob(f"{folder}/*")))
+        (work / f"{folder}.toml").write_text("".join(f"[[camera]]\nsource = {source}\n{rules}" for source in sources))
     return {
         "all footage, default rules": footage,
         "8 shapes, counts at full size": [*shapes, "--size", "source", "--range", "64..192"],
-        "8 shapes, every kind of rule": [str(config)],
-        SANITIZED: [str(config), "--fps", "2"],
+        ON_DEVICE: [str(work / "shapes.toml")],
+        UPLOADED: [str(work / "sizes.toml")],
     }
 
 
@@ -75,14 +77,11 @@ def agrees(name: str, arguments: list[str], expected: Digests, wrapper: list[str
 def compare(runs: dict[str, list[str]], work: Path) -> bool:
     expected = json.loads(EXPECTED.read_text())
     results = [agrees(name, arguments, expected[name], []) for name, arguments in runs.items()]
-    name, arguments = SANITIZED, runs[SANITIZED]
-    # The decoder's own kernels would keep racecheck busy for minutes.
-    ours = [word for kernel in KERNELS for word in ("--kernel-name", f"kne={kernel}")]
-    for tool, options in (("memcheck", []), ("racecheck", ours)):
+    for tool, name in SANITIZED:
         log = work / tool
-        wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", f"--log-file={log}", *options]
+        wrapper = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=9", f"--log-file={log}"]
         try:
-            results.append(agrees(f"{name}, under {tool}", arguments, expected[name], wrapper))
+            results.append(agrees(f"{name}, under {tool}", runs[name], expected[name], wrapper))
         finally:
             print(log.read_text()[-2000:].strip())
     return all(results)
