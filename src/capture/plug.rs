@@ -93,6 +93,7 @@ impl Plugger {
             }
         }
         let is_autoplugged = element.parent().is_some_and(|parent| !parent.is::<gst::Pipeline>());
+        let is_tapped = self.flow.camera.tap.lock().is_some();
         match elements::factory_name(element).as_str() {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
             "multipartdemux" => {
@@ -103,7 +104,10 @@ impl Plugger {
                 let flow = self.flow.clone();
                 element.connect_pad_added(move |_, pad| probes::time_arrivals(pad, &flow));
             }
-            "h264parse" | "h265parse" if is_autoplugged => probes::repeat_parameters(element),
+            // A clip begins at any keyframe, so it needs this of a launch line's own parser too.
+            "h264parse" | "h265parse" if is_autoplugged || is_tapped => {
+                probes::repeat_parameters(element);
+            }
             _ => {}
         }
     }

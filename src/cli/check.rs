@@ -8,7 +8,7 @@ use super::logging;
 use crate::app;
 use crate::capture::Checked;
 use crate::config::{self, Overrides};
-use crate::model::camera::{AnalysisSize, CameraSettings};
+use crate::model::camera::{AnalysisSize, CameraSettings, Source};
 use crate::model::error::Error;
 use crate::model::rule::{Limit, Measure, PixelRange, Rule};
 use crate::model::settings::Settings;
@@ -38,6 +38,8 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
             lines.push(
                 "  no clips: this source has no encoded frames, so it gets snapshots only".into(),
             );
+        } else if wants_clips && matches!(camera.capture.source, Source::Device(_)) {
+            lines.push("  clips if the device gives encoded frames, else snapshots only".into());
         }
     }
     lines.push(format!("outputs: {}", outputs(settings)));

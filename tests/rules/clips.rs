@@ -96,6 +96,43 @@ fn events_close_together_share_a_clip_and_a_long_one_is_cut_off() {
 }
 
 #[test]
+fn frames_that_share_their_timestamps_all_reach_the_clip() {
+    let folder = TempDir::new().unwrap();
+    let bursts = "libx264 -bf 0 -bsf:v setts=ts=floor(N/3)*600";
+    let source = video(&folder, "a.mkv", bursts, 6, "gte(t,1)");
+    let config = config(&folder, "clips = true", std::slice::from_ref(&source));
+    let run = support::run([Path::new("run"), &config]).succeeded();
+    let clip = clip_of(&folder, &run.matching(json!({"state": "start"}))[0]);
+    assert!(frames(&clip) == frames(Path::new(&source)), "{}", run.stderr);
+}
+
+#[test]
+fn a_launch_line_gets_clips_of_a_stream_that_sends_its_parameters_once() {
+    let folder = TempDir::new().unwrap();
+    let file = video(&folder, "a.h264", "libx264 -bf 0 -sc_threshold 0", 8, "gte(t,5)");
+    let stream = fs::read(&file).unwrap();
+    let find = |from: usize, what: &[u8]| {
+        stream[from..].windows(what.len()).position(|it| it == what).map(|at| from + at)
+    };
+    // The parameters run from a unit of type 7 to the keyframe, which has type 5.
+    let (mut kept, mut from) = (Vec::new(), 0);
+    while let Some(repeat) = find(from + 8, &[0, 0, 0, 1, 0x67]) {
+        kept.extend(&stream[from..repeat]);
+        from = find(repeat, &[0, 0, 1, 0x65]).unwrap();
+    }
+    assert!(from > 0);
+    fs::write(&file, [&kept, &stream[from..]].concat()).unwrap();
+
+    let line = format!(
+        "filesrc location={file} ! h264parse ! video/x-h264,stream-format=byte-stream ! avdec_h264"
+    );
+    let config = config(&folder, "clip_before = 1", &[line]);
+    let run = support::run([Path::new("run"), &config]).succeeded();
+    let clip = clip_of(&folder, &run.matching(json!({"state": "start"}))[0]);
+    assert_eq!(span(&clip, &file), (4.0, 7.8));
+}
+
+#[test]
 fn a_source_without_encoded_frames_gets_snapshots_only_and_is_told_so() {
     let folder = TempDir::new().unwrap();
     let source = "videotestsrc pattern=white num-buffers=3 ! video/x-raw,framerate=1/1";
