@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
@@ -17,6 +18,8 @@ use crate::model::record::EndReason;
 /// Frames that may wait in a mailbox. The second absorbs a burst from the network.
 pub const WAITING_FRAMES: usize = 2;
 const LARGEST_BATCH: usize = 64;
+/// How long a file's frame waits for those of other files, since each batch costs some CPU time.
+const GATHERING: Duration = Duration::from_millis(4);
 
 /// The camera was closed, or the engine has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +36,8 @@ struct State {
     boxes: BTreeMap<CameraId, Mailbox>,
     /// The cameras that have letters, longest waiting first.
     ready: VecDeque<CameraId>,
+    /// One of those cannot wait for a fuller batch.
+    is_pressed: bool,
     opened: u64,
     holds_files: bool,
     finished: bool,
@@ -58,7 +63,18 @@ pub struct Admission {
     run: u64,
 }
 
+impl State {
+    fn is_due(&self) -> bool {
+        self.finished || self.is_pressed || self.ready.len() >= self.boxes.len().min(LARGEST_BATCH)
+    }
+}
+
 impl Mailbox {
+    fn is_pressed(&self) -> bool {
+        let is_live = |letter: &Letter| matches!(letter, Letter::Frame(work) if work.stamp.time.is_some());
+        self.frames >= WAITING_FRAMES || self.letters.iter().any(is_live)
+    }
+
     fn end_run(&mut self, reason: EndReason) {
         self.run += 1;
         if self.shape.take().is_some() {
@@ -142,8 +158,10 @@ impl Mailboxes {
             state.boxes.get_mut(&camera).filter(|mailbox| !mailbox.closed).ok_or(Closed)?;
         let was_empty = mailbox.letters.is_empty();
         let result = change(mailbox);
-        if was_empty && !mailbox.letters.is_empty() {
-            state.ready.push_back(camera);
+        let joins = was_empty && !mailbox.letters.is_empty();
+        state.is_pressed |= mailbox.is_pressed();
+        state.ready.extend(joins.then_some(camera));
+        if state.is_due() || (joins && state.ready.len() == 1) {
             self.posted.notify_one();
         }
         Ok(result)
@@ -232,7 +250,8 @@ impl Mailboxes {
     pub fn take(&self, batch: &mut Vec<(CameraId, Letter)>) -> bool {
         let mut state = self.state.lock();
         self.posted.wait_while(&mut state, |state| state.ready.is_empty() && !state.finished);
-        let State { boxes, ready, .. } = &mut *state;
+        self.posted.wait_while_for(&mut state, |state| !state.is_due(), GATHERING);
+        let State { boxes, ready, is_pressed, .. } = &mut *state;
         for _ in 0..ready.len().min(LARGEST_BATCH) {
             let camera = ready.pop_front().expect("counted above");
             let mailbox = boxes.get_mut(&camera).expect("a mailbox outlives its letters");
@@ -243,6 +262,7 @@ impl Mailboxes {
                 boxes.remove(&camera);
             }
         }
+        *is_pressed = ready.iter().any(|camera| boxes[camera].is_pressed());
         !batch.is_empty()
     }
 }
