@@ -71,7 +71,8 @@ impl State {
 
 impl Mailbox {
     fn is_pressed(&self) -> bool {
-        let is_live = |letter: &Letter| matches!(letter, Letter::Frame(work) if work.stamp.time.is_some());
+        let is_live =
+            |letter: &Letter| matches!(letter, Letter::Frame(work) if work.stamp.time.is_some());
         self.frames >= WAITING_FRAMES || self.letters.iter().any(is_live)
     }
 
