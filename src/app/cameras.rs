@@ -155,7 +155,7 @@ impl Cameras {
             }
             Outcome::Ended(reason) => feed.watcher.end(reason, now(), &mut records),
             Outcome::Reported(record) => records.push(record),
-            Outcome::Closed(_) => {
+            Outcome::Closed => {
                 feed.closed = Some(Instant::now());
                 out.source_closed(&feed.name);
             }

@@ -77,7 +77,7 @@ impl Trial {
                     }));
                     return Ok((tried, self.warnings.clone()));
                 }
-                Outcome::Reported(_) | Outcome::Closed(_) => break,
+                Outcome::Reported(_) | Outcome::Closed => break,
             }
         }
         Err(failed())

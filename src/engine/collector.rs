@@ -56,7 +56,7 @@ impl Collector {
                 Letter::Report(record) => report(Outcome::Reported(record)),
                 Letter::AcceptView => self.camera(id).inspector.accept_view(),
                 Letter::Close => {
-                    report(Outcome::Closed(self.camera(id).counters.totals()));
+                    report(Outcome::Closed);
                     self.cameras.remove(&id);
                 }
             }

@@ -105,8 +105,8 @@ pub fn run(
                     health: measured.health,
                     picture: measured.picture.as_deref().cloned(),
                 }),
-                Outcome::Closed(_) if open == 1 => break,
-                Outcome::Closed(_) => open -= 1,
+                Outcome::Closed if open == 1 => break,
+                Outcome::Closed => open -= 1,
                 _ => {}
             }
         }

@@ -26,7 +26,7 @@ pub enum Outcome {
     /// A record from the camera's source, kept in order with its frames.
     Reported(Record),
     /// The last word of a camera.
-    Closed(Totals),
+    Closed,
 }
 
 /// How the frames of a run are analysed.

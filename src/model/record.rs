@@ -166,12 +166,6 @@ words! {
     }
 }
 
-impl Kind {
-    pub(crate) fn is_health(self) -> bool {
-        !matches!(self, Self::Motion | Self::Range | Self::Level | Self::SceneChange)
-    }
-}
-
 words! {
     /// Which end of an event a record marks.
     EventState {

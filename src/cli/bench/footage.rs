@@ -60,7 +60,7 @@ impl Footage {
                     }
                     frames.push(bytes);
                 }
-                Outcome::Closed(_) => break,
+                Outcome::Closed => break,
                 _ => {}
             }
         }

@@ -78,7 +78,7 @@ fn story(outcomes: &Outcomes) -> String {
             Outcome::Measured(measurement) => measurement.stamp.frame.to_string(),
             Outcome::Ended(reason) => format!("{reason:?}"),
             Outcome::Reported(_) => "record".to_owned(),
-            Outcome::Closed(_) => break,
+            Outcome::Closed => break,
         });
     }
     words.join(" ")

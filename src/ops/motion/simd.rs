@@ -1,4 +1,5 @@
 //! One step of one block, as branch-free loops that compile to AVX2 or NEON.
+#![allow(clippy::needless_range_loop, reason = "each loop is one vector operation over a block")]
 
 use bytemuck::{cast_slice, pod_read_unaligned};
 use multiversion::multiversion;
