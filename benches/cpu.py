@@ -54,7 +54,9 @@ def cost_to_end(command: Command) -> Cost:
 @contextmanager
 def running(command: Command, quiet: bool = True) -> Iterator["subprocess.Popen[str]"]:
     stdout = subprocess.DEVNULL if quiet else subprocess.PIPE
-    with subprocess.Popen(words(command), stdin=subprocess.PIPE, stdout=stdout, stderr=subprocess.DEVNULL, text=True) as process:
+    with subprocess.Popen(
+        words(command), stdin=subprocess.PIPE, stdout=stdout, stderr=subprocess.DEVNULL, text=True
+    ) as process:
         try:
             yield process
         finally:

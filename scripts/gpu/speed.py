@@ -42,7 +42,9 @@ def main() -> None:
         against_ingest(cameras, reports[cameras]["whole"])
     live = reports[48]["live"]
     met = live["dropped"] == 0 and live["delay_p99_ms"] <= 5
-    show(met, f"48 live: {live['dropped']} dropped after start-up, {live['delay_p99_ms']:.2f} ms at the 99th percentile")
+    show(
+        met, f"48 live: {live['dropped']} dropped after start-up, {live['delay_p99_ms']:.2f} ms at the 99th percentile"
+    )
 
     report = bench(64, "--analysis-only")
     _, pinned, device = report["analysis"]
