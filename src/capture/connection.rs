@@ -150,16 +150,28 @@ impl Connection {
             if flow.state().watchdog.has_heard() {
                 recording::finish(&stopping, &ended);
             }
-            let _ = stopping.set_state(gst::State::Null);
+            take_down(&stopping);
             drop((stopping, flow));
             STOPPING.fetch_sub(1, Ordering::Relaxed);
             drop(done);
         });
         if stopper.is_err() {
-            let _ = pipeline.set_state(gst::State::Null);
+            take_down(&pipeline);
             STOPPING.fetch_sub(1, Ordering::Relaxed);
         }
         down
+    }
+}
+
+/// An element that cannot start fails the pipeline's way down too, which leads through the paused
+/// state. The others would then be freed while their threads run, so they are stopped one by one.
+fn take_down(pipeline: &gst::Pipeline) {
+    if pipeline.set_state(gst::State::Null).is_err() {
+        for element in pipeline.iterate_sorted().into_iter().flatten() {
+            element.set_locked_state(true);
+            let _ = element.set_state(gst::State::Null);
+        }
+        let _ = pipeline.set_state(gst::State::Null);
     }
 }
 
