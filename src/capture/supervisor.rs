@@ -23,6 +23,8 @@ const PROVEN: Duration = Duration::from_secs(60);
 pub struct Supervisor {
     camera: Arc<Camera>,
     stop: Stop,
+    /// The last attempt found nothing listening.
+    was_refused: bool,
     /// Accelerators that this camera no longer uses.
     failed: Vec<&'static str>,
     /// The present accelerator has had its second try.
@@ -48,6 +50,7 @@ impl Supervisor {
         Self {
             camera,
             stop,
+            was_refused: false,
             failed: Vec::new(),
             retried: false,
             respelled: None,
@@ -64,6 +67,7 @@ impl Supervisor {
             if !attempt.nature.reconnects() {
                 return Err(fault.clone());
             }
+            self.was_refused = fault.reason == Reason::Refused;
             if attempt.lasted >= PROVEN {
                 // What kept an accelerator from working, such as a lack of sessions, may be over.
                 (self.failed, self.retried) = (Vec::new(), false);
@@ -176,6 +180,13 @@ impl Supervisor {
     fn open(&mut self, nature: &mut Nature) -> Result<Connection, Fault> {
         let front = source::build(&self.camera.settings)?;
         *nature = front.nature;
+        // A knock costs far less than starting a pipeline to be refused again.
+        if self.was_refused
+            && let Some(fault) = source::diagnose(&front.pipeline, false)
+            && fault.reason == Reason::Refused
+        {
+            return Err(fault);
+        }
         if source::respell_login(&front.pipeline, self.respelled == Some(true)) {
             self.respelled.get_or_insert(false);
         }
