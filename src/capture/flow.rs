@@ -63,6 +63,8 @@ pub struct State {
     /// The accelerator that the frames go through.
     pub way: Option<Arc<dyn Accelerator>>,
     pub rotation: Rotation,
+    /// A queue keeps the frames that come while one is held up. A driver would lose them unseen.
+    pub is_queued: bool,
     /// How long the frame now at the gate has been queued.
     pub waited: Duration,
     /// How far into a file any of its tracks has been read.
@@ -98,6 +100,7 @@ impl Flow {
             watchdog: Watchdog::new(&camera.settings, Instant::now()),
             way: None,
             rotation: Rotation::None,
+            is_queued: false,
             waited: Duration::ZERO,
             reached: Duration::ZERO,
             delivering: false,
@@ -271,13 +274,19 @@ impl Flow {
         self.camera.count.lock().next_frame = stamp.frame + 1;
         let frame = Frame { stamp, format: Format { rotation: state.rotation, ..format }, memory };
         state.watchdog.holds();
-        let inlet = self.camera.inlet.as_ref();
-        if MutexGuard::unlocked(&mut state, || {
-            inlet.is_some_and(|inlet| inlet.push(frame).is_err())
-        }) {
+        let may_wait = live && (state.is_queued || state.nature.is_paced());
+        MutexGuard::unlocked(&mut state, || self.push(frame, may_wait));
+        state.watchdog.released(Instant::now());
+    }
+
+    fn push(&self, frame: Frame, may_wait: bool) {
+        let Some(inlet) = &self.camera.inlet else { return };
+        if may_wait {
+            inlet.wait_out_burst();
+        }
+        if inlet.push(frame).is_err() {
             self.signal(Signal::Unwanted);
         }
-        state.watchdog.released(Instant::now());
     }
 
     fn read(

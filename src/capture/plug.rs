@@ -96,6 +96,7 @@ impl Plugger {
         let is_tapped = self.flow.camera.tap.lock().is_some();
         match elements::factory_name(element).as_str() {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
+            "rtpjitterbuffer" => self.flow.state().is_queued = true,
             "multipartdemux" => {
                 // Otherwise it never says that there are no more tracks, and its bin waits for ever.
                 if is_autoplugged {
@@ -144,9 +145,12 @@ impl Plugger {
     fn plug(self: &Arc<Self>, pad: &gst::Pad, caps: &gst::Caps, parsed: bool) {
         let Some(pipeline) = self.pipeline.upgrade() else { return };
         let claim = || !self.claimed.swap(true, Ordering::Relaxed);
+        let fits = elements::size_of(caps).map_or(Ok(()), Fault::check_size);
         let plugged = match (Content::of(caps), parsed) {
-            (Content::Raw, _) if claim() => self.plug_raw(&pipeline, pad, caps),
-            (Content::Encoded, true) if claim() => self.plug_decoder(&pipeline, pad, caps),
+            (Content::Raw, _) if claim() => fits.and_then(|()| self.plug_raw(&pipeline, pad, caps)),
+            (Content::Encoded, true) if claim() => {
+                fits.and_then(|()| self.plug_decoder(&pipeline, pad, caps))
+            }
             (Content::Encoded | Content::Wrapped | Content::Unknown, false) => {
                 self.unwrap(&pipeline, pad)
             }
@@ -210,7 +214,6 @@ impl Plugger {
         pad: &gst::Pad,
         caps: &gst::Caps,
     ) -> Result<(), Fault> {
-        elements::size_of(caps).map(Fault::check_size).transpose()?;
         if let Some((pad, gate)) = self.own_gate.lock().take() {
             pad.upgrade().inspect(|pad| pad.remove_probe(gate));
         }
@@ -240,7 +243,6 @@ impl Plugger {
         pad: &gst::Pad,
         caps: &gst::Caps,
     ) -> Result<(), Fault> {
-        elements::size_of(caps).map(Fault::check_size).transpose()?;
         let chain = match self.ways.adapter(caps, &self.flow)? {
             Some(chain) => chain,
             None if caps.can_intersect(&frames::host_caps()) => Vec::new(),
@@ -328,5 +330,6 @@ fn backlog(flow: &Arc<Flow>) -> Result<gst::Element, Fault> {
     queue.set_property("max-size-time", 0_u64);
     queue.set_property("silent", true);
     probes::time_queue(&queue, flow);
+    flow.state().is_queued = true;
     Ok(queue)
 }

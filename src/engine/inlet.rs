@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -16,7 +17,10 @@ use crate::model::health::ReferenceView;
 use crate::model::measurement::{CameraId, Totals};
 use crate::model::record::{EndReason, Record};
 
-/// Everything sent through an inlet takes effect in order. Only [`Inlet::push`] can block.
+/// The longest that a burst may delay a live camera's frames before they are dropped instead.
+const LONGEST_BURST: Duration = Duration::from_millis(500);
+
+/// Everything sent through an inlet takes effect in order. Only frames can block.
 #[derive(Clone)]
 pub struct Inlet(Arc<Camera>);
 
@@ -74,6 +78,12 @@ impl Inlet {
         let work =
             Work { stamp, plan, pixels, show, inspect: false, rules: Vec::new(), picture: None };
         engine.mailboxes.post_frame(*id, &admission, work)
+    }
+
+    /// Before [`Inlet::push`], for a live source that keeps its frames while it is held up.
+    /// Frames that come in a bunch then all get their turn.
+    pub fn wait_out_burst(&self) {
+        self.0.engine.mailboxes.wait_out_burst(self.id(), LONGEST_BURST);
     }
 
     /// Ends the present run, if there is one. The next frame starts another.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
@@ -15,7 +15,7 @@ use crate::model::health::ReferenceView;
 use crate::model::measurement::CameraId;
 use crate::model::record::EndReason;
 
-/// Frames that may wait in a mailbox. The second absorbs a burst from the network.
+/// Frames that may wait in a mailbox. The second keeps the stages fed.
 pub const WAITING_FRAMES: usize = 2;
 const LARGEST_BATCH: usize = 64;
 /// How long a file's frame waits for those of other files, since each batch costs some CPU time.
@@ -54,6 +54,8 @@ struct Mailbox {
     shape: Option<Shape>,
     /// Which health interval of this run was inspected last.
     inspected: Option<u64>,
+    /// When a live frame first found no room, until one finds the mailbox empty again.
+    behind_since: Option<Instant>,
     closed: bool,
 }
 
@@ -139,6 +141,7 @@ impl Mailboxes {
                 run: 0,
                 shape: None,
                 inspected: None,
+                behind_since: None,
                 closed: false,
             };
             state.boxes.insert(camera, mailbox);
@@ -171,6 +174,24 @@ impl Mailboxes {
     /// Whatever is sent to a closed camera has nobody left to care about it.
     fn send(&self, camera: CameraId, change: impl FnOnce(&mut Mailbox)) {
         let _ = self.change(&mut self.state.lock(), camera, change);
+    }
+
+    /// Waits for room for a live frame, unless the camera has been behind for `patience`. A burst
+    /// is over by then. Overload is not, and waiting on would only add to the delay.
+    pub fn wait_out_burst(&self, camera: CameraId, patience: Duration) {
+        let mut state = self.state.lock();
+        while let Some(mailbox) = state.boxes.get_mut(&camera).filter(|mailbox| !mailbox.closed) {
+            if mailbox.frames == 0 {
+                mailbox.behind_since = None;
+            }
+            if mailbox.frames < WAITING_FRAMES {
+                return;
+            }
+            let deadline = *mailbox.behind_since.get_or_insert_with(Instant::now) + patience;
+            if mailbox.room.clone().wait_until(&mut state, deadline).timed_out() {
+                return;
+            }
+        }
     }
 
     /// Waits for room, unless the frame is live. A new shape starts a new run.

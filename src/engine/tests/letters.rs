@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use crate::engine::frame::{Frame, Memory};
 use crate::engine::mailbox::{Mailboxes, WAITING_FRAMES};
@@ -54,6 +54,43 @@ fn a_flooding_camera_loses_its_oldest_frames_and_gets_one_place_in_a_batch() {
     assert_eq!(take(&boxes), [(fast, 8), (slow, 0)]);
     assert_eq!(take(&boxes), [(fast, 9)]);
     assert_eq!(counters.map(|counters| counters.totals().dropped), [10 - WAITING_FRAMES as u64, 0]);
+}
+
+#[test]
+fn a_burst_of_live_frames_is_taken_whole() {
+    let (boxes, camera) = (Mailboxes::default(), &trial::cameras(1, 1, 1, 16)[0]);
+    let id = boxes.open(camera.settings.clone(), Arc::default(), None);
+    let mut taken = Vec::new();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for number in 0..10 {
+                boxes.wait_out_burst(id, Duration::from_secs(60));
+                post_live(&boxes, id, camera, number);
+            }
+        });
+        while taken.last() != Some(&9) {
+            thread::sleep(Duration::from_millis(2));
+            taken.extend(take(&boxes).into_iter().map(|(_, number)| number));
+        }
+    });
+    assert_eq!(taken, Vec::from_iter(0..10));
+}
+
+#[test]
+fn under_overload_a_camera_waits_once_and_again_only_after_catching_up() {
+    let (boxes, camera) = (Mailboxes::default(), &trial::cameras(1, 1, 1, 16)[0]);
+    let id = boxes.open(camera.settings.clone(), Arc::default(), None);
+    let patience = Duration::from_millis(50);
+    for _ in 0..2 {
+        for number in 0..WAITING_FRAMES as u64 {
+            boxes.wait_out_burst(id, patience);
+            post_live(&boxes, id, camera, number);
+        }
+        let started = Instant::now();
+        (0..1000).for_each(|_| boxes.wait_out_burst(id, patience));
+        assert!((patience..1000 * patience).contains(&started.elapsed()));
+        (0..WAITING_FRAMES).for_each(|_| drop(take(&boxes)));
+    }
 }
 
 #[test]
