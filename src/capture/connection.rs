@@ -113,7 +113,8 @@ impl Connection {
     pub fn explain(&self, fault: Fault) -> Fault {
         let is_plain =
             matches!(fault.reason, Reason::WrongPassword | Reason::TooLarge | Reason::NoDecoder);
-        let connected = self.flow.state().watchdog.has_heard();
+        // Over UDP, a camera that has gone shows only as an error without a cause.
+        let connected = self.flow.state().watchdog.has_heard() && fault.reason != Reason::Failed;
         (!is_plain).then(|| source::diagnose(&self.pipeline, connected)).flatten().unwrap_or(fault)
     }
 

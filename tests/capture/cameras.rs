@@ -52,6 +52,7 @@ fn one_outage_is_one_offline_and_one_online_and_troubles_no_other_camera() {
         ("drop", Codec::H264, "", close, "disconnected"),
         ("kill", Codec::H264, "", kill, "disconnected"),
         ("udp hang", Codec::H264, UDP, hang, "stalled"),
+        ("udp kill", Codec::H264, UDP, kill, "refused"),
         ("http stall", Codec::HttpMjpeg, "", stall, "stalled"),
         ("http kill", Codec::HttpMjpeg, "", kill, "disconnected"),
     ];
