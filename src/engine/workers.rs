@@ -9,16 +9,14 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::model::error::Error;
 
-/// More would find nothing to do: decoding sets the pace long before.
-const MOST_WORKERS: usize = 16;
-
 #[derive(Clone)]
 pub struct Workers(Arc<ThreadPool>);
 
 impl Workers {
-    pub fn start() -> Result<Self, Error> {
+    /// Starts one for each core, up to `most`.
+    pub fn start(most: usize) -> Result<Self, Error> {
         let pool = ThreadPoolBuilder::new()
-            .num_threads(thread::available_parallelism().map_or(1, NonZero::get).min(MOST_WORKERS))
+            .num_threads(thread::available_parallelism().map_or(1, NonZero::get).min(most))
             .thread_name(|index| format!("worker{index}"))
             .build()
             .map_err(|cause| Error::failed(format!("cannot start the workers: {cause}")))?;

@@ -13,8 +13,11 @@ use super::workers::Workers;
 use crate::model::error::Error;
 use crate::model::measurement::CameraId;
 
+/// More would find nothing to do: decoding sets the pace long before.
+const MOST_WORKERS: usize = 16;
+
 pub fn start(shared: &Arc<Shared>) -> Result<(Vec<JoinHandle<()>>, Outcomes), Error> {
-    let workers = Workers::start()?;
+    let workers = Workers::start(MOST_WORKERS)?;
     let measure = Measure { workers: workers.clone(), cameras: BTreeMap::new() };
     stages::start(shared, workers, vec![(); SLOTS], Pass, measure, Pass)
 }

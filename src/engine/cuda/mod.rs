@@ -21,6 +21,9 @@ use crate::engine::workers::Workers;
 use crate::model::error::Error;
 use crate::ops::cuda::Gpu;
 
+/// The GPU leaves the host so little to do that waking more would cost more than it saves.
+const MOST_WORKERS: usize = 8;
+
 /// How kernels get at a frame in pinned memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
@@ -43,7 +46,7 @@ pub fn start(
 ) -> Result<(Vec<JoinHandle<()>>, Outcomes), Error> {
     let buffers = (0..SLOTS).map(|_| Buffers::new(gpu)).collect::<Result<_, _>>()?;
     let (upload, measure) = (upload::Upload::new(gpu, route)?, measure::Measure::new(gpu)?);
-    let workers = Workers::start()?;
+    let workers = Workers::start(MOST_WORKERS)?;
     let collect = collect::Collect::new(gpu, workers.clone())?;
     stages::start(shared, workers, buffers, upload, measure, collect)
 }
