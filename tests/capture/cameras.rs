@@ -52,7 +52,8 @@ fn one_outage_is_one_offline_and_one_online_and_troubles_no_other_camera() {
         ("drop", Codec::H264, "", close, "disconnected"),
         ("kill", Codec::H264, "", kill, "disconnected"),
         ("udp hang", Codec::H264, UDP, hang, "stalled"),
-        ("udp kill", Codec::H264, UDP, kill, "refused"),
+        // It depends on which of the dying server's sockets is found closed first.
+        ("udp kill", Codec::H264, UDP, kill, "refused or disconnected"),
         ("http stall", Codec::HttpMjpeg, "", stall, "stalled"),
         ("http kill", Codec::HttpMjpeg, "", kill, "disconnected"),
     ];
@@ -71,7 +72,8 @@ fn one_outage_is_one_offline_and_one_online_and_troubles_no_other_camera() {
     let _alive = each(cameras, |(name, _, mut camera, (fail, mend), reason)| {
         await_frames(&run, name, 5);
         fail(&mut camera);
-        assert_eq!(await_state(&run, name, 1, "offline")["reason"], reason, "{name}");
+        let offline = await_state(&run, name, 1, "offline");
+        assert!(reason.split(" or ").any(|reason| offline["reason"] == reason), "{offline}");
         mend(&mut camera);
         await_state(&run, name, 2, "online");
         await_frames(&run, name, 10);
