@@ -22,6 +22,7 @@ mod nature;
 mod nvdec;
 mod outage;
 mod pictures;
+mod pipes;
 mod plug;
 mod probes;
 mod rate;

@@ -16,7 +16,7 @@ use super::flow::{Flow, Signal};
 use super::nature::Kind;
 use super::source::Output;
 use super::ways::Ways;
-use super::{frames, probes};
+use super::{frames, pipes, probes};
 
 const OUR_DECODER: &str = "tilewatch-decoder";
 /// The most encoded video that waits for a live camera's decoder.
@@ -96,6 +96,7 @@ impl Plugger {
         let is_tapped = self.flow.camera.tap.lock().is_some();
         match elements::factory_name(element).as_str() {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
+            "filesrc" if pipes::reads_pipe(element) => pipes::open_once(element),
             "rtpjitterbuffer" => self.flow.state().is_queued = true,
             "multipartdemux" => {
                 // Otherwise it never says that there are no more tracks, and its bin waits for ever.

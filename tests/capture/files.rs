@@ -1,8 +1,10 @@
 //! Files in the shapes that cameras and people save them in, sound and broken.
 
 use std::io::{BufRead, BufReader, Write};
+use std::mem::MaybeUninit;
 use std::net::TcpListener;
 
+use rustix::fs::inotify::{self, ReadFlags, WatchFlags};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -302,7 +304,7 @@ fn each_unreadable_file_is_named_with_its_cause_and_the_others_are_analysed() {
 }
 
 #[test]
-fn a_file_on_a_web_server_or_in_a_pipe_is_read_once() {
+fn a_file_on_a_web_server_is_read_once() {
     let folder = Folder::new();
     folder.film(&format!("{H264} clip.mkv"));
     let (clip, listener) = (folder.read("clip.mkv"), TcpListener::bind("127.0.0.1:0").unwrap());
@@ -318,12 +320,35 @@ fn a_file_on_a_web_server_or_in_a_pipe_is_read_once() {
         BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
         client.write_all(&answer).unwrap();
     });
-    let pipe = folder.path("pipe");
-    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
-    std::thread::spawn(move || std::fs::write(pipe, clip).unwrap());
-    let records = folder.count(&["clip.mkv", "pipe", &url]).succeeded().records();
+    let records = folder.count(&["clip.mkv", &url]).succeeded().records();
     assert_eq!(contents(&records, "clip").len(), 20);
-    for name in ["pipe", "127.0.0.1.mkv"] {
-        assert_eq!(contents(&records, name), contents(&records, "clip"), "{name}");
+    assert_eq!(contents(&records, "127.0.0.1.mkv"), contents(&records, "clip"));
+}
+
+#[test]
+fn a_named_pipe_is_opened_once_and_read_whole() {
+    let folder = Folder::new();
+    folder.film(&format!("{H264} clip.mkv"));
+    let counts = |source| {
+        column(&folder.count(&[source]).succeeded().matching(json!({"type": "tiles"})), "counts")
+    };
+    let (expected, pipe) = (counts("clip.mkv"), folder.path("pipe"));
+    assert_eq!(expected.len(), 20);
+    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
+    for source in ["pipe", "filesrc location=pipe ! matroskademux ! h264parse ! appsink"] {
+        let watch = inotify::init(inotify::CreateFlags::NONBLOCK).unwrap();
+        // Opens are watched too, since equal events in a row are merged.
+        inotify::add_watch(&watch, &pipe, WatchFlags::OPEN | WatchFlags::CLOSE_NOWRITE).unwrap();
+        let (pipe, clip) = (pipe.clone(), folder.read("clip.mkv"));
+        std::thread::spawn(move || std::fs::write(pipe, clip).unwrap());
+        assert_eq!(counts(source), expected, "{source}");
+        let mut buffer = [MaybeUninit::uninit(); 1024];
+        let mut reader = inotify::Reader::new(&watch, &mut buffer);
+        let events = std::iter::from_fn(|| reader.next().ok().map(|event| event.events()));
+        assert_eq!(
+            events.filter(|it| it.contains(ReadFlags::CLOSE_NOWRITE)).count(),
+            1,
+            "{source}"
+        );
     }
 }

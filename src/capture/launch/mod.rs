@@ -13,8 +13,8 @@ use self::rewrite::Rewritten;
 use super::elements::{self, Content};
 use super::fault::Fault;
 use super::nature::{Kind, Nature};
-use super::secrets;
 use super::source::{self, Front, Output};
+use super::{pipes, secrets};
 use crate::model::camera::CaptureSettings;
 use crate::model::secret::Secret;
 
@@ -161,7 +161,7 @@ fn nature(all: &[gst::Element], live: Option<bool>) -> Nature {
         || (!reads_files && (uses(&LIVE) || addressed.contains(&Kind::Camera)))
     {
         Kind::Camera
-    } else if uses(&["fdsrc"]) {
+    } else if uses(&["fdsrc"]) || all.iter().any(pipes::reads_pipe) {
         Kind::Pipe
     } else if reads_files || addressed.contains(&Kind::File) {
         Kind::File
