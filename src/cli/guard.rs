@@ -17,6 +17,8 @@ use crate::model::error::Error;
 
 /// From a stop to the forced exit. With the log's last lines, that stays under two seconds.
 const GRACE: Duration = Duration::from_millis(1700);
+/// How long an exit waits for systemd to take the news of the stop.
+const FAREWELL: Duration = Duration::from_millis(500);
 const LOOK: Duration = Duration::from_secs(1);
 /// The silence of the rules thread after which systemd hears no more, and after which we give up.
 const LATE: Duration = Duration::from_secs(2);
@@ -28,6 +30,8 @@ pub struct Guard(Arc<Shared>);
 #[derive(Default)]
 struct Shared {
     stop: Stop,
+    /// Stopped once systemd has been told of the stop.
+    farewell: Stop,
     /// Set by the first failure that is reported.
     status: OnceLock<u8>,
     is_ready: AtomicBool,
@@ -76,7 +80,15 @@ impl Guard {
         self.0.stop.stop();
     }
 
-    pub fn status(&self) -> Option<u8> {
+    /// The exit status, if a failure has set one. A quick exit would outrun the word to systemd.
+    pub fn finish(self) -> Option<u8> {
+        if self.0.stop.is_stopped() {
+            let _ = self.0.farewell.stopped.recv_timeout(FAREWELL);
+        }
+        self.status()
+    }
+
+    fn status(&self) -> Option<u8> {
         self.0.status.get().copied()
     }
 
@@ -110,7 +122,11 @@ impl Guard {
                 }
             }
         }
-        let stopping = || notify(NotifyState::Stopping);
+        let farewell = self.0.farewell.clone();
+        let stopping = move || {
+            notify(NotifyState::Stopping);
+            farewell.stop();
+        };
         // Even this can block, on a supervisor that does not read.
         drop(thread::Builder::new().spawn(stopping));
         thread::sleep(GRACE);

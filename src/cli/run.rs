@@ -94,7 +94,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
         Err(_) => true,
     };
     terminal.finish();
-    Ok(guard.status().unwrap_or(has_failures.into()))
+    Ok(guard.finish().unwrap_or(has_failures.into()))
 }
 
 impl Arguments {

@@ -71,16 +71,18 @@ fn usr1_accepts_the_views_and_hup_without_a_config_changes_nothing() {
     running.terminate().succeeded();
 }
 
+fn next_message(systemd: &UnixDatagram) -> String {
+    let mut message = [0; 256];
+    let length = systemd.recv(&mut message).expect("no message for systemd");
+    String::from_utf8_lossy(&message[..length]).trim().to_owned()
+}
+
 #[test]
 fn a_node_without_cameras_idles_and_speaks_systemds_protocol() {
     let site = Site::new("");
     let systemd = UnixDatagram::bind(site.path("notify")).unwrap();
     systemd.set_read_timeout(Some(PATIENCE)).unwrap();
-    let mut messages = std::iter::repeat_with(|| {
-        let mut message = [0; 256];
-        let length = systemd.recv(&mut message).unwrap();
-        String::from_utf8_lossy(&message[..length]).trim().to_owned()
-    });
+    let mut messages = std::iter::repeat_with(|| next_message(&systemd));
     let mut command = tilewatch(["run", text(&site.config)]);
     command.env("NOTIFY_SOCKET", site.path("notify")).env("WATCHDOG_USEC", "400000");
     let running = Running::start(&mut command);
@@ -89,6 +91,22 @@ fn a_node_without_cameras_idles_and_speaks_systemds_protocol() {
     running.signal(Signal::TERM);
     assert_eq!(messages.find(|message| message != "WATCHDOG=1").unwrap(), "STOPPING=1");
     assert_eq!(running.finish().succeeded().stdout, "");
+}
+
+/// An idle node stops so quickly that its exit races with the message, hence the rounds.
+#[test]
+fn systemd_hears_of_a_stop_before_the_process_is_gone() {
+    let site = Site::new("");
+    let systemd = UnixDatagram::bind(site.path("notify")).unwrap();
+    systemd.set_read_timeout(Some(PATIENCE)).unwrap();
+    let mut command = tilewatch(["run", text(&site.config)]);
+    command.env("NOTIFY_SOCKET", site.path("notify"));
+    for _ in 0..100 {
+        let running = Running::start(&mut command);
+        assert_eq!(next_message(&systemd), "READY=1");
+        running.terminate().succeeded();
+        assert_eq!(next_message(&systemd), "STOPPING=1");
+    }
 }
 
 #[test]
