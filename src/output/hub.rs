@@ -1,5 +1,6 @@
 //! What the threads of the outputs share. No two of these locks are ever held together.
 
+use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -21,6 +22,8 @@ pub struct Hub {
     pub unreadable: Mutex<Option<super::journal::Fault>>,
     /// The outputs' own records, on their way to standard output.
     pub reports: Mutex<Vec<Record>>,
+    /// True from a lost snapshot or clip until evidence can be stored again.
+    pub evidence_failing: AtomicBool,
 }
 
 impl Hub {
