@@ -101,6 +101,7 @@ pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
 
 /// Connects, waits for one frame, and disconnects.
 pub fn probe(name: &str, settings: &CaptureSettings, gpu: Option<Gpu>) -> Result<Stream, Fault> {
+    let settings = &CaptureSettings { dry_run: true, ..settings.clone() };
     prepare(settings).map_err(|error| Reason::Failed.because(error.to_string()))?;
     let (_running, stop) = channel::bounded(0);
     Supervisor::new(Arc::new(Camera::new(name, settings.clone(), None, gpu)), stop).try_out()

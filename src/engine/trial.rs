@@ -227,6 +227,12 @@ pub fn compare(gpu: &Gpu, route: Route, place: Place, cameras: &[Camera]) -> Res
     let expected = run(Engine::on_cpu()?, cameras, Place::Host)?;
     let found = run(Engine::on_gpu(route, gpu.clone())?, cameras, place)?;
     for ((camera, expected), found) in cameras.iter().zip(expected).zip(found) {
+        let (sent, on_cpu, on_gpu) = (camera.frames.len(), expected.len(), found.len());
+        if (on_cpu, on_gpu) != (sent, sent) {
+            return Err(Error::gpu(format!(
+                "of {sent} frames, the CPU analysed {on_cpu} and the GPU {on_gpu}"
+            )));
+        }
         if let Some(frame) =
             (0..camera.frames.len()).find(|&frame| expected.get(frame) != found.get(frame))
         {

@@ -81,6 +81,8 @@ pub struct CaptureSettings {
     /// The silence after which a camera is offline.
     pub stall_timeout: Duration,
     pub first_frame_timeout: Duration,
+    /// The camera is only being tried, so a launch line records and sends nothing.
+    pub dry_run: bool,
     /// Whatever must be struck from messages about this camera.
     pub secrets: Vec<Secret>,
 }
@@ -97,6 +99,7 @@ impl CaptureSettings {
             transport: Transport::Tcp,
             stall_timeout: Duration::from_secs(5),
             first_frame_timeout: Duration::from_secs(15),
+            dry_run: false,
             secrets: Vec::new(),
         }
     }
