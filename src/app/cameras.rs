@@ -255,6 +255,7 @@ impl Camera {
         Record::Summary(Summary {
             camera: self.settings.name.clone(),
             time: now().filter(|_| self.is_live),
+            file: self.settings.capture.source.file_label(),
             frames: totals.frames,
             dropped: totals.dropped,
             backend: backend.to_owned(),

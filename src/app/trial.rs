@@ -8,7 +8,6 @@ use crate::engine::frame::{Colours, Component, Format, Frame, LumaRange, Memory,
 use crate::engine::{Engine, Inlet, Outcomes};
 use crate::model::camera::{AnalysisSize, CameraSettings};
 use crate::model::error::Error;
-use crate::model::geometry::Rotation;
 use crate::model::health::HealthSettings;
 use crate::model::measurement::{Outcome, Stamp};
 use crate::model::observation::Observation;
@@ -106,6 +105,6 @@ fn frame(picture: &Picture, stamp: Stamp) -> Frame {
             (Colours::Yuv { components, range: LumaRange::Full }, Sample::Byte, bytes)
         }
     };
-    let format = Format { colours, sample, rotation: Rotation::None };
+    let format = Format::new(colours, sample);
     Frame { stamp, format, memory: Memory::Host(Box::new(bytes)) }
 }

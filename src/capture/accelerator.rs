@@ -38,7 +38,7 @@ pub trait Accelerator: Send + Sync {
     /// What [`Accelerator::read`] takes. The sink prefers these caps to system memory.
     fn caps(&self) -> gst::Caps;
 
-    /// Describes a sample in its memory. The caller fills in the rotation.
+    /// Describes a sample in its memory. The caller fills in the orientation.
     fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String>;
 }
 

@@ -20,7 +20,7 @@ use super::tap::Encoded;
 use super::timeline::Tick;
 use super::watchdog::Watchdog;
 use crate::engine::frame::{Format, Frame, Memory};
-use crate::model::geometry::Rotation;
+use crate::model::geometry::Orientation;
 use crate::model::measurement::Stamp;
 use crate::model::record::EndReason;
 
@@ -62,7 +62,7 @@ pub struct State {
     pub watchdog: Watchdog,
     /// The accelerator that the frames go through.
     pub way: Option<Arc<dyn Accelerator>>,
-    pub rotation: Rotation,
+    pub orientation: Orientation,
     /// A queue keeps the frames that come while one is held up. A driver would lose them unseen.
     pub is_queued: bool,
     /// How long the frame now at the gate has been queued.
@@ -99,7 +99,7 @@ impl Flow {
             nature,
             watchdog: Watchdog::new(&camera.settings, Instant::now()),
             way: None,
-            rotation: Rotation::None,
+            orientation: Orientation::Upright,
             is_queued: false,
             waited: Duration::ZERO,
             reached: Duration::ZERO,
@@ -272,7 +272,8 @@ impl Flow {
             self.announce(&state, &caps, &format, &memory);
         }
         self.camera.count.lock().next_frame = stamp.frame + 1;
-        let frame = Frame { stamp, format: Format { rotation: state.rotation, ..format }, memory };
+        let frame =
+            Frame { stamp, format: Format { orientation: state.orientation, ..format }, memory };
         state.watchdog.holds();
         let may_wait = live && (state.is_queued || state.nature.is_paced());
         MutexGuard::unlocked(&mut state, || self.push(frame, may_wait));

@@ -10,7 +10,7 @@ use gstreamer_video::{
 };
 
 use crate::engine::frame::{Colours, Component, Format, HostMemory, LumaRange, Memory, Sample};
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{PixelAspect, Size};
 
 /// The format of frames whose planes have these `strides`, or `None` if the engine cannot read it.
 pub fn describe(info: &VideoInfo, strides: &[i32]) -> Option<Format> {
@@ -57,7 +57,9 @@ pub fn describe(info: &VideoInfo, strides: &[i32]) -> Option<Format> {
     } else {
         return None;
     };
-    Some(Format { colours, sample, rotation: Rotation::None })
+    let pixel_aspect =
+        PixelAspect::new(info.par().numer().unsigned_abs(), info.par().denom().unsigned_abs());
+    Some(Format { pixel_aspect, ..Format::new(colours, sample) })
 }
 
 /// Formats that GStreamer's own table describes as if their samples lay evenly.
@@ -148,6 +150,7 @@ impl Conversion {
             .colorimetry(&source.colorimetry())
             .interlace_mode(source.interlace_mode())
             .fps(source.fps())
+            .par(source.par())
             .build()?;
         let mut exact = gstreamer_video::VideoConverterConfig::new();
         exact.set_dither_method(gstreamer_video::VideoDitherMethod::None);

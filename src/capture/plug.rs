@@ -297,7 +297,7 @@ fn is_plain_source(pad: &gst::Pad) -> bool {
 fn sink(
     pipeline: &gst::Pipeline,
     flow: &Arc<Flow>,
-    obeys_rotation: bool,
+    obeys_orientation: bool,
 ) -> Result<AppSink, Fault> {
     let element = elements::make("appsink")?;
     // Waiting for a first frame before playing would deadlock a tee that has no queues.
@@ -309,8 +309,8 @@ fn sink(
     for pad in element.sink_pads() {
         probes::accept_any_strides(&pad);
         probes::limit_size(&pad, flow);
-        if obeys_rotation {
-            probes::read_rotation(&pad, flow);
+        if obeys_orientation {
+            probes::read_orientation(&pad, flow);
         }
     }
     let (sink, flow) = (element.downcast::<AppSink>().expect("an appsink"), flow.clone());

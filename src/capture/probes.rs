@@ -16,7 +16,7 @@ use super::fault::Fault;
 use super::flow::{Flow, Passing};
 use super::jpeg::JpegHeader;
 use super::loss::{Packet, Sequence};
-use crate::model::geometry::Rotation;
+use crate::model::geometry::Orientation;
 
 const BUFFERS: PadProbeType = PadProbeType::BUFFER.union(PadProbeType::BUFFER_LIST);
 const BUFFERS_AND_EVENTS: PadProbeType = BUFFERS.union(PadProbeType::EVENT_DOWNSTREAM);
@@ -160,24 +160,14 @@ pub fn stamp(pad: &gst::Pad, flow: &Arc<Flow>) {
     });
 }
 
-/// Follows the tag that says how a player turns the picture.
-pub fn read_rotation(pad: &gst::Pad, flow: &Arc<Flow>) {
+/// Follows the tag that says how a player turns or mirrors the picture.
+pub fn read_orientation(pad: &gst::Pad, flow: &Arc<Flow>) {
     let flow = flow.clone();
     pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
         if let Some(gst::EventView::Tag(tags)) = info.event().map(|event| event.view())
             && let Some(orientation) = tags.tag().get::<gst::tags::ImageOrientation>()
         {
-            let turn = orientation.get().strip_prefix("flip-").inspect(|_| {
-                flow.camera.warn_once(
-                    "a player would mirror it; zones apply to the picture unmirrored".into(),
-                );
-            });
-            flow.state().rotation = match turn.unwrap_or(orientation.get()) {
-                "rotate-90" => Rotation::Quarter,
-                "rotate-180" => Rotation::Half,
-                "rotate-270" => Rotation::ThreeQuarters,
-                _ => Rotation::None,
-            };
+            flow.state().orientation = Orientation::from_tag(orientation.get()).unwrap_or_default();
         }
         PadProbeReturn::Ok
     });

@@ -153,6 +153,7 @@ impl Alarm {
         moment.records.push(Record::Event(Event {
             camera: moment.layout.camera.name.clone(),
             time: moment.stamp.time,
+            file: moment.layout.camera.capture.source.file_label(),
             id: self.id.clone(),
             rule: self.subject.name.to_string(),
             kind: self.subject.kind,
@@ -171,6 +172,8 @@ impl Alarm {
             reason: end,
             snapshot: None,
             clip: None,
+            clip_offset: None,
+            clips: Vec::new(),
         }));
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::Watcher;
 use crate::model::camera::{CameraSettings, CaptureSettings, Source};
-use crate::model::geometry::{Grid, Size};
+use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
 use crate::model::health::HealthMeasurement;
 use crate::model::measurement::{CameraId, Layout, Measurement, RuleMeasurement, Stamp};
 use crate::model::motion::Scene;
@@ -57,6 +57,8 @@ impl Bench {
         let layout = Layout {
             camera: Arc::new(CameraSettings { rules: rules.to_vec(), ..usual }),
             source: GRID.size,
+            orientation: Orientation::Upright,
+            pixel_aspect: PixelAspect::SQUARE,
             depth: Depth::Levels,
             colour: false,
             grid: GRID,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{Orientation, PixelAspect, Size};
 use crate::model::measurement::Stamp;
 use crate::model::picture::Depth;
 use crate::ops::cuda::PinnedBuffer;
@@ -17,7 +17,8 @@ pub struct Frame {
 pub struct Format {
     pub colours: Colours,
     pub sample: Sample,
-    pub rotation: Rotation,
+    pub orientation: Orientation,
+    pub pixel_aspect: PixelAspect,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,6 +82,16 @@ impl Sample {
 }
 
 impl Format {
+    /// Upright, with square pixels.
+    pub fn new(colours: Colours, sample: Sample) -> Self {
+        Self {
+            colours,
+            sample,
+            orientation: Orientation::Upright,
+            pixel_aspect: PixelAspect::SQUARE,
+        }
+    }
+
     pub fn components(&self) -> &[Component] {
         match &self.colours {
             Colours::Grey(grey) => std::slice::from_ref(grey),
@@ -88,7 +99,7 @@ impl Format {
         }
     }
 
-    /// The size as decoded, before any rotation.
+    /// The size as decoded, before it is turned.
     pub fn size(&self) -> Size {
         self.components()[0].size
     }

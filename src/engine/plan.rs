@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::frame::{Colours, Format};
 use super::pictures::Pictures;
 use crate::model::camera::CameraSettings;
-use crate::model::geometry::{Grid, Rotation, Size};
+use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
 use crate::model::measurement::Layout;
 use crate::model::motion::Motion;
 use crate::model::picture::Depth;
@@ -20,7 +20,8 @@ use crate::ops::cpu::count_tiles;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub size: Size,
-    pub rotation: Rotation,
+    pub orientation: Orientation,
+    pub pixel_aspect: PixelAspect,
     pub depth: Depth,
     pub colour: bool,
 }
@@ -28,7 +29,8 @@ pub struct Shape {
 impl Shape {
     pub fn of(format: &Format) -> Self {
         let colour = !matches!(format.colours, Colours::Grey(_));
-        Self { size: format.size(), rotation: format.rotation, depth: format.depth(), colour }
+        let Format { orientation, pixel_aspect, .. } = *format;
+        Self { size: format.size(), orientation, pixel_aspect, depth: format.depth(), colour }
     }
 }
 
@@ -70,7 +72,7 @@ pub const FOREGROUND: RangeInclusive<u8> = 1..=u8::MAX;
 
 impl Plan {
     pub fn new(camera: Arc<CameraSettings>, shape: Shape) -> Self {
-        let source = shape.rotation.turn(shape.size);
+        let source = shape.orientation.turn(shape.size);
         let grid = Grid { size: camera.size.of(source), tile: camera.tile };
         let mut zones: Vec<Option<&Zone>> = Vec::new();
         let mut mask_of = |zone| {
@@ -97,8 +99,18 @@ impl Plan {
             .collect();
         let areas =
             steps.iter().map(|step| tile_areas(grid, step.mask.map(|mask| &masks[mask]))).collect();
-        let Shape { depth, colour, .. } = shape;
-        let layout = Arc::new(Layout { camera, source, depth, colour, grid, areas });
+        let Shape { orientation, depth, colour, .. } = shape;
+        let pixel_aspect = shape.pixel_aspect.turned(orientation);
+        let layout = Arc::new(Layout {
+            camera,
+            source,
+            orientation,
+            pixel_aspect,
+            depth,
+            colour,
+            grid,
+            areas,
+        });
         Self { shape, layout, masks, watched, backgrounds, steps, pictures: Pictures::default() }
     }
 

@@ -11,7 +11,7 @@ use super::stock::{Place, Stock};
 use super::{Engine, Gpu, Outcomes, Route};
 use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings, Source};
 use crate::model::error::Error;
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{Orientation, Size};
 use crate::model::health::HealthMeasurement;
 use crate::model::measurement::{Outcome, RuleMeasurement, Stamp};
 use crate::model::motion::Motion;
@@ -149,14 +149,11 @@ fn format(kind: usize, size: Size, random: &mut Rng) -> Format {
         }
         _ => Colours::Rgb([2, 1, 0].map(plane(size, 3))),
     };
-    let rotations = [
-        Rotation::None,
-        Rotation::None,
-        Rotation::Quarter,
-        Rotation::Half,
-        Rotation::ThreeQuarters,
-    ];
-    Format { colours, sample, rotation: rotations[random.usize(..rotations.len())] }
+    let orientation = match random.u8(..3) {
+        0 => Orientation::Upright,
+        _ => Orientation::ALL[random.usize(..Orientation::ALL.len())],
+    };
+    Format { orientation, ..Format::new(colours, sample) }
 }
 
 fn settings(depth: Depth, random: &mut Rng) -> CameraSettings {

@@ -28,7 +28,7 @@ pub fn unpacked(format: &Format) -> Format {
         Sample::Byte => Sample::Byte,
         Sample::Word { bits, shift, .. } => Sample::Word { bits, shift, big_endian: false },
     };
-    Format { colours, sample, rotation: format.rotation }
+    Format { colours, sample, ..*format }
 }
 
 /// Writes `targets`, which are the first components of `unpacked(format)`. It never reads `copy`,
@@ -119,10 +119,10 @@ fn mix(rgb: [&[u8]; 3], step: usize, weights: [i32; 4], out: &mut [u8]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::geometry::{Rotation, Size};
+    use crate::model::geometry::Size;
 
     fn planes(colours: Colours, sample: Sample, bytes: Vec<u8>) -> Vec<Vec<u8>> {
-        let format = Format { colours, sample, rotation: Rotation::None };
+        let format = Format::new(colours, sample);
         let targets = unpacked(&format).components().to_vec();
         let mut copy = vec![0; targets.last().unwrap().end()];
         unpack(&format, &bytes, &targets, &mut copy);

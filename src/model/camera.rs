@@ -119,6 +119,14 @@ pub enum Source {
     Launch(Vec<Secret>),
 }
 
+impl Source {
+    /// What records call the file, if the source is one.
+    pub fn file_label(&self) -> Option<String> {
+        let Self::File(path) = self else { return None };
+        Some(std::path::absolute(path).as_ref().unwrap_or(path).to_string_lossy().into_owned())
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decode {
     All,

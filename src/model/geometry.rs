@@ -1,4 +1,4 @@
-//! Sizes, rectangles, rotations and the grid of tiles.
+//! Sizes, rectangles, orientations and the grid of tiles.
 
 use std::fmt;
 
@@ -63,23 +63,83 @@ impl Rect {
     }
 }
 
-/// How far a frame must be turned clockwise to stand as a player shows it.
+/// What must be done to a frame for it to stand as a player shows it. Turns are clockwise, and a
+/// flip swaps left and right before the turn.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Rotation {
+pub enum Orientation {
     #[default]
-    None,
-    Quarter,
-    Half,
-    ThreeQuarters,
+    Upright,
+    Rotate90,
+    Rotate180,
+    Rotate270,
+    Flip,
+    FlipRotate90,
+    FlipRotate180,
+    FlipRotate270,
 }
 
-impl Rotation {
+impl Orientation {
+    pub const ALL: [Self; 8] = [
+        Self::Upright,
+        Self::Rotate90,
+        Self::Rotate180,
+        Self::Rotate270,
+        Self::Flip,
+        Self::FlipRotate90,
+        Self::FlipRotate180,
+        Self::FlipRotate270,
+    ];
+
+    /// The value of GStreamer's `image-orientation` tag.
+    pub fn as_tag(self) -> &'static str {
+        match self {
+            Self::Upright => "rotate-0",
+            Self::Rotate90 => "rotate-90",
+            Self::Rotate180 => "rotate-180",
+            Self::Rotate270 => "rotate-270",
+            Self::Flip => "flip-rotate-0",
+            Self::FlipRotate90 => "flip-rotate-90",
+            Self::FlipRotate180 => "flip-rotate-180",
+            Self::FlipRotate270 => "flip-rotate-270",
+        }
+    }
+
+    pub fn from_tag(tag: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|orientation| orientation.as_tag() == tag)
+    }
+
     /// The size of a picture after turning it, which is also the size before.
     pub fn turn(self, size: Size) -> Size {
         match self {
-            Self::None | Self::Half => size,
-            Self::Quarter | Self::ThreeQuarters => Size::new(size.height, size.width),
+            Self::Upright | Self::Rotate180 | Self::Flip | Self::FlipRotate180 => size,
+            _ => Size::new(size.height, size.width),
         }
+    }
+}
+
+/// The shape of one pixel, as its width to its height.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PixelAspect(Size);
+
+impl PixelAspect {
+    pub const SQUARE: Self = Self(Size::new(1, 1));
+    /// No standard has a pixel beyond 3 to 1, so far more than that is a damaged header.
+    const MOST_UNEVEN: u64 = 8;
+
+    pub fn new(width: u32, height: u32) -> Self {
+        let (shorter, longer) = (u64::from(width.min(height)), u64::from(width.max(height)));
+        match shorter == longer || longer > shorter * Self::MOST_UNEVEN {
+            true => Self::SQUARE,
+            false => Self(Size::new(width, height)),
+        }
+    }
+
+    pub fn turned(self, orientation: Orientation) -> Self {
+        Self(orientation.turn(self.0))
+    }
+
+    pub fn ratio(self) -> f64 {
+        f64::from(self.0.width) / f64::from(self.0.height)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::camera::CameraSettings;
-use super::geometry::{Grid, Point, Size};
+use super::geometry::{Grid, Orientation, PixelAspect, Point, Size};
 use super::health::HealthMeasurement;
 use super::motion::Scene;
 use super::picture::{Depth, Picture};
@@ -35,12 +35,33 @@ pub struct Layout {
     pub camera: Arc<CameraSettings>,
     /// The size of the upright frames.
     pub source: Size,
+    /// What was done to the decoded frames to make them upright.
+    pub orientation: Orientation,
+    /// Of the upright frames.
+    pub pixel_aspect: PixelAspect,
     pub depth: Depth,
     /// Whether the frames have chroma.
     pub colour: bool,
     pub grid: Grid,
     /// For each rule, how many pixels of each tile it watches.
     pub areas: Vec<Vec<u32>>,
+}
+
+impl Layout {
+    /// The analysis size, stretched to the shape in which a player shows frames whose pixels are
+    /// not square.
+    pub fn display_size(&self) -> Size {
+        let Size { width, height } = self.grid.size;
+        if self.pixel_aspect == PixelAspect::SQUARE {
+            return self.grid.size;
+        }
+        let shape = f64::from(self.source.width) / f64::from(self.source.height)
+            * self.pixel_aspect.ratio();
+        // The longer side stays, so that the picture is no larger than the settings allow.
+        let longer = width.max(height);
+        let shorter = (f64::from(longer) * shape.min(shape.recip())).round().max(1.0) as u32;
+        if shape >= 1.0 { Size::new(longer, shorter) } else { Size::new(shorter, longer) }
+    }
 }
 
 /// Which frame, and when.

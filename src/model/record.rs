@@ -77,6 +77,9 @@ pub struct Event {
     /// The wall-clock time, for a live source.
     #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub time: Option<SystemTime>,
+    /// The path of the file or folder of pictures that the camera reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Opaque, and shared by a start and its end.
     pub id: String,
     /// The rule's name.
@@ -117,6 +120,12 @@ pub struct Event {
     /// The clip's path within the journal's folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip: Option<String>,
+    /// Seconds from the start of `clip` to the event's start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clip_offset: Option<f64>,
+    /// On an end record, all clips of an event that took several files, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub clips: Vec<String>,
 }
 
 /// Declares an enum whose values are fixed words in a record.
@@ -270,6 +279,9 @@ pub struct Summary {
     /// The wall-clock time, for a live source.
     #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
     pub time: Option<SystemTime>,
+    /// The path of the file or folder of pictures that the camera reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     /// Frames analysed.
     pub frames: u64,
     /// Frames dropped because analysis was behind. Those that `fps` skips do not count.

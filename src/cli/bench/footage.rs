@@ -14,7 +14,7 @@ use crate::engine::Engine;
 use crate::engine::frame::{Colours, Component, Format, LumaRange, Sample};
 use crate::model::camera::{AnalysisSize, CameraSettings};
 use crate::model::error::Error;
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::Size;
 use crate::model::health::HealthSettings;
 use crate::model::measurement::Outcome;
 use crate::model::picture::Luma;
@@ -94,7 +94,7 @@ fn as_decoded(luma: &Luma) -> (Format, Vec<u8>) {
             (Colours::Grey(plane(image.size, 2)), sample, bytemuck::pod_collect_to_vec(&image.data))
         }
     };
-    (Format { colours, sample, rotation: Rotation::None }, bytes)
+    (Format::new(colours, sample), bytes)
 }
 
 /// Two minutes of colour bars with a corner of noise.

@@ -133,11 +133,11 @@ impl Analysis {
 }
 
 fn resize<U: Whole>(resizer: &mut AreaResizer, pixels: &Pixels, plane: usize, target: PlaneMut<U>) {
-    let (levels, rotation) = (pixels.levels(plane), pixels.format.rotation);
+    let (levels, orientation) = (pixels.levels(plane), pixels.format.orientation);
     match pixels.format.sample {
-        Sample::Byte => resizer.resize(samples::<u8>(pixels, plane), levels, rotation, target),
+        Sample::Byte => resizer.resize(samples::<u8>(pixels, plane), levels, orientation, target),
         Sample::Word { .. } => {
-            resizer.resize(samples::<u16>(pixels, plane), levels, rotation, target)
+            resizer.resize(samples::<u16>(pixels, plane), levels, orientation, target)
         }
     }
 }

@@ -210,7 +210,7 @@ fn resize(pixels: &Pixels, pinned: u64, plane: usize, target: Region) -> ResizeJ
         step,
         pixels.shift(),
         pixels.levels(plane),
-        pixels.format.rotation,
+        pixels.format.orientation,
         target,
     )
 }

@@ -13,7 +13,7 @@ use memory::Memory;
 use stored::Stored;
 use view::Lens;
 
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{Orientation, Size};
 use crate::model::health::{HealthMeasurement, ReferenceView};
 use crate::model::measurement::Layout;
 use crate::model::picture::{Depth, Luma};
@@ -108,7 +108,7 @@ impl Inspector {
 
 fn resized<T: Whole>(resizer: &mut AreaResizer, image: &Image<T>, size: Size) -> Image<u16> {
     let mut target = Image::new(size);
-    resizer.resize(image.plane().into(), None, Rotation::None, target.plane_mut());
+    resizer.resize(image.plane().into(), None, Orientation::Upright, target.plane_mut());
     target
 }
 

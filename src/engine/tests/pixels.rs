@@ -34,7 +34,7 @@ fn expected_picture(camera: &Camera, size: Size) -> Image<u16> {
     let frame =
         Image { data: rows.map(|(x, y)| luma(x, y).round() as u16).collect(), size: source };
     let mut picture = Image::<u16>::new(size);
-    reference::resize_area(frame.plane().into(), None, format.rotation, picture.plane_mut());
+    reference::resize_area(frame.plane().into(), None, format.orientation, picture.plane_mut());
     if let Colours::Yuv { range, .. } = format.colours {
         let (black, white) = match (range, format.sample) {
             (LumaRange::Limited, Sample::Byte) => (16.0, 235.0),

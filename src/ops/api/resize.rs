@@ -4,7 +4,7 @@ use super::pixel::Integer;
 use super::plane::{View, ViewMut};
 use super::stream::{Stream, Worker};
 use crate::Error;
-use crate::model::geometry::Rotation;
+use crate::model::geometry::Orientation;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::cuda::{InterpolateJob, ResizeJob};
 use crate::ops::{cpu, reference};
@@ -29,7 +29,7 @@ impl Stream {
         source: View<T>,
         target: ViewMut<T>,
     ) -> Result<(), Error> {
-        let upright = Rotation::None;
+        let upright = Orientation::Upright;
         match &mut self.worker {
             Worker::Reference => {
                 reference::resize_area(source.on_host()?.into(), None, upright, target.on_host()?)

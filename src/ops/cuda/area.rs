@@ -1,7 +1,7 @@
 //! The job of `kernels/area.cu`.
 
 use super::{Job, Region, plain_data};
-use crate::model::geometry::Rotation;
+use crate::model::geometry::Orientation;
 use crate::ops::scaling::{Axis, Levels};
 
 /// How many times sixteen bytes of the source a block can hold.
@@ -38,26 +38,30 @@ plain_data! {
 
 impl ResizeJob {
     /// The samples of `source` lie `step` apart and are shifted right by `shift`. `target` has
-    /// the size after the rotation. It holds bytes if there are `levels`, else the source's type.
+    /// the size after the turn. It holds bytes if there are `levels`, else the source's type.
     pub fn new(
         source: Region,
         step: u32,
         shift: u32,
         levels: Option<Levels>,
-        rotation: Rotation,
+        orientation: Orientation,
         target: Region,
     ) -> Self {
-        let size = rotation.turn(target.size);
+        let size = orientation.turn(target.size);
         let across = Axis::new(source.size.width, size.width);
         let down = Axis::new(source.size.height, size.height);
         let (column, row) = (target.kind.bytes() as i32, target.pitch as i32);
         let last_column = u64::from((target.size.width - 1) * target.kind.bytes());
         let last_row = u64::from(target.size.height - 1) * u64::from(target.pitch);
-        let (origin, right, below) = match rotation {
-            Rotation::None => (0, column, row),
-            Rotation::Quarter => (last_column, row, -column),
-            Rotation::Half => (last_row + last_column, -column, -row),
-            Rotation::ThreeQuarters => (last_row, -row, column),
+        let (origin, right, below) = match orientation {
+            Orientation::Upright => (0, column, row),
+            Orientation::Rotate90 => (last_column, row, -column),
+            Orientation::Rotate180 => (last_row + last_column, -column, -row),
+            Orientation::Rotate270 => (last_row, -row, column),
+            Orientation::Flip => (last_column, -column, row),
+            Orientation::FlipRotate90 => (last_row + last_column, -row, -column),
+            Orientation::FlipRotate180 => (last_row, column, -row),
+            Orientation::FlipRotate270 => (0, row, column),
         };
         let (words, block_rows) =
             staging(source.kind.bytes(), step, shift, across, down).unwrap_or((0, 1));

@@ -1,6 +1,6 @@
 //! Resizes a plane.
 
-use crate::model::geometry::Rotation;
+use crate::model::geometry::Orientation;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;
 use crate::ops::scaling::{Levels, Samples, Sampling};
@@ -9,10 +9,10 @@ use crate::ops::scaling::{Levels, Samples, Sampling};
 pub fn resize_area<T: Whole, U: Whole>(
     source: Samples<T>,
     levels: Option<Levels>,
-    rotation: Rotation,
+    orientation: Orientation,
     mut target: PlaneMut<U>,
 ) {
-    let size = rotation.turn(target.size);
+    let size = orientation.turn(target.size);
     let area = source.size.area() as u64;
     for y in 0..size.height {
         for x in 0..size.width {
@@ -24,11 +24,15 @@ pub fn resize_area<T: Whole, U: Whole>(
                 }
             }
             let mean = ((2 * sum + area) / (2 * area)) as u32;
-            let (column, row) = match rotation {
-                Rotation::None => (x, y),
-                Rotation::Quarter => (size.height - 1 - y, x),
-                Rotation::Half => (size.width - 1 - x, size.height - 1 - y),
-                Rotation::ThreeQuarters => (y, size.width - 1 - x),
+            let (column, row) = match orientation {
+                Orientation::Upright => (x, y),
+                Orientation::Rotate90 => (size.height - 1 - y, x),
+                Orientation::Rotate180 => (size.width - 1 - x, size.height - 1 - y),
+                Orientation::Rotate270 => (y, size.width - 1 - x),
+                Orientation::Flip => (size.width - 1 - x, y),
+                Orientation::FlipRotate90 => (size.height - 1 - y, size.width - 1 - x),
+                Orientation::FlipRotate180 => (x, size.height - 1 - y),
+                Orientation::FlipRotate270 => (y, x),
             };
             target.row(row)[column as usize] =
                 U::truncate(levels.map_or(mean, |levels| levels.map(mean)));

@@ -1,20 +1,17 @@
-//! The area resize, with steps, shifts, levels and rotations.
+//! The area resize, with steps, shifts, levels and orientations.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Layout, Padded, Prepared, layouts, run_together, seeded};
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{Orientation, Size};
 use crate::model::plane::Image;
 use crate::ops::cpu::AreaResizer;
 use crate::ops::cuda::{Region, ResizeJob, Stream, double};
 use crate::ops::pixel::Whole;
 use crate::ops::reference;
 use crate::ops::scaling::{Levels, Samples};
-
-const ROTATIONS: [Rotation; 4] =
-    [Rotation::None, Rotation::Quarter, Rotation::Half, Rotation::ThreeQuarters];
 
 #[derive(Clone, Copy, Debug)]
 struct Case {
@@ -24,7 +21,7 @@ struct Case {
     /// The shift of 16-bit samples, and `None` for bytes.
     words: Option<u32>,
     levels: Option<(u8, u8)>,
-    rotation: Rotation,
+    orientation: Orientation,
     /// All samples are the largest, which gives the largest sums.
     white: bool,
     layouts: [Layout; 2],
@@ -40,12 +37,12 @@ prop_compose! {
     fn cases()(
         across in lengths(400), down in lengths(48), same in prop::bool::weighted(0.1),
         step in 1..4u32, words in prop::option::of(select(&[0, 0, 4, 6])),
-        levels in any::<Option<(u8, u8)>>(), rotation in select(&ROTATIONS),
+        levels in any::<Option<(u8, u8)>>(), orientation in select(&Orientation::ALL),
         white in prop::bool::weighted(0.1), layouts in [layouts(), layouts()],
     ) -> Case {
         let from = Size::new(across.0, down.0);
         let to = if same { from } else { Size::new(across.1, down.1) };
-        Case { from, to, step, words, levels, rotation, white, layouts }
+        Case { from, to, step, words, levels, orientation, white, layouts }
     }
 }
 
@@ -66,7 +63,7 @@ fn prepare_typed<T: Whole, U: Whole>(
     case: &Case,
     stream: Option<&Stream>,
 ) -> Option<Prepared<ResizeJob>> {
-    let Case { from, step, rotation, .. } = *case;
+    let Case { from, step, orientation, .. } = *case;
     let shift = case.words.unwrap_or(0);
     let levels = case.levels.map(|(a, b)| {
         let scale = ((T::MAX.widen() >> shift) / 255) as u16;
@@ -79,18 +76,25 @@ fn prepare_typed<T: Whole, U: Whole>(
     });
     let (data, stride) = (source.plane().data, source.stride);
     let samples = Samples { data, size: from, stride, step: step as usize, shift };
-    let blank = Padded::new(rotation.turn(case.to), case.layouts[1], |_| U::truncate(77));
+    let blank = Padded::new(orientation.turn(case.to), case.layouts[1], |_| U::truncate(77));
 
     let (mut expected, mut on_cpu) = (blank.clone(), blank.clone());
-    reference::resize_area(samples, levels, rotation, expected.plane_mut());
-    AreaResizer::default().resize(samples, levels, rotation, on_cpu.plane_mut());
+    reference::resize_area(samples, levels, orientation, expected.plane_mut());
+    AreaResizer::default().resize(samples, levels, orientation, on_cpu.plane_mut());
     assert!(on_cpu == expected, "the CPU differs in {case:?}");
 
     let stream = stream?;
     let ((input, source), (output, target), case) =
         (source.upload(stream), blank.upload(stream), *case);
     Some(Prepared {
-        job: ResizeJob::new(Region { size: from, ..source }, step, shift, levels, rotation, target),
+        job: ResizeJob::new(
+            Region { size: from, ..source },
+            step,
+            shift,
+            levels,
+            orientation,
+            target,
+        ),
         _inputs: vec![input],
         check: Box::new(move |stream| {
             let found = double::download::<U>(stream, &output);
@@ -132,9 +136,9 @@ fn camera_sizes_and_the_longest_sides_give_the_reference() {
     ];
     for [width, height, to_width, to_height] in sizes {
         let (from, to) = (Size::new(width, height), Size::new(to_width, to_height));
-        let (levels, rotation) = (Some((16, 235)), Rotation::None);
+        let (levels, orientation) = (Some((16, 235)), Orientation::Upright);
         let bytes =
-            Case { from, to, step: 1, words: None, levels, rotation, white: false, layouts };
+            Case { from, to, step: 1, words: None, levels, orientation, white: false, layouts };
         run_together(
             &[bytes, Case { words: Some(0), levels: None, white: true, ..bytes }],
             prepare,
@@ -144,17 +148,17 @@ fn camera_sizes_and_the_longest_sides_give_the_reference() {
 
 #[test]
 fn the_reference_weighs_by_area_rounds_half_up_and_turns_clockwise() {
-    let resize = |data: &[u8], from, levels, rotation, to| {
+    let resize = |data: &[u8], from, levels, orientation, to| {
         let (source, mut target) =
             (Image { data: data.to_vec(), size: from }, Image::<u8>::new(to));
-        reference::resize_area(source.plane().into(), levels, rotation, target.plane_mut());
+        reference::resize_area(source.plane().into(), levels, orientation, target.plane_mut());
         target.data
     };
     let (row, square) = (|width| Size::new(width, 1), Size::new(2, 2));
-    assert_eq!(resize(&[0, 30, 90], row(3), None, Rotation::None, row(2)), [10, 70]);
-    assert_eq!(resize(&[0, 1], row(2), None, Rotation::None, row(3)), [0, 1, 1]);
-    assert_eq!(resize(&[1, 2, 3, 4], square, None, Rotation::Quarter, square), [3, 1, 4, 2]);
+    assert_eq!(resize(&[0, 30, 90], row(3), None, Orientation::Upright, row(2)), [10, 70]);
+    assert_eq!(resize(&[0, 1], row(2), None, Orientation::Upright, row(3)), [0, 1, 1]);
+    assert_eq!(resize(&[1, 2, 3, 4], square, None, Orientation::Rotate90, square), [3, 1, 4, 2]);
     let limited = Some(Levels { black: 16, white: 235 });
-    let levels = resize(&[0, 17, 126, 240], row(4), limited, Rotation::None, row(4));
+    let levels = resize(&[0, 17, 126, 240], row(4), limited, Orientation::Upright, row(4));
     assert_eq!(levels, [0, 1, 128, 255]);
 }

@@ -9,7 +9,7 @@ use boxes::Boxes;
 use narrow::Narrow;
 use wide::Wide;
 
-use crate::model::geometry::{Rotation, Size};
+use crate::model::geometry::{Orientation, Size};
 use crate::model::plane::PlaneMut;
 use crate::ops::pixel::Whole;
 use crate::ops::scaling::{Axis, Levels, Samples};
@@ -61,16 +61,16 @@ impl Method {
 }
 
 impl AreaResizer {
-    /// `target` has the size after the rotation. It holds bytes if there are `levels`, and
+    /// `target` has the size after the turn. It holds bytes if there are `levels`, and
     /// otherwise the source's type.
     pub fn resize<T: Whole, U: Whole>(
         &mut self,
         source: Samples<T>,
         levels: Option<Levels>,
-        rotation: Rotation,
+        orientation: Orientation,
         mut target: PlaneMut<U>,
     ) {
-        let size = rotation.turn(target.size);
+        let size = orientation.turn(target.size);
         let bytes = size_of::<T>() == 1;
         let shape = Shape { source: source.size, target: size, step: source.step, bytes };
         self.plan.take_if(|(planned, _)| *planned != shape);
@@ -88,7 +88,7 @@ impl AreaResizer {
             if let Some(map) = map {
                 map.apply(means);
             }
-            store(means, y, rotation, &mut target);
+            store(means, y, orientation, &mut target);
         }
     }
 }
@@ -106,18 +106,26 @@ fn load<T: Whole>(source: Samples<T>, y: u32, means: &mut [u16]) {
 
 /// Writes row `y` of the unturned picture.
 #[multiversion::multiversion(targets("x86_64+avx2"))]
-fn store<U: Whole>(means: &[u16], y: u32, rotation: Rotation, target: &mut PlaneMut<U>) {
+fn store<U: Whole>(means: &[u16], y: u32, orientation: Orientation, target: &mut PlaneMut<U>) {
     let Size { width, height } = target.size;
     let put = |(pixel, &mean): (&mut U, &u16)| *pixel = U::truncate(mean.into());
-    match rotation {
-        Rotation::None => target.row(y).iter_mut().zip(means).for_each(put),
-        Rotation::Half => target.row(height - 1 - y).iter_mut().rev().zip(means).for_each(put),
-        Rotation::Quarter => {
-            let column = target.data[(width - 1 - y) as usize..].iter_mut();
+    match orientation {
+        Orientation::Upright => target.row(y).iter_mut().zip(means).for_each(put),
+        Orientation::Rotate180 => {
+            target.row(height - 1 - y).iter_mut().rev().zip(means).for_each(put)
+        }
+        Orientation::Flip => target.row(y).iter_mut().rev().zip(means).for_each(put),
+        Orientation::FlipRotate180 => {
+            target.row(height - 1 - y).iter_mut().zip(means).for_each(put)
+        }
+        Orientation::Rotate90 | Orientation::FlipRotate270 => {
+            let x = if orientation == Orientation::Rotate90 { width - 1 - y } else { y };
+            let column = target.data[x as usize..].iter_mut();
             column.step_by(target.stride).zip(means).for_each(put);
         }
-        Rotation::ThreeQuarters => {
-            let column = target.data[y as usize..].iter_mut();
+        Orientation::Rotate270 | Orientation::FlipRotate90 => {
+            let x = if orientation == Orientation::Rotate270 { y } else { width - 1 - y };
+            let column = target.data[x as usize..].iter_mut();
             column.step_by(target.stride).zip(means.iter().rev()).for_each(put);
         }
     }
