@@ -1,6 +1,6 @@
 //! `tilewatch doctor`: what this machine has and lacks, in a report that is safe to share.
 
-mod board;
+pub(super) mod board;
 mod cameras;
 mod devices;
 mod finding;
