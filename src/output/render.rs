@@ -2,7 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use jpeg_encoder::{ColorType, Encoder};
+use image::RgbImage;
+use image::imageops::{self, FilterType};
+use jpeg_encoder::{ColorType, Encoder, QuantizationTableType, SamplingFactor};
 
 use crate::model::geometry::Size;
 use crate::model::picture::{Luma, Picture};
@@ -16,7 +18,10 @@ pub const THERMAL_COLOURS: [[u8; 3]; 6] =
 
 /// A scene that spans fewer counts is not stretched further, which would only show its noise.
 const NARROWEST_SPAN: u16 = 64;
-const JPEG_QUALITY: u8 = 82;
+/// Snapshots are kept for months, so they are as small as still shows faces and clothes well.
+const JPEG_QUALITY: u8 = 50;
+/// It gives up less that the eye sees than the standard's example tables do.
+const JPEG_TABLE: QuantizationTableType = QuantizationTableType::ImageMagick;
 
 /// 16-bit counts get the thermal colours, spread over their [`thermal_span`].
 pub fn to_rgb(picture: &Picture) -> Rgb {
@@ -81,10 +86,25 @@ pub fn shrink(rgb: Rgb, width: u32) -> Rgb {
     })
 }
 
+/// Interpolates, since the edges of repeated pixels would cost a JPEG many bytes.
+pub fn resize(rgb: Rgb, size: Size) -> Rgb {
+    if size == rgb.size {
+        return rgb;
+    }
+    let source = RgbImage::from_raw(rgb.size.width, rgb.size.height, rgb.data.into_flattened())
+        .expect("an image has a pixel for each place");
+    let resized = imageops::resize(&source, size.width, size.height, FilterType::Triangle);
+    Image { data: resized.as_chunks().0.to_vec(), size }
+}
+
 pub fn to_jpeg(rgb: &Rgb) -> Vec<u8> {
     let mut jpeg = Vec::new();
     let Size { width, height } = rgb.size;
-    Encoder::new(&mut jpeg, JPEG_QUALITY)
+    let mut encoder = Encoder::new(&mut jpeg, JPEG_QUALITY);
+    encoder.set_sampling_factor(SamplingFactor::R_4_2_0);
+    encoder.set_quantization_tables(JPEG_TABLE, JPEG_TABLE);
+    encoder.set_optimized_huffman_tables(true);
+    encoder
         .encode(rgb.data.as_flattened(), width as u16, height as u16, ColorType::Rgb)
         .expect("a picture's sides are from 1 to MAX_SIDE, and writing to memory cannot fail");
     jpeg

@@ -82,6 +82,20 @@ fn a_thermal_snapshot_is_in_false_colours_with_a_cross_at_the_hot_spot() {
 }
 
 #[test]
+fn a_snapshot_has_the_shape_that_a_player_shows_and_is_small() {
+    let folder = TempDir::new().unwrap();
+    let (clip, pictures) = (folder.path().join("a.mp4"), folder.path().join("pictures"));
+    let make = "-f lavfi -i testsrc2=s=352x288:r=5:d=3,setsar=16/11 -preset ultrafast";
+    support::ffmpeg(make.split(' ').chain(clip.to_str()));
+    let (clip, shots) = (clip.to_str().unwrap(), pictures.to_str().unwrap());
+    let run = support::run(["run", clip, "--range", "0..255", "--snapshots", shots]).succeeded();
+    let event = run.matching(json!({"state": "start"})).remove(0);
+    let path = pictures.join(event["snapshot"].as_str().unwrap());
+    assert_eq!(Snapshot::read(&path).size, (352, 198));
+    assert!(path.metadata().unwrap().len() < 8_000);
+}
+
+#[test]
 fn a_file_waits_for_the_disk_and_loses_no_snapshot() {
     let folder = TempDir::new().unwrap();
     let (run, pictures) = replay(&folder, &blinking(80), Depth::Levels, LAMP);

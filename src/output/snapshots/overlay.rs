@@ -6,7 +6,6 @@ use crate::model::geometry::Size;
 use crate::model::measurement::Layout;
 use crate::model::observation::Observation;
 use crate::model::picture::Picture;
-use crate::model::plane::Image;
 use crate::model::record::Event;
 use crate::model::zone::{Zone, watched_pixels};
 use crate::output::render::{self, Rgb};
@@ -51,7 +50,7 @@ impl Marks {
     pub fn drawn_on(&self, picture: &Picture) -> Rgb {
         let mut rgb = render::to_rgb(picture);
         self.tint_hit_tiles(&mut rgb);
-        let mut canvas = Canvas::new(rgb);
+        let mut canvas = Canvas::new(rgb, self.layout.display_size());
         for mask in &self.layout.camera.masks {
             canvas.outline(&mask.corners, MASK);
         }
@@ -93,14 +92,10 @@ struct Canvas {
 }
 
 impl Canvas {
-    fn new(mut rgb: Rgb) -> Self {
-        let Size { width, height } = rgb.size;
+    fn new(rgb: Rgb, Size { width, height }: Size) -> Self {
         let longer = width.max(height);
-        let factor = LEGIBLE_SIDE / longer;
-        if factor > 1 {
-            let pixel = |x, y| rgb.plane().row(y / factor)[(x / factor) as usize];
-            rgb = Image::from_fn(Size::new(width * factor, height * factor), pixel);
-        }
+        let factor = (LEGIBLE_SIDE / longer).max(1);
+        let rgb = render::resize(rgb, Size::new(width * factor, height * factor));
         Self { rgb, pen: 2 * (longer / LEGIBLE_SIDE).max(1) }
     }
 
