@@ -54,7 +54,9 @@ def run(arguments: list[str], backend: str, wrapper: list[str]) -> tuple[Digests
     for line in done.stdout.splitlines():
         record = json.loads(line)
         if record["type"] in ("tiles", "event"):
-            lines[record["camera"], record["type"]].append(line)
+            # These two depend on where the kit lies.
+            portable = {key: value for key, value in record.items() if key not in ("id", "file")}
+            lines[record["camera"], record["type"]].append(json.dumps(portable))
     digests: Digests = defaultdict(dict)
     for (camera, kind), records in lines.items():
         digests[camera][kind] = f"{len(records)} {hashlib.sha256(''.join(records).encode()).hexdigest()[:16]}"

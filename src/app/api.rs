@@ -38,6 +38,8 @@ pub struct Config {
     pub(crate) loaded: Loaded,
     /// What a reload reads again.
     pub(super) origin: Option<(PathBuf, Overrides)>,
+    /// How many files are read at once, if not as many as suit the machine.
+    pub(crate) most_open_files: Option<usize>,
 }
 
 impl Config {
@@ -48,11 +50,15 @@ impl Config {
 
     pub(crate) fn load_with(path: &Path, overrides: Overrides) -> Result<Self, Error> {
         let loaded = config::load(path, &overrides)?;
-        Ok(Self { loaded, origin: Some((path.to_owned(), overrides)) })
+        Ok(Self { loaded, origin: Some((path.to_owned(), overrides)), most_open_files: None })
     }
 
     pub(crate) fn from_settings(settings: Settings) -> Self {
-        Self { loaded: Loaded { settings, places: Default::default() }, origin: None }
+        Self {
+            loaded: Loaded { settings, places: Default::default() },
+            origin: None,
+            most_open_files: None,
+        }
     }
 
     /// Watches the cameras until all of them have ended, as files do, or until `stop` is used.
@@ -84,7 +90,7 @@ impl FromStr for Config {
     fn from_str(text: &str) -> Result<Self, Error> {
         let mut loaded = config::parse_with(text, Path::new("config"), &Overrides::default())?;
         loaded.settings.file = None;
-        Ok(Self { loaded, origin: None })
+        Ok(Self { loaded, origin: None, most_open_files: None })
     }
 }
 

@@ -1,15 +1,17 @@
 //! The cameras of a node through their life: started, changed by a reload, ended or removed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
+
+use rustix::process::{Resource, getrlimit};
 
 use super::destinations::Destinations;
 use super::vet::Sources;
 use crate::capture::Capture;
 use crate::detect::Watcher;
 use crate::engine::{Engine, Inlet};
-use crate::model::camera::CameraSettings;
+use crate::model::camera::{CameraSettings, Source};
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::{CameraId, Outcome, Totals};
@@ -19,6 +21,21 @@ use crate::model::settings::Settings;
 /// How long a pipeline gets to let go of its device or finish its recording.
 const TEARDOWN: Duration = Duration::from_secs(5);
 
+/// Allowed for each open file. It needs a few, and the rest are left to the outputs.
+const DESCRIPTORS_PER_FILE: u64 = 16;
+
+/// How many files are read at once: enough to keep the decoders busy, since each costs memory.
+pub fn most_open_files(engine: &Engine) -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let wanted = match engine.gpu() {
+        // A large GPU has several decoders, and a file leaves its core idle while it waits for one.
+        Some(gpu) if !gpu.is_integrated() => (3 * cores).clamp(16, 48),
+        _ => cores.clamp(4, 32),
+    };
+    let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+    (wanted as u64).min(descriptors / DESCRIPTORS_PER_FILE).max(1) as usize
+}
+
 pub struct Cameras {
     /// In the order of the config, then those that are being removed.
     cameras: Vec<Camera>,
@@ -27,12 +44,18 @@ pub struct Cameras {
     origin: String,
     tiles: bool,
     backend: &'static str,
+    most_open_files: usize,
 }
 
 /// What outlasts a change of source.
 struct Camera {
     settings: Arc<CameraSettings>,
     is_live: bool,
+    /// It takes its turn among the files.
+    can_wait: bool,
+    recording: Option<u64>,
+    /// Of its file, once that has been read.
+    length: Option<Duration>,
     feed: Option<CameraId>,
     next: Next,
     /// Of its earlier feeds.
@@ -60,13 +83,14 @@ struct Feed {
 }
 
 impl Cameras {
-    pub fn new(settings: &Settings, backend: &'static str) -> Self {
+    pub fn new(settings: &Settings, backend: &'static str, most_open_files: usize) -> Self {
         Self {
             cameras: Vec::new(),
             feeds: BTreeMap::new(),
             origin: format!("{}-{:012x}", settings.node, fastrand::u64(..1 << 48)),
             tiles: settings.tiles,
             backend,
+            most_open_files,
         }
     }
 
@@ -85,6 +109,9 @@ impl Cameras {
             }
             camera.settings = settings.clone();
             camera.is_live = source.as_ref().is_ok_and(|source| source.live);
+            // Only a file can fail its check and still be started.
+            camera.can_wait = source.as_ref().map_or(true, |source| source.can_wait);
+            camera.recording = source.as_ref().ok().and_then(|source| source.recording);
             self.cameras.push(camera);
         }
         for camera in before.into_values() {
@@ -105,6 +132,7 @@ impl Cameras {
             if let Some(id) = camera.feed.take_if(|id| self.feeds[id].is_over()) {
                 let feed = self.feeds.remove(&id).expect("a camera's feed is listed");
                 camera.totals = sum(camera.totals, feed.inlet.totals());
+                camera.length = feed.capture.progress().map(|(_, length)| length);
                 camera.view = feed.new_view.or(camera.view.take());
                 failures.extend(feed.capture.join(Instant::now()).err());
                 if camera.next == Next::Rest {
@@ -115,7 +143,12 @@ impl Cameras {
         // A new camera may need the device that another one is still letting go of.
         let is_stopping = |camera: &Camera| camera.feed.is_some() && camera.next != Next::Rest;
         let is_clear = !self.cameras.iter().any(is_stopping);
+        let mut open_files = self.cameras.iter().filter(|it| self.is_open_file(it)).count();
         for camera in self.cameras.iter_mut().filter(|it| is_clear && it.next == Next::Start) {
+            if camera.can_wait && open_files >= self.most_open_files {
+                continue;
+            }
+            open_files += usize::from(camera.can_wait);
             let feed = camera.start(engine, out, &self.origin, self.tiles);
             self.feeds.insert(feed.inlet.id(), feed);
         }
@@ -124,6 +157,16 @@ impl Cameras {
             out.send(&mut [camera.summary(camera.totals, self.backend)]);
         }
         failures
+    }
+
+    /// A URL that gives frames and has no length may never end, so no file waits for it.
+    fn is_open_file(&self, camera: &Camera) -> bool {
+        let is_endless = |feed: &Feed| {
+            matches!(camera.settings.capture.source, Source::Url { .. })
+                && feed.inlet.totals().frames > 0
+                && feed.capture.progress().is_none()
+        };
+        camera.can_wait && camera.feed.is_some_and(|id| !is_endless(&self.feeds[&id]))
     }
 
     /// Whether `advance` has something to wait for.
@@ -191,9 +234,26 @@ impl Cameras {
         camera.feed.map_or(camera.totals, |id| sum(camera.totals, self.feeds[&id].inlet.totals()))
     }
 
-    /// Each file's time done and length, by its feed.
-    pub fn progress(&self) -> HashMap<CameraId, (Duration, Duration)> {
-        self.feeds.iter().filter_map(|(id, feed)| Some((*id, feed.capture.progress()?))).collect()
+    /// The time done and the length of all files together, while some are being read. A file of
+    /// unknown length counts as long as the mean of the others.
+    pub fn progress(&self) -> Option<(Duration, Duration)> {
+        let (mut done, mut length) = (Duration::ZERO, Duration::ZERO);
+        let (mut known, mut unknown, mut is_reading) = (0, 0, false);
+        for camera in &self.cameras {
+            let running = camera.feed.and_then(|id| self.feeds[&id].capture.progress());
+            let is_pending = camera.feed.is_some() || camera.next == Next::Start;
+            let finished = camera.length.filter(|_| !is_pending).map(|length| (length, length));
+            is_reading |= running.is_some() || camera.can_wait && is_pending;
+            match running.or(finished) {
+                Some(part) => {
+                    (done, length) = (done.saturating_add(part.0), length.saturating_add(part.1));
+                    known += 1;
+                }
+                None => unknown += u32::from(camera.can_wait && is_pending),
+            }
+        }
+        let estimate = length.checked_div(known)?.saturating_mul(unknown);
+        is_reading.then_some((done, length.saturating_add(estimate)))
     }
 
     pub fn stop(&self) {
@@ -230,6 +290,9 @@ impl Camera {
         Self {
             settings: settings.clone(),
             is_live: false,
+            can_wait: false,
+            recording: None,
+            length: None,
             feed: None,
             next: Next::Start,
             totals: Totals::default(),
@@ -243,7 +306,7 @@ impl Camera {
         let view = self.view.clone().or_else(|| out.view(&name)).filter(|_| self.is_live);
         let inlet = engine.add_camera(self.settings.clone(), view);
         inlet.want_pictures(out.wants_first_picture());
-        let mut watcher = Watcher::new(origin, inlet.id(), tiles);
+        let mut watcher = Watcher::new(origin, inlet.id(), tiles).with_recording(self.recording);
         watcher.arm(out.is_armed(&name), None, &mut Vec::new());
         let (source, tap) = (self.settings.capture.clone(), out.tap(&name));
         let capture = Capture::start(&name, source, inlet.clone(), engine.gpu(), tap);

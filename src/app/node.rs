@@ -1,12 +1,11 @@
 //! The rules thread: a node from its start, through reloads, to its end.
 
-use std::collections::HashMap;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, select};
 
-use super::cameras::Cameras;
+use super::cameras::{self, Cameras};
 use super::destinations::Destinations;
 use super::vet::{Sources, vet};
 use super::{Audience, Commands, Config, Finished, Stop};
@@ -38,7 +37,6 @@ struct Node<'a> {
     cameras: Cameras,
     out: Destinations<'a>,
     failures: Vec<Error>,
-    progress: HashMap<CameraId, (Duration, Duration)>,
     next_pulse: Instant,
     hung_pulses: u32,
     holds_files: bool,
@@ -68,7 +66,9 @@ pub fn run<'a>(
     }
     let (engine, outcomes) = Engine::start(settings.backend)?;
     let out = Destinations::start(&settings, commands.sender.clone(), audience)?;
-    let mut cameras = Cameras::new(&settings, engine.backend());
+    let most_open_files =
+        config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&engine));
+    let mut cameras = Cameras::new(&settings, engine.backend(), most_open_files);
     cameras.configure(&settings, &sources);
     if settings.cameras.is_empty() {
         log::info!("the config has no cameras; waiting for a reload");
@@ -80,7 +80,6 @@ pub fn run<'a>(
         cameras,
         out,
         failures: Vec::new(),
-        progress: HashMap::new(),
         next_pulse: Instant::now(),
         hung_pulses: 0,
         holds_files: false,
@@ -139,7 +138,7 @@ impl Node<'_> {
         }
         let hung = self.engine.hung_stage(HUNG.0);
         self.hung_pulses = if hung.is_some() { self.hung_pulses + 1 } else { 0 };
-        let progress = self.progress();
+        let progress = self.cameras.progress();
         self.out.pulse(&self.engine, || self.cameras.totals(), hung, progress);
         let have_ended = self.cameras.have_ended();
         let pause = if have_ended || self.cameras.is_changing() { QUICK_PULSE } else { PULSE };
@@ -148,17 +147,6 @@ impl Node<'_> {
             Some(stage) if self.hung_pulses >= HUNG.1 => Some(Ending::Hung(stage)),
             _ => (have_ended && !self.out.is_writing()).then_some(Ending::SourcesEnded),
         }
-    }
-
-    /// The time done and the length of all files together, while some are being read.
-    fn progress(&mut self) -> Option<(Duration, Duration)> {
-        let running = self.cameras.progress();
-        if running.is_empty() {
-            self.progress.clear();
-        }
-        self.progress.values_mut().for_each(|(done, length)| *done = *length);
-        self.progress.extend(running);
-        self.progress.values().copied().reduce(|a, b| (a.0 + b.0, a.1 + b.1))
     }
 
     fn obey(&mut self, command: Command) {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
@@ -51,6 +52,8 @@ pub(super) struct Camera {
     pub loss: Mutex<LossMeter>,
     /// A file's length, once it is known.
     pub length: Mutex<Option<Duration>>,
+    /// Its file marks no frame as a keyframe, so the decoder gets all of them.
+    pub lacks_keyframe_flags: AtomicBool,
     outage: Mutex<Outage>,
     warned: Mutex<HashSet<String>>,
 }
@@ -89,6 +92,7 @@ impl Camera {
             count: Mutex::new(count),
             loss: Mutex::default(),
             length: Mutex::default(),
+            lacks_keyframe_flags: AtomicBool::new(false),
             outage: Mutex::new(Outage::new(fastrand::Rng::new())),
             warned: Mutex::default(),
         }
@@ -179,7 +183,8 @@ impl Camera {
     pub fn report_truncation(&self, reached: Duration, claim: &str, live: bool) {
         let reached = reached.as_secs_f64();
         let detail = format!("it is truncated: it ends after {reached:.1} s but claims {claim}");
-        log::warn!("{}: {detail}", self.label());
+        let detail = format!("{}: {detail}", self.label());
+        log::warn!("{detail}");
         self.report(Record::Notice(record::Notice {
             camera: Some(self.name.clone()),
             time: live.then(SystemTime::now),

@@ -16,7 +16,7 @@ use super::launch::recording::{self, Recordings};
 use super::plug::Plugger;
 use super::source::{self, Front};
 use super::ways::Ways;
-use super::{secrets, truncation};
+use super::{pictures, secrets, truncation};
 
 /// The longest that the supervisor sleeps between looks at a connection.
 const TICK: Duration = Duration::from_secs(1);
@@ -69,6 +69,7 @@ impl Connection {
 
     /// Watches the connection until something happens to it.
     pub fn next_turn(&self, stop: &Stop) -> Turn {
+        let is_stored = self.flow.stored_file().is_some();
         let mut video_due = None;
         let mut wait = Duration::ZERO;
         loop {
@@ -98,6 +99,7 @@ impl Connection {
                     Err(Fault::no_video())
                 }
                 true => state.watchdog.check(Instant::now()),
+                false if is_stored => state.watchdog.check_file(Instant::now()),
                 false => Ok(TICK),
             };
             wait = match verdict {
@@ -111,6 +113,11 @@ impl Connection {
 
     /// Puts a cause in place of a symptom, where one can be found.
     pub fn explain(&self, fault: Fault) -> Fault {
+        let has_started = self.flow.state().delivering || fault.reason == Reason::TooLarge;
+        let unread = self.flow.stored_file().filter(|_| !has_started);
+        if let Some(fault) = unread.and_then(pictures::diagnose) {
+            return fault;
+        }
         let is_plain =
             matches!(fault.reason, Reason::WrongPassword | Reason::TooLarge | Reason::NoDecoder);
         // Over UDP, a camera that has gone shows only as an error without a cause.

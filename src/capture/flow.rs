@@ -1,7 +1,9 @@
 //! The way of one connection's frames, on GStreamer's threads: encoded, decoded, delivered.
 
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam::channel::Sender;
@@ -15,11 +17,12 @@ use super::fault::{Fault, Reason};
 use super::frames::HostReader;
 use super::gate::{Gate, Verdict};
 use super::loss::Packet;
-use super::nature::Nature;
+use super::nature::{Kind, Nature};
 use super::tap::Encoded;
 use super::timeline::Tick;
 use super::watchdog::Watchdog;
-use crate::engine::frame::{Format, Frame, Memory};
+use crate::engine::frame::{Colours, Format, Frame, LumaRange, Memory};
+use crate::model::camera::Source;
 use crate::model::geometry::Orientation;
 use crate::model::measurement::Stamp;
 use crate::model::record::EndReason;
@@ -51,6 +54,8 @@ pub struct Passing<'a> {
 
 pub struct Flow {
     pub camera: Arc<Camera>,
+    /// The encoded stream says so, whatever the caps of its software decoder say.
+    pub is_full_range: Arc<AtomicBool>,
     signals: Sender<Signal>,
     state: Mutex<State>,
     closing: Condvar,
@@ -116,6 +121,7 @@ impl Flow {
         };
         Self {
             camera,
+            is_full_range: Arc::default(),
             signals,
             state: Mutex::new(state),
             closing: Condvar::new(),
@@ -125,6 +131,14 @@ impl Flow {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
+    }
+
+    /// The source's path, if it is a local file or folder and no pipe.
+    pub fn stored_file(&self) -> Option<&Path> {
+        match &self.camera.settings.source {
+            Source::File(path) if self.state().nature.kind == Kind::File => Some(path),
+            _ => None,
+        }
     }
 
     pub fn signal(&self, signal: Signal) {
@@ -163,8 +177,9 @@ impl Flow {
             return false;
         }
         state.watchdog.heard(now);
-        let (keyframe, waited) =
-            (!buffer.flags().contains(gst::BufferFlags::DELTA_UNIT), state.waited);
+        let is_flagged = !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        let keyframe = is_flagged || self.camera.lacks_keyframe_flags.load(Ordering::Relaxed);
+        let waited = state.waited;
         let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
         match (verdict, &self.camera.inlet) {
             (Verdict::Early, _) => return false,
@@ -260,7 +275,7 @@ impl Flow {
         let way = state.way.clone();
         let read =
             MutexGuard::unlocked(&mut state, || self.read(way.as_deref(), sample, buffer, &caps));
-        let (format, memory) = match read {
+        let (mut format, memory) = match read {
             _ if state.closed => return,
             Ok(frame) => frame,
             Err(cause) => {
@@ -268,6 +283,11 @@ impl Flow {
                 return self.fail(Reason::DecodeFailed.because(cause));
             }
         };
+        if let Colours::Yuv { range, .. } = &mut format.colours
+            && self.is_full_range.load(Ordering::Relaxed)
+        {
+            *range = LumaRange::Full;
+        }
         if !std::mem::replace(&mut state.delivering, true) {
             self.announce(&state, &caps, &format, &memory);
         }
@@ -350,6 +370,11 @@ impl Flow {
 }
 
 impl State {
+    /// Whether frames came, and all of them were held back for want of a keyframe.
+    pub fn awaits_keyframe(&self) -> bool {
+        self.watchdog.has_heard() && self.codec.is_none() && !self.delivering
+    }
+
     /// Forgets the waiting frames from before a jump, whose media time can no longer be told.
     fn begin_tapped_run(&mut self, running_time: Option<Duration>) {
         let first = self.untapped.iter().position(|frame| frame.running_time == running_time);

@@ -8,11 +8,15 @@ mod accelerator;
 mod camera;
 pub mod clips;
 mod connection;
+mod demuxers;
+mod display_matrix;
 mod elements;
 mod fault;
 mod flow;
+mod folder;
 mod frames;
 mod gate;
+mod identity;
 pub mod inventory;
 pub mod jetson;
 mod jpeg;
@@ -25,6 +29,7 @@ mod pictures;
 mod pipes;
 mod plug;
 mod probes;
+mod range;
 mod rate;
 mod secrets;
 mod source;
@@ -47,6 +52,7 @@ use self::camera::Camera;
 pub use self::camera::Stream;
 pub use self::connection::wait_for_pipelines;
 pub use self::fault::{Fault, Reason};
+pub use self::folder::sources_in;
 pub use self::nvdec::NVDEC;
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
@@ -77,6 +83,10 @@ pub struct Checked {
     pub live: bool,
     /// False if it is sure to give the tap nothing.
     pub encoded: bool,
+    /// It is a file that loses nothing by being opened later.
+    pub can_wait: bool,
+    /// Tells the recording that it reads from others.
+    pub recording: Option<u64>,
 }
 
 /// A bad launch line or URL is bad usage; a file that cannot be read is a failure.
@@ -96,7 +106,14 @@ pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
         }
         _ => (front()?.nature.is_live(), true),
     };
-    Ok(Checked { live, encoded })
+    let is_stored = match &settings.source {
+        // A pipe's writer may be feeding another of the sources too.
+        Source::File(path) => path.is_file() || path.is_dir(),
+        Source::Url { url, .. } => nature::Kind::of_url(url.expose()) == nature::Kind::File,
+        _ => false,
+    };
+    let recording = identity::recording(&settings.source);
+    Ok(Checked { live, encoded, can_wait: is_stored && !live, recording })
 }
 
 /// Connects, waits for one frame, and disconnects.

@@ -17,7 +17,11 @@ pub fn reads_pipe(element: &gst::Element) -> bool {
 /// `filesrc` offers random access to any file. It opens a pipe to find that there is none, closes
 /// it and opens it again, by when the writer may have gone.
 pub fn open_once(filesrc: &gst::Element) {
-    let Some(pad) = filesrc.static_pad("src") else { return };
+    filesrc.src_pads().iter().for_each(forbid_random_access);
+}
+
+/// Makes data pass `pad` in order, from the first byte to the last.
+pub fn forbid_random_access(pad: &gst::Pad) {
     pad.add_probe(gst::PadProbeType::QUERY_UPSTREAM, |_, info| {
         match info.query_mut().map(|query| query.view_mut()) {
             Some(gst::QueryViewMut::Scheduling(query)) => {

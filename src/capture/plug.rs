@@ -16,7 +16,7 @@ use super::flow::{Flow, Signal};
 use super::nature::Kind;
 use super::source::Output;
 use super::ways::Ways;
-use super::{frames, pipes, probes};
+use super::{demuxers, display_matrix, frames, pictures, pipes, probes, range};
 
 const OUR_DECODER: &str = "tilewatch-decoder";
 /// The most encoded video that waits for a live camera's decoder.
@@ -84,6 +84,9 @@ impl Plugger {
         }
         if let Some(pad) = input.filter(|_| elements::is_video_decoder(element)) {
             probes::limit_size(&pad, &self.flow);
+            if elements::factory_name(element) == "pngdec" {
+                pictures::reduce_deep_pngs(&pad, &self.flow);
+            }
             // libav keeps a directly rendered frame mapped, so GStreamer copies it to new memory.
             // The copy that it makes otherwise goes to a pool.
             set_if_present(element, "direct-rendering", false);
@@ -93,10 +96,23 @@ impl Plugger {
             }
         }
         let is_autoplugged = element.parent().is_some_and(|parent| !parent.is::<gst::Pipeline>());
+        if elements::is_a(element, "Demuxer") && !element.is::<gst::Bin>() {
+            demuxers::prepare(element, is_autoplugged);
+        }
         let is_tapped = self.flow.camera.tap.lock().is_some();
         match elements::factory_name(element).as_str() {
             "decodebin" => self.ways.limit_autoplugging(element, &self.flow),
             "filesrc" if pipes::reads_pipe(element) => pipes::open_once(element),
+            "filesrc" | "appsrc" => {
+                element.src_pads().iter().for_each(|pad| probes::note_reads(pad, &self.flow));
+            }
+            "qtdemux" => {
+                if let Some(orientation) =
+                    self.flow.stored_file().and_then(display_matrix::orientation)
+                {
+                    self.flow.state().orientation = orientation;
+                }
+            }
             "rtpjitterbuffer" => self.flow.state().is_queued = true,
             "multipartdemux" => {
                 // Otherwise it never says that there are no more tracks, and its bin waits for ever.
@@ -230,6 +246,10 @@ impl Plugger {
         }
         if !caps.is_subset(&input.pad_template_caps()) {
             chain.extend(elements::parser(caps).inspect(probes::repeat_parameters));
+        }
+        let is_h26x = matches!(elements::media_type(caps), "video/x-h264" | "video/x-h265");
+        if is_h26x && self.flow.state().way.is_none() {
+            range::follow(&input, self.flow.is_full_range.clone());
         }
         let skips_first =
             self.flow.camera.settings.fps.is_some() && elements::factory_name(decoder) == "jpegdec";

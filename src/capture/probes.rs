@@ -11,11 +11,11 @@ use gstreamer::prelude::*;
 use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 
-use super::elements;
 use super::fault::Fault;
 use super::flow::{Flow, Passing};
 use super::jpeg::JpegHeader;
 use super::loss::{Packet, Sequence};
+use super::{elements, pictures};
 use crate::model::geometry::Orientation;
 
 const BUFFERS: PadProbeType = PadProbeType::BUFFER.union(PadProbeType::BUFFER_LIST);
@@ -131,6 +131,7 @@ pub fn limit_size(pad: &gst::Pad, flow: &Arc<Flow>) {
     #[derive(Default)]
     struct Seen {
         jpeg: Option<JpegHeader>,
+        is_picture: bool,
         too_large: bool,
     }
     let (flow, seen) = (flow.clone(), Mutex::new(Seen::default()));
@@ -140,9 +141,12 @@ pub fn limit_size(pad: &gst::Pad, flow: &Arc<Flow>) {
         if let Some(gst::EventView::Caps(caps)) = info.event().map(|event| event.view()) {
             seen.jpeg =
                 (elements::media_type(caps.caps()) == "image/jpeg").then(JpegHeader::default);
+            seen.is_picture = elements::media_type(caps.caps()).starts_with("image/");
             size = elements::size_of(caps.caps());
         } else if let Some((header, buffer)) = seen.jpeg.as_mut().zip(info.buffer()) {
             size = buffer.map_readable().ok().and_then(|data| header.feed(&data));
+        } else if let Some(buffer) = info.buffer().filter(|_| seen.is_picture) {
+            size = buffer.map_readable().ok().and_then(|data| pictures::size_in(&data));
         }
         if let Some(Err(fault)) = size.map(Fault::check_size) {
             seen.too_large = true;
@@ -176,15 +180,29 @@ pub fn read_orientation(pad: &gst::Pad, flow: &Arc<Flow>) {
 /// Notes how far a track of a file has been read.
 pub fn measure_track(pad: &gst::Pad, flow: &Arc<Flow>) {
     let flow = flow.clone();
-    pad.add_probe(PadProbeType::BUFFER, move |_, info| {
+    pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
         if let Some(buffer) = info.buffer()
-            && let Some(start) = buffer.pts().or(buffer.dts())
+            && let Some(stamp) = buffer.pts().or(buffer.dts())
         {
+            // An edit list can put a track later in the file's timeline than its timestamps say.
+            let in_timeline = pad.sticky_event::<gst::event::Segment>(0).and_then(|event| {
+                event.segment().downcast_ref::<gst::ClockTime>()?.to_stream_time(stamp)
+            });
+            let start = in_timeline.map_or(stamp, |time| time.max(stamp));
             let end =
                 Duration::from(start) + buffer.duration().map(Duration::from).unwrap_or_default();
             let mut state = flow.state();
             state.reached = state.reached.max(end);
         }
+        PadProbeReturn::Ok
+    });
+}
+
+/// On the output of a file's source.
+pub fn note_reads(pad: &gst::Pad, flow: &Arc<Flow>) {
+    let flow = flow.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |_, _| {
+        flow.state().watchdog.read(Instant::now());
         PadProbeReturn::Ok
     });
 }

@@ -1,6 +1,7 @@
 //! One camera's own thread: reads a file to its end, or keeps a camera connected for ever.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, TryRecvError, select};
@@ -43,6 +44,7 @@ struct Attempt {
     way: Option<&'static str>,
     stream: Option<Stream>,
     lasted: Duration,
+    found_no_keyframe: bool,
 }
 
 impl Supervisor {
@@ -86,15 +88,26 @@ impl Supervisor {
         attempt.stream.ok_or_else(|| attempt.fault.unwrap_or_else(Fault::no_video))
     }
 
-    /// Connects, and again at once for as long as an accelerator or a spelling is to blame.
+    /// Connects, and again at once for as long as a flag, an accelerator or a spelling is to blame.
     fn attempt(&mut self, first_frame_only: bool) -> Attempt {
         loop {
             let attempt = self.connect(first_frame_only);
             self.camera.reconnect(attempt.nature.starts_over());
-            if !(self.falls_back(&attempt) || self.respells(&attempt)) {
+            if !(self.ignores_flags(&attempt)
+                || self.falls_back(&attempt)
+                || self.respells(&attempt))
+            {
                 return attempt;
             }
         }
+    }
+
+    /// Whether a file without a flagged keyframe has yet to be tried with all of its frames.
+    fn ignores_flags(&self, attempt: &Attempt) -> bool {
+        attempt.found_no_keyframe
+            && attempt.nature.kind == Kind::File
+            && attempt.fault.as_ref().is_some_and(|fault| fault.reason == Reason::NoVideo)
+            && !self.camera.lacks_keyframe_flags.swap(true, Ordering::Relaxed)
     }
 
     /// Whether a refused login has another spelling to try.
@@ -137,6 +150,7 @@ impl Supervisor {
             way: None,
             stream: None,
             lasted: Duration::ZERO,
+            found_no_keyframe: false,
         };
         let connection = match self.open(&mut attempt.nature) {
             Ok(connection) => connection,
@@ -171,6 +185,7 @@ impl Supervisor {
         let fault = attempt.fault.filter(|_| !is_stopped);
         Attempt {
             fault,
+            found_no_keyframe: state.awaits_keyframe(),
             nature: state.nature,
             way: state.way.as_ref().map(|way| way.name()),
             ..attempt

@@ -15,6 +15,8 @@ pub struct Watchdog {
     first_frame_timeout: Duration,
     stall_timeout: Duration,
     started: Instant,
+    /// When a file last gave data.
+    read: Instant,
     heard: Option<Instant>,
     decoded: Option<Instant>,
     /// Frames that went into the decoder since one came out.
@@ -31,6 +33,7 @@ impl Watchdog {
             first_frame_timeout: settings.first_frame_timeout,
             stall_timeout: settings.stall_timeout,
             started: now,
+            read: now,
             heard: None,
             decoded: None,
             swallowed: 0,
@@ -42,6 +45,10 @@ impl Watchdog {
     /// A frame came, wanted or not, or a packet showed that one was lost.
     pub fn heard(&mut self, now: Instant) {
         self.heard = Some(now);
+    }
+
+    pub fn read(&mut self, now: Instant) {
+        self.read = now;
     }
 
     pub fn queued(&mut self, now: Instant) {
@@ -79,6 +86,19 @@ impl Watchdog {
 
     pub fn is_holding(&self) -> bool {
         self.holding
+    }
+
+    /// As [`Watchdog::check`], for a file. It may go without a frame for as long as it is read.
+    pub fn check_file(&self, now: Instant) -> Result<Duration, Fault> {
+        let (limit, since) =
+            (self.first_frame_timeout, self.read.max(self.heard.unwrap_or(self.read)));
+        let idle = if self.holding { Duration::ZERO } else { now.saturating_duration_since(since) };
+        limit.checked_sub(idle).filter(|left| !left.is_zero()).ok_or_else(|| {
+            Reason::Stalled.because(format!(
+                "reading it made no progress for {}; it is damaged, or its disk needs a longer first_frame_timeout",
+                format_duration(limit)
+            ))
+        })
     }
 
     /// How long all is sure to be well, or what is wrong.
@@ -146,6 +166,17 @@ mod tests {
         watchdog.heard(at(60));
         assert_eq!(verdict(&watchdog, at(64)), Ok(1));
         assert_eq!(verdict(&watchdog, at(65)), Err(Reason::Stalled));
+    }
+
+    #[test]
+    fn a_file_has_stalled_once_it_gives_neither_data_nor_frames() {
+        let (mut watchdog, at) = start(15);
+        watchdog.read(at(14));
+        watchdog.heard(at(28));
+        assert_eq!(watchdog.check_file(at(42)), Ok(Duration::from_secs(1)));
+        assert_eq!(watchdog.check_file(at(43)).unwrap_err().reason, Reason::Stalled);
+        watchdog.holds();
+        assert!(watchdog.check_file(at(100)).is_ok());
     }
 
     #[test]

@@ -29,7 +29,7 @@ Signals: TERM and INT stop, HUP reloads the config, USR1 accepts the present vie
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Files, URLs, /dev/videoN or a gst-launch line, each a camera; or one .toml config
+    /// Files, folders, URLs, /dev/videoN or a gst-launch line, each a camera; or one .toml config
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<OsString>,
 
@@ -113,6 +113,8 @@ impl Arguments {
             ))),
             None => {
                 capture::init()?;
+                let expanded = sources.into_iter().flat_map(|it| capture::sources_in(it.into()));
+                let sources: Vec<_> = expanded.map(PathBuf::into_os_string).collect();
                 let loaded = config::from_arguments(&sources, &overrides, &capture::is_element)?;
                 Ok(Config::from_settings(loaded.settings))
             }

@@ -19,11 +19,13 @@ const ESCAPED_IN_IDS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').re
 pub struct Ids {
     live_prefix: String,
     issued: u64,
+    /// Tells a file from others of the same name.
+    pub recording: Option<u64>,
 }
 
 impl Ids {
     pub fn new(live_prefix: String) -> Self {
-        Self { live_prefix, issued: 0 }
+        Self { live_prefix, issued: 0, recording: None }
     }
 
     fn next(&mut self, camera: &str, rule: &str, stamp: Stamp) -> String {
@@ -31,7 +33,10 @@ impl Ids {
         let escaped = |name| utf8_percent_encode(name, ESCAPED_IN_IDS);
         match stamp.time {
             Some(_) => format!("{}-{}", self.live_prefix, self.issued),
-            None => format!("{}:{}:{}", escaped(camera), escaped(rule), stamp.frame),
+            None => {
+                let recording = self.recording.map(|it| format!(":{it:016x}")).unwrap_or_default();
+                format!("{}:{}:{}{recording}", escaped(camera), escaped(rule), stamp.frame)
+            }
         }
     }
 }

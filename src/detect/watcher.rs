@@ -55,6 +55,12 @@ impl Watcher {
         }
     }
 
+    /// Makes the ids of a file's events differ from those of any other recording.
+    pub fn with_recording(mut self, recording: Option<u64>) -> Self {
+        self.ids.recording = recording;
+        self
+    }
+
     /// Takes up a layout. Rules that mean what they meant carry on; the others' events end.
     pub fn begin(&mut self, layout: Arc<Layout>, records: &mut Vec<Record>) {
         let settings = &layout.camera;

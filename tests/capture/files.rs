@@ -162,16 +162,22 @@ fn sixteen_bit_grey_keeps_every_bit_in_either_byte_order() {
 }
 
 #[test]
-fn a_rotated_file_is_analysed_as_a_player_shows_it() {
+fn a_rotated_or_mirrored_file_is_analysed_as_a_player_shows_it() {
     let folder = Folder::new();
     folder.ffmpeg(&format!(
-        "-f lavfi -i color=black:s=64x32:d=0.2,drawbox=0:0:16:16:white:fill {H264} flat.mp4"
+        "-f lavfi -i color=black:s=64x32:d=0.2,drawbox=0:0:16:16:white:fill,drawbox=16:0:16:8:white:fill {H264} flat.mp4"
     ));
     let flat = folder.read("flat.mp4");
     let matrix = flat.windows(4).position(|name| name == b"tkhd").unwrap() + 44;
-    for (name, [a, b, c, d]) in
-        [("right", [0, 1, -1, 0]), ("over", [-1, 0, 0, -1]), ("left", [0, -1, 1, 0])]
-    {
+    for (name, [a, b, c, d]) in [
+        ("right", [0, 1, -1, 0]),
+        ("over", [-1, 0, 0, -1]),
+        ("left", [0, -1, 1, 0]),
+        ("mirrored", [-1, 0, 0, 1]),
+        ("flipped", [1, 0, 0, -1]),
+        ("transposed", [0, 1, 1, 0]),
+        ("transverse", [0, -1, -1, 0]),
+    ] {
         let mut turned = flat.clone();
         let numbers = [a, b, 0, c, d].map(|number: i32| (number << 16).to_be_bytes());
         turned[matrix..matrix + 20].copy_from_slice(numbers.as_flattened());

@@ -3,6 +3,8 @@
 mod cameras;
 mod disturbances;
 mod files;
+mod folders;
+mod formats;
 mod launch;
 mod passwords;
 mod rig;

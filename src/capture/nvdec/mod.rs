@@ -1,7 +1,6 @@
 //! NVIDIA's decoder on a discrete GPU, delivering `memory:CUDAMemory` in the engine's context.
 
 mod gstcuda;
-mod range;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +10,7 @@ use gstreamer::prelude::*;
 
 use self::gstcuda::SharedContext;
 use super::accelerator::Accelerator;
-use super::elements;
+use super::{elements, range};
 use crate::engine::Gpu;
 use crate::engine::frame::{Colours, Format, LumaRange, Memory};
 
@@ -59,7 +58,7 @@ impl Accelerator for Nvdec {
         elements::for_each(pipeline, move |element| {
             let is_ours = DECODERS.iter().any(|(_, name)| elements::factory_name(element) == *name);
             if let Some(input) = element.static_pad("sink").filter(|_| is_ours) {
-                follow_range(&input, is_full.clone());
+                range::follow(&input, is_full.clone());
             }
         });
         Ok(())
@@ -104,19 +103,4 @@ impl Accelerator for Nvdec {
         }
         Ok((format, memory))
     }
-}
-
-fn follow_range(input: &gst::Pad, is_full: Arc<AtomicBool>) {
-    input.add_probe(gst::PadProbeType::BUFFER, move |pad, info| {
-        if let Some(buffer) = info.buffer()
-            && !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT)
-            && let (Some(caps), Ok(frame)) = (pad.current_caps(), buffer.map_readable())
-            && let Some(stream) = caps.structure(0)
-            && let Some(found) =
-                range::is_full_by_frame(stream, &frame).or_else(|| range::is_full_by_caps(stream))
-        {
-            is_full.store(found, Ordering::Relaxed);
-        }
-        gst::PadProbeReturn::Ok
-    });
 }

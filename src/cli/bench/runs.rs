@@ -103,7 +103,9 @@ impl Timer {
     fn run(settings: Settings, settling: Duration, length: Duration) -> Result<Self, Error> {
         let mut timer =
             Self { cameras: settings.cameras.len(), settling, length, ..Self::default() };
-        let (config, stop) = (Config::from_settings(settings), timer.stop.clone());
+        let (mut config, stop) = (Config::from_settings(settings), timer.stop.clone());
+        // The copies stand for cameras, which all run at once.
+        config.most_open_files = Some(timer.cameras);
         let finished = app::run(&config, &mut timer, &stop, Commands::default())?;
         // Cameras that are still stopping would disturb the next measurement.
         capture::wait_for_pipelines(Instant::now() + LONGEST_STOP);

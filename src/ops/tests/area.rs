@@ -158,6 +158,8 @@ fn the_reference_weighs_by_area_rounds_half_up_and_turns_clockwise() {
     assert_eq!(resize(&[0, 30, 90], row(3), None, Orientation::Upright, row(2)), [10, 70]);
     assert_eq!(resize(&[0, 1], row(2), None, Orientation::Upright, row(3)), [0, 1, 1]);
     assert_eq!(resize(&[1, 2, 3, 4], square, None, Orientation::Rotate90, square), [3, 1, 4, 2]);
+    let transposed = resize(&[1, 2, 3, 4], square, None, Orientation::FlipRotate270, square);
+    assert_eq!(transposed, [1, 3, 2, 4]);
     let limited = Some(Levels { black: 16, white: 235 });
     let levels = resize(&[0, 17, 126, 240], row(4), limited, Orientation::Upright, row(4));
     assert_eq!(levels, [0, 1, 128, 255]);

@@ -1,7 +1,11 @@
 //! Reads from the encoded stream whether its luma has the full range. GStreamer's parsers and
-//! NVIDIA's decoders drop that flag unless the stream also describes its colours.
+//! decoders often drop that flag unless the stream also describes its colours.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gstreamer as gst;
+use gstreamer::prelude::*;
 use gstreamer_video::{VideoColorRange, VideoColorimetry};
 use h264_reader::avcc::AvcDecoderConfigurationRecord;
 use h264_reader::nal::sps::SeqParameterSet;
@@ -13,8 +17,24 @@ const H265: &str = "video/x-h265";
 /// Parameter sets come first in a keyframe.
 const SEARCHED_BYTES: usize = 4096;
 
+/// On a decoder's input. Keeps `is_full` up to date.
+pub fn follow(input: &gst::Pad, is_full: Arc<AtomicBool>) {
+    input.add_probe(gst::PadProbeType::BUFFER, move |pad, info| {
+        if let Some(buffer) = info.buffer()
+            && !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT)
+            && let (Some(caps), Ok(frame)) = (pad.current_caps(), buffer.map_readable())
+            && let Some(stream) = caps.structure(0)
+            && let Some(found) =
+                is_full_by_frame(stream, &frame).or_else(|| is_full_by_caps(stream))
+        {
+            is_full.store(found, Ordering::Relaxed);
+        }
+        gst::PadProbeReturn::Ok
+    });
+}
+
 /// `None` if the caps do not tell.
-pub fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
+fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
     let tag = stream.get::<&str>("colorimetry").ok().and_then(|tag| tag.parse().ok());
     let tagged = tag.map(|tag: VideoColorimetry| tag.range() == VideoColorRange::Range0_255);
     is_full_by_codec_data(stream).or(tagged)
@@ -36,7 +56,7 @@ fn is_full_by_codec_data(stream: &gst::StructureRef) -> Option<bool> {
 }
 
 /// `None` unless the frame is part of a byte stream and has a sequence parameter set.
-pub fn is_full_by_frame(stream: &gst::StructureRef, frame: &[u8]) -> Option<bool> {
+fn is_full_by_frame(stream: &gst::StructureRef, frame: &[u8]) -> Option<bool> {
     stream.get::<&str>("stream-format").ok().filter(|&format| format == "byte-stream")?;
     let head = &frame[..frame.len().min(SEARCHED_BYTES)];
     let starts: Vec<_> = (3..=head.len()).filter(|&at| head[..at].ends_with(&[0, 0, 1])).collect();
@@ -64,8 +84,6 @@ fn is_full(codec: &str, unit: &[u8]) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use std::process::Command;
-
-    use gstreamer::prelude::*;
 
     use super::*;
 
