@@ -11,7 +11,7 @@ pub mod health;
 mod inlet;
 mod mailbox;
 mod pictures;
-mod plan;
+pub mod plan;
 mod pool;
 mod slot;
 mod stages;
