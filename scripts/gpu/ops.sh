@@ -20,6 +20,12 @@ selftest() {
 
 selftests() {
     selftest selftest ./tilewatch selftest
+    # The sanitizers are for our kernels, so NVIDIA's decoder plugin stays out of their runs.
+    mkdir "$logs/plugins"
+    find "${GST_PLUGIN_SYSTEM_PATH:-/usr/lib/x86_64-linux-gnu/gstreamer-1.0}" -name '*.so' ! -name libgstnvcodec.so \
+        -exec ln -s -t "$logs/plugins" {} +
+    local -x GST_PLUGIN_SYSTEM_PATH=$logs/plugins GST_REGISTRY=$logs/registry.bin
+    gst-inspect-1.0 jpegdec >/dev/null
     for tool in memcheck racecheck; do
         selftest $tool compute-sanitizer --tool $tool --error-exitcode 9 ./tilewatch selftest --quick &
     done

@@ -31,3 +31,13 @@ fn it_fails_with_the_cause_and_never_falls_back() {
         assert_eq!(status, Some(3), "{quirk}");
     }
 }
+
+#[test]
+fn the_hardware_decoder_is_checked_and_software_cannot_stand_in_for_it() {
+    let arguments = ["selftest", "--only", "in hardware"];
+    let report = Board::new().run(&arguments).succeeded().stdout;
+    assert_says(&report, "ok       cuda  decoder, H.264 in hardware");
+    let broken = Board::with("decoder-fails").run(&arguments);
+    assert_says(&broken.stdout, "software took over");
+    assert_eq!(broken.status, Some(3));
+}

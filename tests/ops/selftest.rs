@@ -16,10 +16,16 @@ fn lines<'a>(finished: &'a Finished, words: [&str; 2]) -> Vec<&'a str> {
 #[track_caller]
 fn assert_all_scenarios_passed(finished: &Finished, backend: &str) {
     let passed = lines(finished, ["ok", backend]).join("\n");
-    for number in 1..=5 {
+    // Both halves of the second need a GPU.
+    for number in (1..=5).filter(|&number| backend == "cuda" || number != 2) {
         assert!(passed.contains(&format!("scenario {number}:")), "{}", finished.stdout);
     }
-    assert_eq!(finished.status, Some(0), "{}", finished.stdout);
+    for name in ["engine, a known scene", "decoder, JPEG", "decoder, H.264"] {
+        assert!(passed.contains(name), "{}", finished.stdout);
+    }
+    // The machine that runs this test may have a real GPU, which the double hides.
+    let status = if finished.stdout.contains("has NVIDIA hardware") { 3 } else { 0 };
+    assert_eq!(finished.status, Some(status), "{}", finished.stdout);
 }
 
 #[test]
@@ -36,6 +42,24 @@ fn without_a_gpu_the_cpu_passes_and_cuda_is_shown_as_skipped() {
     assert_all_scenarios_passed(&finished, "cpu");
     assert!(lines(&finished, ["ok", "cuda"]).is_empty());
     assert!(lines(&finished, ["skipped", "cuda"]).len() > lines(&finished, ["ok", "cpu"]).len());
+}
+
+#[test]
+fn what_cannot_fail_on_the_cpu_is_skipped_there_and_skipping_all_is_no_pass() {
+    for only in ["straight after an upload", "in flight"] {
+        let finished = on_the_double("absent", "cpu", only);
+        assert_eq!(lines(&finished, ["skipped", "cpu"]).len(), 1, "{}", finished.stdout);
+        assert_eq!(finished.status, Some(1));
+    }
+}
+
+#[test]
+fn a_machine_without_a_decoder_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = tilewatch(["selftest", "--backend", "cpu", "--only", "decoder"]);
+    command.env("GST_PLUGIN_SYSTEM_PATH_1_0", folder.path());
+    let finished = Running::start(command.env("GST_REGISTRY", folder.path().join("r"))).finish();
+    assert_eq!((lines(&finished, ["FAILED", "cpu"]).len(), finished.status), (1, Some(1)));
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! The list of checks. A new one takes a function and a line here.
 
-use super::{Subject, scenarios, zero_copy};
+use super::{Subject, decoders, known_scene, scenarios, video, zero_copy};
+use crate::capture::inventory::{Inventory, loads};
 use crate::capture::{self, jetson};
 use crate::engine::trial;
+use crate::model::camera::DecoderChoice;
 use crate::model::error::Error;
 use crate::ops::compare::{self, COMPARISONS};
 use crate::ops::{Correlation, Size, motion};
@@ -16,6 +18,10 @@ pub enum Need {
     Fft,
     /// It runs on the GPU alone.
     Gpu,
+    /// It is about work that is queued. The CPU does each operation at once, and cannot fail it.
+    Queue,
+    /// It runs on both, if GStreamer has a software decoder for H.264.
+    H264,
 }
 
 type Run = Box<dyn Fn(&Subject) -> Result<(), Error>>;
@@ -46,17 +52,24 @@ pub fn all() -> Vec<Check> {
         check("scenario 2: extremes in a context made anew", Need::Gpu, scenarios::new_contexts),
         check(
             "scenario 2: difference straight after an upload",
-            Need::Nothing,
+            Need::Queue,
             scenarios::difference_after_upload,
         ),
         check("scenario 3: resizes from 2 and 16 threads", Need::Nothing, scenarios::resizes),
         check("scenario 4: exact mean and deviation", Need::Nothing, scenarios::mean_and_deviation),
         check(
             "scenario 4: buffers dropped or forgotten in flight",
-            Need::Nothing,
+            Need::Queue,
             scenarios::buffers_in_flight,
         ),
         check("scenario 5: FFT plans from 16 threads", Need::Fft, scenarios::fft_plans),
+        check("engine, a known scene", Need::Nothing, known_scene::check),
+        check("decoder, JPEG in software", Need::Nothing, |subject| {
+            decoders::check(subject, video::write_jpeg, DecoderChoice::Software)
+        }),
+        check("decoder, H.264 in software", Need::H264, |subject| {
+            decoders::check(subject, video::write_h264, DecoderChoice::Software)
+        }),
     ];
     let engine = trial::WAYS.map(|(name, route, place)| {
         check(name, Need::Gpu, move |subject| {
@@ -72,7 +85,25 @@ pub fn all() -> Vec<Check> {
     operations.into_iter().chain(others).chain(engine).collect()
 }
 
-/// The check that only a Jetson has. Other machines are spared the start of GStreamer.
+pub fn has_h264_decoder() -> bool {
+    let codecs = || Inventory::take().codecs.into_iter();
+    capture::init().is_ok()
+        && codecs().any(|it| it.name == "H.264" && it.software_decoder.is_some())
+}
+
+/// For machines on which a run would decode in hardware. A Jetson's decoder works without CUDA.
+pub fn of_a_hardware_decoder(has_gpu: bool, is_jetson: bool) -> Option<Check> {
+    capture::init().ok()?;
+    let need = match is_jetson || jetson::has_plugins() {
+        true => Need::Nothing,
+        false => (has_gpu && loads("nvh264dec")).then_some(Need::Gpu)?,
+    };
+    Some(check("decoder, H.264 in hardware", need, |subject| {
+        decoders::check(subject, video::write_h264, DecoderChoice::Auto)
+    }))
+}
+
+/// The check that only a Jetson has.
 pub fn of_a_jetson(subject: &Subject) -> Option<Check> {
     let is_jetson =
         subject.device.gpu()?.is_integrated() && capture::init().is_ok() && jetson::has_plugins();

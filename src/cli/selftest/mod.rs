@@ -1,18 +1,25 @@
-//! `tilewatch selftest`: proves the pixel code on this machine.
+//! `tilewatch selftest`: proves the pixel code, the engine and the decoders on this machine.
 
 mod checks;
+mod decoders;
+mod hardware;
+mod known_scene;
 mod scenarios;
 #[cfg(test)]
 mod tests;
+mod video;
 mod zero_copy;
 
 use std::fs::File;
 use std::io::Write;
+use std::path::Path;
 use std::time::Instant;
 
 use checks::{Check, Need};
 
+use super::doctor::board::Board;
 use crate::config::values;
+use crate::engine::{Engine, Outcomes, Route};
 use crate::model::error::Error;
 use crate::model::settings::BackendChoice;
 use crate::ops::cuda::{Gpu, has_cufft};
@@ -45,12 +52,20 @@ impl Subject {
         self.device.gpu().ok_or_else(|| Error::usage("this check needs a GPU"))
     }
 
+    fn engine(&self) -> Result<(Engine, Outcomes), Error> {
+        match self.device.gpu() {
+            Some(gpu) => Engine::on_gpu(Route::best_for(gpu), gpu.clone()),
+            None => Engine::on_cpu(),
+        }
+    }
+
     fn pick<T>(&self, full: T, quick: T) -> T {
         if self.quick { quick } else { full }
     }
 }
 
-/// Gives the exit status: 3 if a check failed on the GPU, or else 1 if one failed on the CPU.
+/// Gives the exit status: 3 if the GPU is unusable or failed a check, or else 1 if the CPU failed
+/// one or none could run.
 pub fn run(Arguments { backend, quick, only }: Arguments) -> Result<u8, Error> {
     let mut report =
         Report { output: super::stdout::take()?, passed: 0, failed: 0, skipped: 0, status: 0 };
@@ -64,9 +79,17 @@ pub fn run(Arguments { backend, quick, only }: Arguments) -> Result<u8, Error> {
         |why| format!("GPU: none, because {why}"),
         |gpu| format!("GPU: {}", gpu.name()),
     ));
+    let root = Path::new("/");
+    if let (Err(why), BackendChoice::Auto) = (&gpu, choice)
+        && let Some(hardware) = hardware::expected_gpu(root)
+    {
+        let cause = format!("this machine has NVIDIA hardware ({hardware}), but {why}");
+        report.fail("the GPU", Backend::Cuda, &cause, 3);
+    }
     let cpu = Subject { device: Device::cpu(), quick };
     let gpu = gpu.ok().map(|device| Subject { device, quick });
     let mut checks = checks::all();
+    checks.extend(checks::of_a_hardware_decoder(gpu.is_some(), Board::find(root).is_some()));
     checks.extend(gpu.as_ref().and_then(checks::of_a_jetson));
     if let Some(text) = only {
         checks.retain(|check| check.name.contains(&text));
@@ -75,15 +98,21 @@ pub fn run(Arguments { backend, quick, only }: Arguments) -> Result<u8, Error> {
         }
     }
     for check in checks {
+        if check.need == Need::H264 && !checks::has_h264_decoder() {
+            report.skip(&check, Backend::Cpu, "there is none; install gstreamer1.0-libav");
+            continue;
+        }
         let on_cpu = choice != BackendChoice::Cuda && check.need != Need::Gpu;
-        if on_cpu {
+        if on_cpu && check.need == Need::Queue {
+            report.skip(&check, Backend::Cpu, "it cannot fail on the CPU, which queues no work");
+        } else if on_cpu {
             report.run(&check, &cpu, Backend::Cpu);
         }
         match &gpu {
             None if on_cpu && choice == BackendChoice::Cpu => {}
-            None => report.skip(&check, "no GPU"),
+            None => report.skip(&check, Backend::Cuda, "no GPU"),
             Some(gpu) if check.need == Need::Fft && !has_cufft() => {
-                report.skip(&check, "cuFFT is not installed");
+                report.skip(&check, Backend::Cuda, "cuFFT is not installed");
                 // What users of this machine get instead: the GPU's planes, correlated on the CPU.
                 report.run(
                     &Check { name: format!("{}, in place of cuFFT", check.name), ..check },
@@ -96,6 +125,9 @@ pub fn run(Arguments { backend, quick, only }: Arguments) -> Result<u8, Error> {
     }
     let Report { passed, failed, skipped, .. } = report;
     report.say(&format!("{passed} passed, {failed} failed, {skipped} skipped"));
+    if passed + failed == 0 {
+        return Err(Error::failed("no check could run"));
+    }
     Ok(report.status)
 }
 
@@ -118,16 +150,21 @@ impl Report {
                 self.say(&format!("ok       {backend:4}  {name} ({seconds:.1} s)"));
             }
             Err(error) => {
-                self.failed += 1;
-                self.status = self.status.max(if subject.device.gpu().is_some() { 3 } else { 1 });
-                self.say(&format!("FAILED   {backend:4}  {name}: {error}"));
+                let status = if subject.device.gpu().is_some() { 3 } else { 1 };
+                self.fail(name, backend, &error.to_string(), status);
             }
         }
     }
 
-    fn skip(&mut self, check: &Check, why: &str) {
+    fn fail(&mut self, name: &str, backend: Backend, cause: &str, status: u8) {
+        self.failed += 1;
+        self.status = self.status.max(status);
+        self.say(&format!("FAILED   {backend:4}  {name}: {cause}"));
+    }
+
+    fn skip(&mut self, check: &Check, backend: Backend, why: &str) {
         self.skipped += 1;
-        self.say(&format!("skipped  {}  {}: {why}", Backend::Cuda, check.name));
+        self.say(&format!("skipped  {backend:4}  {}: {why}", check.name));
     }
 
     fn say(&mut self, line: &str) {
