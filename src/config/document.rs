@@ -152,13 +152,18 @@ impl<'a> Table<'a> {
         items.iter().map(Field::table).collect()
     }
 
-    pub fn existing_file(&self, key: &str) -> Result<Option<PathBuf>, Error> {
+    pub fn existing_file(&self, key: &str, limit: u64) -> Result<Option<PathBuf>, Error> {
         let Some(field) = self.get(key) else { return Ok(None) };
         let path = field.path()?;
-        match path.metadata() {
-            Ok(_) => Ok(Some(path)),
-            Err(error) => Err(field.error(format!("{}: {error}", path.display()))),
-        }
+        let cause = match path.metadata() {
+            Ok(file) if !file.is_file() => "it is not a regular file".to_owned(),
+            Ok(file) if file.len() > limit => {
+                format!("it is larger than the limit of {limit} bytes")
+            }
+            Ok(_) => return Ok(Some(path)),
+            Err(error) => error.to_string(),
+        };
+        Err(field.error(format!("{}: {cause}", path.display())))
     }
 
     /// The text of `key`, or the first line of the file that `key_file` names.

@@ -2,6 +2,7 @@
 
 pub const CONFIG_BYTES: usize = 1 << 20;
 pub const SECRET_FILE_BYTES: usize = 1 << 12;
+pub const CA_FILE_BYTES: u64 = crate::model::outputs::MAX_CA_FILE_BYTES;
 /// Of one string, after its variables are replaced.
 pub const STRING_BYTES: usize = 1 << 16;
 pub const CAMERAS: usize = 512;
@@ -12,4 +13,6 @@ pub const POINTS: usize = 1024;
 /// Of one camera.
 pub const RULES: usize = 256;
 pub const WEBHOOKS: usize = 32;
+/// Of one webhook.
+pub const HEADERS: usize = 100;
 pub const NAME_CHARACTERS: usize = 100;

@@ -14,6 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 pub mod values;
+mod webhooks;
 mod zones;
 
 use std::collections::HashMap;

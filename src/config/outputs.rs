@@ -1,19 +1,15 @@
-//! Reads `[journal]`, `[mqtt]`, `[[webhook]]` and `[http]`.
+//! Reads `[journal]`, `[mqtt]` and `[http]`.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::address::Address;
 use super::document::{Field, Table};
-use super::limits;
-use super::names::{self, UniqueNames};
 use super::values::{self, DAY};
+use super::{limits, names, webhooks};
 use crate::model::error::Error;
 use crate::model::outputs::{
     ClipSettings, EvidenceSettings, HttpSettings, JournalSettings, MqttSettings, OutputSettings,
-    WebhookSettings,
 };
 use crate::model::secret::Secret;
 
@@ -21,19 +17,16 @@ pub const JOURNAL_KEYS: &[&str] =
     &["dir", "max_age", "max_size", "snapshots", "clips", "clip_before", "clip_after"];
 pub const MQTT_KEYS: &[&str] =
     &["url", "user", "password", "password_file", "ca_file", "prefix", "discovery"];
-pub const WEBHOOK_KEYS: &[&str] = &["name", "url", "headers", "timeout", "ca_file"];
-pub const HTTP_KEYS: &[&str] = &["listen", "token", "token_file"];
+pub const HTTP_KEYS: &[&str] = &["listen", "token", "token_file", "public_metrics"];
 const SECOND: Duration = Duration::from_secs(1);
 
 pub fn read(root: &Table) -> Result<OutputSettings, Error> {
     let (journal, evidence) = root.table("journal")?.as_ref().map(journal).transpose()?.unzip();
-    let mut names = UniqueNames::default();
-    let webhooks = root.tables("webhook", limits::WEBHOOKS)?;
     Ok(OutputSettings {
         journal,
         evidence: evidence.filter(|evidence| evidence.snapshots || evidence.clips.is_some()),
         mqtt: root.table("mqtt")?.as_ref().map(mqtt).transpose()?,
-        webhooks: webhooks.iter().map(|t| webhook(t, &mut names)).collect::<Result<_, _>>()?,
+        webhooks: webhooks::read_all(root)?,
     })
 }
 
@@ -57,7 +50,7 @@ fn journal(table: &Table) -> Result<(JournalSettings, EvidenceSettings), Error> 
 }
 
 /// A URL with one of two `schemes`, and its host.
-fn address(field: &Field, schemes: [&str; 2]) -> Result<(Address, String), Error> {
+pub fn address(field: &Field, schemes: [&str; 2]) -> Result<(Address, String), Error> {
     let template = field.template()?;
     let text = template.open_leading(template.skeleton.trim());
     let [plain, secure] = schemes;
@@ -93,7 +86,7 @@ fn mqtt(table: &Table) -> Result<MqttSettings, Error> {
         host,
         port: port.unwrap_or(if tls { 8883 } else { 1883 }),
         tls,
-        ca_file: table.existing_file("ca_file")?,
+        ca_file: table.existing_file("ca_file", limits::CA_FILE_BYTES)?,
         user,
         password,
         prefix: table.parse("prefix", topic_prefix)?.unwrap_or_else(|| "tilewatch".into()),
@@ -108,46 +101,7 @@ fn topic_prefix(text: &str) -> Result<String, String> {
     }
 }
 
-fn webhook(table: &Table, taken: &mut UniqueNames) -> Result<WebhookSettings, Error> {
-    table.only(WEBHOOK_KEYS)?;
-    let (address, host) = address(&table.require("url")?, ["http", "https"])?;
-    let name = table.parse("name", |text| match names::name(text)? {
-        name if taken.take(&name) => Ok(name),
-        _ => Err("another webhook has this name".into()),
-    })?;
-    let headers = table.table("headers")?.map(|headers| headers.fields()).unwrap_or_default();
-    let mut headers: Vec<_> = headers.iter().map(header).collect::<Result<_, _>>()?;
-    if address.user.is_some() || address.password.is_some() {
-        if headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
-            return Err(table.error("give either a user in the URL or an Authorization header"));
-        }
-        let user = address.user.as_deref().unwrap_or_default();
-        let password = address.password.as_ref().map_or("", Secret::expose);
-        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-        headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
-    }
-    let timeout = |text: &str| values::duration(text, SECOND / 10..=300 * SECOND);
-    Ok(WebhookSettings {
-        name: name.unwrap_or_else(|| taken.unique(&host)),
-        url: Secret::new(address.without_credentials()),
-        headers,
-        timeout: table.parse("timeout", timeout)?.unwrap_or(10 * SECOND),
-        ca_file: table.existing_file("ca_file")?,
-    })
-}
-
-fn header(field: &Field) -> Result<(String, Secret), Error> {
-    let value = field.string()?;
-    if ureq::http::HeaderName::try_from(field.key).is_err() {
-        Err(field.error("this cannot be the name of a header"))
-    } else if !is_printable_ascii(value.trim()) {
-        Err(field.error("a header holds printable ASCII only, on one line"))
-    } else {
-        Ok((field.key.to_owned(), Secret::new(value.trim())))
-    }
-}
-
-fn is_printable_ascii(text: &str) -> bool {
+pub fn is_printable_ascii(text: &str) -> bool {
     text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
@@ -161,5 +115,6 @@ pub fn http(table: &Table) -> Result<HttpSettings, Error> {
     Ok(HttpSettings {
         listen: listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 8790))),
         token,
+        public_metrics: table.parse("public_metrics", values::switch)?.unwrap_or(false),
     })
 }

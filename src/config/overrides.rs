@@ -60,8 +60,8 @@ impl Overrides {
             settings.outputs.evidence = Some(evidence);
         }
         if let Some(listen) = self.http {
-            let token = settings.http.take().and_then(|http| http.token);
-            settings.http = Some(HttpSettings { listen, token });
+            let closed = HttpSettings { listen, token: None, public_metrics: false };
+            settings.http = Some(HttpSettings { listen, ..settings.http.take().unwrap_or(closed) });
         }
         Ok(())
     }
@@ -86,6 +86,7 @@ impl Overrides {
             let file = source::from_path(recording.clone());
             camera.capture = CaptureSettings { fps, decode, decoder, ..file };
         }
+        camera.capture.dry_run = self.is_trial();
         camera.size = self.size.unwrap_or(camera.size);
         camera.tile = self.tile.unwrap_or(camera.tile);
         camera.capture.fps = self.fps.or(camera.capture.fps);

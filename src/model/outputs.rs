@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use super::secret::Secret;
 
+/// Many times a system's whole store of certificates.
+pub const MAX_CA_FILE_BYTES: u64 = 4 << 20;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OutputSettings {
     pub journal: Option<JournalSettings>,
@@ -41,6 +44,8 @@ pub struct MqttSettings {
 pub struct WebhookSettings {
     /// Unique, free of secrets, and the key of this destination's cursor in the journal.
     pub name: String,
+    /// Names under which a journal may still hold its cursor, the likeliest first.
+    pub former_names: Vec<String>,
     /// Many services put their token in the path.
     pub url: Secret,
     pub headers: Vec<(String, Secret)>,
@@ -66,4 +71,6 @@ pub struct ClipSettings {
 pub struct HttpSettings {
     pub listen: SocketAddr,
     pub token: Option<Secret>,
+    /// Whether `/metrics` answers without the token.
+    pub public_metrics: bool,
 }

@@ -1,11 +1,15 @@
 //! Whom a destination's TLS connection trusts.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+
+use crate::model::outputs::MAX_CA_FILE_BYTES;
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub fn provider() -> Arc<CryptoProvider> {
@@ -19,7 +23,11 @@ pub fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Str
         let none = "this system has no root certificates: install ca-certificates, or set ca_file";
         return if roots.is_empty() { Err(none.to_owned()) } else { Ok(roots) };
     };
-    match CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
+    // It is read again for each connection, and may have grown since the config was checked.
+    let file = File::open(path).map_err(|error| format!("ca_file {}: {error}", path.display()))?;
+    match CertificateDer::pem_reader_iter(file.take(MAX_CA_FILE_BYTES))
+        .collect::<Result<Vec<_>, _>>()
+    {
         Ok(roots) if !roots.is_empty() => Ok(roots),
         Ok(_) => Err(format!("ca_file {} holds no PEM certificate", path.display())),
         Err(error) => Err(format!("ca_file {}: {error}", path.display())),

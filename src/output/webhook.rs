@@ -12,11 +12,23 @@ use super::tls;
 use super::worker::{Backoff, Order};
 use crate::model::outputs::WebhookSettings;
 use crate::model::secret::{Secret, redact};
+use crate::model::settings::Settings;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 /// The bell rings for each record, so this only paces retries of a journal that cannot be read.
 const IDLE: Duration = Duration::from_secs(5);
+
+/// Each name under which a journal may hold a webhook's cursor, with the webhook's present one.
+pub fn renames(settings: &Settings) -> Vec<(String, String)> {
+    let webhooks = &settings.outputs.webhooks;
+    let is_free = |name: &&String| webhooks.iter().all(|webhook| webhook.name != **name);
+    let key = |name: &str| format!("webhook:{name}");
+    let renames = webhooks.iter().flat_map(|webhook| {
+        webhook.former_names.iter().filter(is_free).map(|former| (key(former), key(&webhook.name)))
+    });
+    renames.collect()
+}
 
 pub fn run(lane: &Lane, settings: &WebhookSettings, node: &str) {
     let mut endpoint = None;

@@ -226,7 +226,11 @@ mod tests {
         let headers = headers
             .iter()
             .map(|(name, value)| (HeaderName::from_static(name), value.parse().unwrap()));
-        let guard = Guard::new(&HttpSettings { listen, token: token.map(Secret::new) });
+        let guard = Guard::new(&HttpSettings {
+            listen,
+            token: token.map(Secret::new),
+            public_metrics: false,
+        });
         guard.judge(&Method::GET, path, &headers.collect())
     }
 

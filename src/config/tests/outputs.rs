@@ -41,10 +41,43 @@ fn webhooks_are_named_after_their_host_and_send_a_login_as_a_header() {
     let text = "[[webhook]]\nurl = 'https://me:pw@hook.example/a'\n\
                 [[webhook]]\nurl = 'https://hook.example/b'\nheaders = { X-Token = '${FIVE}' }";
     let [first, second] = &settings(text).outputs.webhooks[..] else { panic!() };
-    assert_eq!((&*first.name, &*second.name), ("hook.example", "hook.example-2"));
+    assert_eq!([first, second].map(|it| it.name.rsplit_once('-').unwrap().0), ["hook.example"; 2]);
+    let released = [first, second].map(|it| it.former_names.last().unwrap());
+    assert_eq!(released, ["hook.example", "hook.example-2"]);
     assert_eq!(first.url.expose(), "https://hook.example/a");
     assert_eq!(first.headers, [("Authorization".into(), Secret::new("Basic bWU6cHc="))]);
     assert_eq!(second.headers, [("X-Token".into(), Secret::new("5"))]);
+}
+
+#[test]
+fn an_unnamed_webhook_is_known_again_whatever_is_removed_or_reordered_around_it() {
+    let hooks = ["a'", "b'", "c'\nheaders.Topic = '1'", "c'\nheaders.Topic = '2'"];
+    let read = |order: &[usize]| {
+        let table = |&index: &usize| format!("[[webhook]]\nurl = 'http://h/{}\n", hooks[index]);
+        settings(&order.iter().map(table).collect::<String>()).outputs.webhooks
+    };
+    let all = read(&[0, 1, 2, 3]);
+    for order in [&[3, 2, 1, 0][..], &[1], &[1, 3], &[2, 0]] {
+        for (&index, now) in order.iter().zip(read(order)) {
+            let known =
+                all.iter().map(|it| it.name == now.name || now.former_names.contains(&it.name));
+            assert!(known.enumerate().all(|(other, is_known)| is_known == (other == index)));
+        }
+    }
+}
+
+#[test]
+fn a_ca_file_that_is_huge_or_no_file_is_refused_unread() {
+    let huge = tempfile::NamedTempFile::new().unwrap();
+    huge.as_file().set_len(2 << 30).unwrap();
+    for table in ["[mqtt]\nurl = 'mqtts://b'", "[[webhook]]\nurl = 'https://h'"] {
+        assert_refused(
+            &format!("{table}\nca_file = {:?}", huge.path()),
+            3,
+            "larger than the limit",
+        );
+        assert_refused(&format!("{table}\nca_file = '/dev/zero'"), 3, "not a regular file");
+    }
 }
 
 #[test]
