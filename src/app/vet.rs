@@ -2,8 +2,10 @@
 
 use crate::capture::{self, Checked};
 use crate::config::Loaded;
+use crate::engine::plan::memory;
 use crate::model::camera::{CameraSettings, Source};
 use crate::model::error::Error;
+use crate::model::geometry::Size;
 use crate::model::redaction;
 use crate::output::Outputs;
 
@@ -24,7 +26,30 @@ pub fn vet(loaded: &Loaded) -> Result<Sources, Error> {
             checked => checked.map_err(|error| Error::failed(describe(error))),
         });
     }
+    check_memory(loaded, &sources)?;
     Ok(sources)
+}
+
+/// Live cameras all run together, and files take turns.
+fn check_memory(loaded: &Loaded, sources: &Sources) -> Result<(), Error> {
+    /// The true size is checked when the first frame comes.
+    const ASSUMED: Size = Size { width: 640, height: 360 };
+    /// On the smallest machine.
+    const FILES_AT_ONCE: usize = 4;
+    let needs = |camera: &CameraSettings| memory::needed(camera, ASSUMED);
+    let cameras = &loaded.settings.cameras;
+    let Some(largest) = cameras.iter().max_by_key(|camera| needs(camera)) else { return Ok(()) };
+    let (mut together, mut in_turn) = (0, Vec::new());
+    for (camera, source) in cameras.iter().zip(sources) {
+        match source {
+            Ok(source) if source.can_wait => in_turn.push(needs(camera)),
+            Ok(_) => together += needs(camera),
+            Err(_) => {}
+        }
+    }
+    in_turn.sort_unstable();
+    memory::check(together + in_turn.iter().rev().take(FILES_AT_ONCE).sum::<u64>())
+        .map_err(|cause| Error::usage(format!("{}: {cause}", place(loaded, largest))))
 }
 
 /// Where the user named this source. A file's path says more than the name that is made of it.

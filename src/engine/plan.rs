@@ -1,5 +1,7 @@
 //! What to compute from each of a camera's frames, worked out once for both back ends.
 
+pub mod memory;
+
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -93,9 +95,12 @@ impl Plan {
             })
             .collect();
         let watched = if backgrounds.is_empty() { None } else { mask_of(None) };
-        let masks: Vec<_> = zones
-            .into_iter()
-            .filter_map(|zone| watched_pixels(zone, &camera.masks, grid.size))
+        let unmasked = watched_pixels(None, &camera.masks, grid.size);
+        let masks: Vec<_> = (zones.into_iter())
+            .filter_map(|zone| match zone {
+                Some(zone) => Some(zone.within(unmasked.as_ref(), grid.size)),
+                None => unmasked.clone(),
+            })
             .collect();
         let areas =
             steps.iter().map(|step| tile_areas(grid, step.mask.map(|mask| &masks[mask]))).collect();
