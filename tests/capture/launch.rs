@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::rig::*;
-use crate::support::Running;
 use crate::support::camera::{Camera, Options};
+use crate::support::{Running, tilewatch};
 
 #[test]
 fn a_pasted_line_gives_the_frames_of_its_file_however_it_ends() {
@@ -113,4 +113,58 @@ fn a_live_line_reconnects_and_its_own_recordings_all_play() {
     assert_no_event_and_no_step_back(&run.terminate().succeeded().records(), "line");
     let records = folder.count(&["kept.mp4", "kept-1.mp4"]).succeeded().records();
     assert!(["kept", "kept-1"].iter().all(|name| of(&records, name, "tiles").len() >= 4));
+}
+
+#[test]
+fn trying_a_camera_writes_nothing_and_a_run_writes_over_nothing() {
+    let branches = [
+        "t. ! queue ! mpegtsmux ! filesink location=plain.ts",
+        "( queue name=q ! mpegtsmux ! filesink location=nested.ts ) t. ! q.",
+        "t. ! queue ! multifilesink location=frame%02d.h264",
+        "t. ! queue ! h264parse ! s.video splitmuxsink name=s location=split%d.mp4",
+        "t. ! queue ! h264parse ! splitmuxsink location=whole.mp4",
+        "t. ! queue ! h264parse ! hlssink2 location=hls%05d.ts playlist-location=list.m3u8",
+    ];
+    let old = "plain.ts nested.ts frame00.h264 split0.mp4 whole.mp4 hls00000.ts list.m3u8";
+    let new = "plain-1.ts nested-1.ts frame01.h264 split1.mp4 whole-1.mp4 hls00000-1.ts list.m3u8";
+    let folder = Folder::new();
+    let line = format!(
+        "videotestsrc num-buffers=5 ! video/x-raw,format=I420,width=64,height=48 \
+         ! x264enc tune=zerolatency ! video/x-h264,stream-format=byte-stream ! tee name=t {} \
+         t. ! queue ! appsink",
+        branches.join(" ")
+    );
+    folder.write("node.toml", camera("gate", &line, ""));
+    old.split(' ').for_each(|name| _ = folder.write(name, name));
+    let run = |arguments: &[&str]| {
+        Running::start(tilewatch(arguments).current_dir(folder.path(""))).finish()
+    };
+    let changed = || Vec::from_iter(old.split(' ').filter(|it| folder.read(it) != it.as_bytes()));
+
+    let files = || folder.path("").read_dir().unwrap().count();
+    let before = files();
+    run(&["check", "node.toml"]).succeeded();
+    let report = run(&["doctor", "node.toml"]).stdout;
+    assert!(report.contains("gate: H.264 64x48"), "{report}");
+    let tried = run(&["run", "node.toml", "--camera", "gate"]).succeeded();
+    assert_eq!(tried.matching(json!({ "type": "summary", "frames": 5 })).len(), 1);
+    assert_eq!((files(), changed()), (before, vec![]));
+
+    run(&["run", "node.toml"]).succeeded();
+    assert_eq!((changed(), folder.read("list-1.m3u8")), (vec!["list.m3u8"], b"list.m3u8".into()));
+    assert!(new.split(' ').all(|name| !folder.read(name).is_empty()));
+}
+
+#[test]
+fn a_config_that_cannot_fit_in_memory_is_refused() {
+    let zones = (0..256).map(|it| format!("zones.z{it} = '0,0,1,0,1,1'\n"));
+    let rules = (0..256)
+        .map(|it| format!("[[camera.rule]]\nname = 'r{it}'\nkind = 'motion'\nzone = 'z{it}'\n"));
+    let keys = format!("size = '8192x8192'\n{}", zones.chain(rules).collect::<String>());
+    let cameras = (0..40).map(|it| camera(&format!("c{it}"), "videotestsrc is-live=true", &keys));
+    let folder = Folder::new();
+    folder.write("node.toml", cameras.collect::<String>());
+    let run =
+        Running::start(tilewatch(["check", "node.toml"]).current_dir(folder.path(""))).finish();
+    assert!(run.status == Some(2) && run.stderr.contains("MB of memory"), "{run:?}");
 }

@@ -3,6 +3,7 @@
 mod line;
 pub mod recording;
 mod rewrite;
+mod series;
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
@@ -36,13 +37,20 @@ const READS_FILES: [&str; 4] = ["filesrc", "multifilesrc", "splitmuxsrc", "image
 
 pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<Front, String> {
     let build = || {
-        let line =
-            rewrite::rewrite(line::split(words.iter().map(Secret::expose)), settings.transport)?;
+        let line = rewrite::rewrite(line::split(words.iter().map(Secret::expose)), settings)?;
         // Without this flag, the parser returns half a pipeline beside an error.
         let parsed = gst::parse::launch_full(&line.text, None, gst::ParseFlags::FATAL_ERRORS);
         let pipeline =
             parsed.map_err(|error| secrets::redact(error.message()))?.downcast::<gst::Pipeline>();
         let pipeline = pipeline.map_err(|_| "it gives no video")?;
+        if let Some(sink) =
+            recording::recorders(pipeline.upcast_ref()).first().filter(|_| settings.dry_run)
+        {
+            let sink = elements::factory_name(sink);
+            return Err(format!(
+                "it cannot be tried without recording; write its {sink} as a word of its own"
+            ));
+        }
         restore_secrets(&pipeline, &line)?;
         let all = elements::all(&pipeline);
         for caps in all.iter().filter(|it| elements::factory_name(it) == "capsfilter") {

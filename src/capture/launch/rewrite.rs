@@ -5,8 +5,9 @@ use gstreamer as gst;
 use percent_encoding::percent_decode_str;
 
 use super::line::{Element, Part};
+use super::recording;
 use crate::capture::{elements, secrets, source};
-use crate::model::camera::Transport;
+use crate::model::camera::{CaptureSettings, Transport};
 
 /// Sinks that only show frames or drop them, besides those with the endings below.
 const DISPLAYS: [&str; 10] = [
@@ -40,7 +41,7 @@ pub struct Outlet {
     pub was_appsink: bool,
 }
 
-pub fn rewrite(mut parts: Vec<Part>, transport: Transport) -> Result<Rewritten, String> {
+pub fn rewrite(mut parts: Vec<Part>, settings: &CaptureSettings) -> Result<Rewritten, String> {
     let has_appsink =
         parts.iter().any(|part| matches!(part, Part::Element(it) if it.factory == "appsink"));
     if !has_appsink {
@@ -68,14 +69,58 @@ pub fn rewrite(mut parts: Vec<Part>, transport: Transport) -> Result<Rewritten, 
                 if element.properties.is_empty() { "identity" } else { "capsfilter" }.to_owned();
             rewritten.outlets.push(Outlet { name: name.clone(), was_appsink });
         } else {
-            adjust(element, transport)?;
+            adjust(element, settings.transport)?;
             take_secrets(element, &name, &mut rewritten);
         }
         element.set("name", &name);
     }
     check_inputs(&parts)?;
+    if settings.dry_run {
+        parts = discard_output(parts);
+        rewritten.secrets.retain(|(name, ..)| !is_discarded(&parts, name));
+    }
     rewritten.text = parts.iter().map(Part::to_string).collect::<Vec<_>>().join(" ");
     Ok(rewritten)
+}
+
+/// Takes any number of streams, as a muxing sink does.
+const DISCARD: &str = "funnel";
+
+/// Replaces every sink that records or sends, so that trying a camera disturbs no running service.
+fn discard_output(parts: Vec<Part>) -> Vec<Part> {
+    let is_sink =
+        |name: &str| gst::ElementFactory::find(name).is_some_and(|it| recording::is_sink(&it));
+    let replace = |part| match part {
+        Part::Element(mut sink) if is_sink(&sink.factory) && is_display(&sink.factory) => {
+            sink.take("video-sink");
+            vec![Part::Element(sink)]
+        }
+        Part::Element(mut sink) if is_sink(&sink.factory) => {
+            sink.properties.retain(|(property, _)| property == "name");
+            sink.factory = DISCARD.to_owned();
+            let mut end = Element::new("fakesink");
+            end.set("async", "false");
+            vec![Part::Element(sink), Part::Link, Part::Element(end)]
+        }
+        other => vec![other],
+    };
+    let parts: Vec<_> = parts.into_iter().flat_map(replace).collect();
+    let without_pad = |part: &Part| match part {
+        Part::Reference(text) => match text.split_once('.') {
+            Some((name, pad)) if is_discarded(&parts, name) && pad != "src" => {
+                Part::Reference(format!("{name}."))
+            }
+            _ => part.clone(),
+        },
+        _ => part.clone(),
+    };
+    parts.iter().map(without_pad).collect()
+}
+
+fn is_discarded(parts: &[Part], name: &str) -> bool {
+    parts.iter().any(|part| {
+        matches!(part, Part::Element(it) if it.factory == DISCARD && it.get("name").as_deref() == Some(name))
+    })
 }
 
 /// Stands for an outlet until it has its name.
