@@ -15,6 +15,7 @@ macro_rules! files {
 const FILES: &[(&str, &str)] = files!(
     "api.js" "camera.js" "dom.js" "editor.js" "event.js" "events.js" "format.js" "gauge.js"
     "heat.js" "main.js" "node.js" "notices.js" "overview.js" "picture.js" "plot.js" "probe.js"
+    "problems.js"
     "rule-form.js" "shape-list.js" "shapes.js" "sketch.js" "stage.js" "timeline.js" "traces.js"
     "base.css" "camera.css" "controls.css" "editor.css" "events.css" "overview.css" "icon.svg"
 );

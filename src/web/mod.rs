@@ -2,12 +2,14 @@
 
 mod api;
 mod assets;
+mod connections;
 mod edit;
 mod guard;
 mod live;
 mod preview;
 mod problem;
 mod server;
+mod throttle;
 mod trial;
 
 use std::io;
@@ -49,6 +51,7 @@ impl Web {
         monitor: Monitor,
         new_judge: NewJudge,
     ) -> Result<Self, Error> {
+        settings.file.as_deref().inspect(|file| edit::clear_leftovers(file));
         let live = Arc::new(Live::new(settings));
         let mut web = Self { live, commands, monitor, new_judge, serving: None };
         web.serve(settings.http.as_ref())?;
@@ -68,8 +71,9 @@ impl Web {
         let Err(error) = self.serve(settings.http.as_ref()) else { return };
         log::error!("{error}");
         // The old address is better than none, but the old token may be why the config changed.
-        let token = settings.http.as_ref().and_then(|http| http.token.clone());
-        if let Err(error) = self.serve(before.map(|old| HttpSettings { token, ..old }).as_ref()) {
+        let both = before.zip(settings.http.clone());
+        let fallback = both.map(|(old, new)| HttpSettings { listen: old.listen, ..new });
+        if let Err(error) = self.serve(fallback.as_ref()) {
             log::error!("{error}");
         }
     }
@@ -128,8 +132,8 @@ impl Web {
 fn announce(address: SocketAddr, guard: &Guard) {
     if guard.locks_everybody_out() {
         log::warn!(
-            "{address} serves only /metrics and /healthz: other machines can reach it, so the \
-             page needs `token` under [http]"
+            "{address} can be reached by other machines, so the page needs `token` under [http], \
+             and /metrics needs that or `public_metrics = true`"
         );
     } else if address.ip().is_unspecified() {
         let here = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));

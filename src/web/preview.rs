@@ -19,7 +19,8 @@ pub fn frame(
 ) -> Option<Value> {
     let Observation { layout, stamp, picture, .. } = observation;
     let picture = picture.as_ref()?;
-    let rgb = render::shrink(render::to_rgb(picture), width.unwrap_or(u32::MAX));
+    let shown = layout.display_size();
+    let rgb = render::shrink(stretch(render::to_rgb(picture), shown), width.unwrap_or(u32::MAX));
     let scale = match &picture.luma {
         Luma::Levels(_) => None,
         Luma::Counts(counts) => {
@@ -40,10 +41,24 @@ pub fn frame(
         "pts": stamp.pts.seconds(),
         "width": picture.size().width,
         "height": picture.size().height,
+        "aspect": f64::from(shown.width) / f64::from(shown.height),
         "jpeg": BASE64_STANDARD.encode(render::to_jpeg(&rgb)),
         "scale": scale,
         "analysis": judged.map(analysis),
     }))
+}
+
+/// Gives video whose pixels are not square its true shape.
+fn stretch(rgb: Image<[u8; 3]>, to: Size) -> Image<[u8; 3]> {
+    if rgb.size == to {
+        return rgb;
+    }
+    let from =
+        |at: u32, old: u32, new: u32| (u64::from(at) * u64::from(old) / u64::from(new)) as u32;
+    Image::from_fn(to, |x, y| {
+        let row = rgb.plane().row(from(y, rgb.size.height, to.height));
+        row[from(x, rgb.size.width, to.width) as usize]
+    })
 }
 
 fn analysis(Observation { layout, readings, .. }: &Observation) -> Value {

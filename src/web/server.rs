@@ -1,17 +1,18 @@
 //! The server's thread: it accepts a limited number of connections and drops those that stall.
 
-use std::collections::HashMap;
-use std::io::{self, Write};
-use std::net::{IpAddr, TcpListener};
+use std::io;
+use std::net::TcpListener;
 use std::pin::Pin;
-use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use axum::Router;
 use crossbeam::channel::{Receiver, bounded};
+use hyper::Request;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -19,9 +20,8 @@ use tokio::net::TcpStream;
 use tokio::sync::oneshot;
 use tokio::time::{Sleep, sleep};
 
-const MAX_CONNECTIONS: usize = 128;
-/// So that one machine cannot lock the others out.
-pub const MAX_CONNECTIONS_PER_ADDRESS: usize = 64;
+use super::connections::{Client, Connections};
+
 const MAX_HEAD_BYTES: usize = 32 << 10;
 /// For a request's head to arrive, and for an idle connection to be used again.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(10);
@@ -29,9 +29,6 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Threads for encoding pictures and for reading files.
 const WORKERS: usize = 3;
 const WORKER_NICENESS: i32 = 10;
-
-const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\nretry-after: 5\r\n\
-    content-type: application/json\r\ncontent-length: 28\r\n\r\n{\"error\":\"too many clients\"}";
 
 /// Dropping it stops the thread and closes every connection.
 pub struct Server {
@@ -72,24 +69,20 @@ impl Server {
 }
 
 async fn accept(listener: tokio::net::TcpListener, router: Router) {
-    // Each open connection holds a clone of its address's token.
-    let mut tokens: HashMap<IpAddr, Arc<()>> = HashMap::new();
-    let connections = |token: &Arc<()>| Arc::strong_count(token) - 1;
+    let mut connections = Connections::default();
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
             // Out of descriptors, most likely, which trying again at once would not mend.
             sleep(Duration::from_millis(200)).await;
             continue;
         };
-        tokens.retain(|_, token| connections(token) > 0);
-        let total: usize = tokens.values().map(connections).sum();
-        let token = tokens.entry(peer.ip()).or_default();
-        if total >= MAX_CONNECTIONS || connections(token) >= MAX_CONNECTIONS_PER_ADDRESS {
-            let _ = stream.into_std().and_then(|mut stream| stream.write(BUSY));
-            continue;
-        }
-        let (token, service) = (token.clone(), TowerToHyperService::new(router.clone()));
-        tokio::spawn(async move {
+        let (client, routes) = (Client::new(peer.ip()), TowerToHyperService::new(router.clone()));
+        let sender = client.clone();
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            request.extensions_mut().insert(sender.clone());
+            routes.call(request)
+        });
+        let task = tokio::spawn(async move {
             let _ = stream.set_nodelay(true);
             let _ = http1::Builder::new()
                 .timer(TokioTimer::new())
@@ -97,8 +90,10 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
                 .max_buf_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(Impatient::new(stream, WRITE_TIMEOUT)), service)
                 .await;
-            drop(token);
         });
+        connections.add(client, task.abort_handle());
+        // Or a flood of connections would push this one out before its request is read.
+        tokio::task::yield_now().await;
     }
 }
 

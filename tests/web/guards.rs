@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::os::unix::fs::symlink;
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use serde_json::json;
@@ -49,7 +50,7 @@ fn another_sites_host_name_or_origin_is_refused_on_every_route() {
 }
 
 #[test]
-fn a_token_guards_all_but_metrics_and_health() {
+fn a_token_guards_all_but_the_status_of_healthz() {
     let node = Node::with_http(&camera("gate", ""), TOKEN);
     all_refused(&node, &[], "token");
     assert_eq!(node.ask("GET /api/status", &["Authorization: Bearer guess"], "").status, 403);
@@ -57,12 +58,28 @@ fn a_token_guards_all_but_metrics_and_health() {
     for target in PRIVATE {
         assert_ne!(node.ask(target, &[&bearer], "").status, 403, "{target}");
     }
-    assert!(node.get("/metrics").text().contains("tilewatch_"));
-    node.wait("/healthz", |health| (health["healthy"] == true).then_some(()));
+    assert_eq!(node.get("/metrics").status, 403);
+    assert!(node.ask("GET /metrics", &[&bearer], "").text().contains("tilewatch_"));
+    node.wait("/healthz", |health| (*health == json!({ "healthy": true })).then_some(()));
+    assert_eq!(node.ask("GET /healthz", &[&bearer], "").json()["problems"], json!([]));
 }
 
 #[test]
-fn on_every_address_only_monitoring_answers_until_there_is_a_token() {
+fn wrong_tokens_are_slowed_on_every_route_and_over_parallel_connections() {
+    let node = Node::with_http("", &format!("{TOKEN}\npublic_metrics = true"));
+    let (wrong, started) = (["Authorization: Bearer guess"], Instant::now());
+    let guesses = [
+        node.send("GET /metrics", &wrong, ""),
+        node.send("GET /healthz", &wrong, ""),
+        node.send("GET /no-such-route", &wrong, ""),
+        node.send("POST /login", &[], "token=guess"),
+    ];
+    assert_eq!(guesses.map(|guess| read_answer(guess).status), [200, 200, 403, 403]);
+    assert!(started.elapsed() >= Duration::from_secs(2));
+}
+
+#[test]
+fn on_every_address_only_healthz_answers_until_there_is_a_token() {
     let mut node = Node::start(&camera("gate", ""));
     let port = crate::support::free_port();
     node.edit_config("127.0.0.1:0'", &format!("0.0.0.0:{port}'\n#"));
@@ -70,7 +87,7 @@ fn on_every_address_only_monitoring_answers_until_there_is_a_token() {
     node.process.wait_for_log("the page needs `token`");
     node.host = format!("127.0.0.1:{port}");
     all_refused(&node, &[], "set `token` under [http]");
-    assert_eq!(node.ask("GET /metrics", &["Host: barn.example"], "").status, 200);
+    assert_eq!(node.ask("GET /metrics", &["Host: barn.example"], "").status, 403);
     node.wait("/healthz", |health| (health["healthy"] == true).then_some(()));
 
     node.edit_config("\n#", &format!("\n{TOKEN}"));
@@ -253,7 +270,7 @@ fn oversized_requests_are_refused() {
 }
 
 #[test]
-fn clients_past_the_limit_are_turned_away_and_silent_ones_are_dropped() {
+fn silent_clients_give_way_to_new_ones_and_are_dropped_in_the_end() {
     let node = Node::start("");
     let streams: Vec<_> = (0..32).map(|_| node.send("GET /api/records", &[], "")).collect();
     for mut stream in &streams {
@@ -262,12 +279,9 @@ fn clients_past_the_limit_are_turned_away_and_silent_ones_are_dropped() {
     assert_eq!(node.get("/api/records").status, 503);
     assert_eq!(node.get("/api/status").status, 200);
 
-    let silent: Vec<_> = (0..40).map(|_| node.connect()).collect();
-    let turned_away = read_answer(node.connect());
-    assert_eq!(
-        (turned_away.status, turned_away.json()),
-        (503, json!({ "error": "too many clients" }))
-    );
+    let silent: Vec<_> = (0..150).map(|_| node.connect()).collect();
+    assert_eq!(node.get("/healthz").status, 200);
+    assert_eq!(node.get("/api/records").status, 503, "no stream has given way");
     for mut client in &silent {
         client.read_to_end(&mut Vec::new()).unwrap();
     }

@@ -23,7 +23,7 @@ use super::guard::{self, Guard};
 use super::live::{CameraView, Live};
 use super::problem::Problem;
 use super::trial::{NewJudge, Trials};
-use super::{assets, server};
+use super::{assets, connections};
 use crate::model::command::Command;
 use crate::output::Monitor;
 
@@ -47,7 +47,7 @@ impl Api {
         new_judge: NewJudge,
     ) -> Self {
         // Streams never end, so they must leave connections for everything else.
-        let streams = Arc::new(Semaphore::new(server::MAX_CONNECTIONS_PER_ADDRESS / 2));
+        let streams = Arc::new(Semaphore::new(connections::MAX_CONNECTIONS_PER_ADDRESS / 2));
         let (trials, saving) = (Trials::new(new_judge), Arc::default());
         Self { live, commands, monitor, trials, streams, saving }
     }

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
+use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Api, Parameters};
 use crate::output::Monitor;
+use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
 use crate::web::problem::Problem;
 
@@ -19,9 +20,16 @@ pub async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, Monitor::CONTENT_TYPE)], api.monitor.metrics())
 }
 
-pub async fn health(State(api): State<Arc<Api>>) -> impl IntoResponse {
+pub async fn health(
+    State(api): State<Arc<Api>>,
+    Extension(access): Extension<Access>,
+) -> impl IntoResponse {
     let health = api.monitor.health();
-    (if health.healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, Json(health))
+    let status = if health.healthy { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    match access {
+        Access::Full => (status, Json(health).into_response()),
+        Access::Public => (status, Json(json!({ "healthy": health.healthy })).into_response()),
+    }
 }
 
 pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
@@ -36,6 +44,7 @@ pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
         "node": settings.node,
         "version": env!("CARGO_PKG_VERSION"),
         "journal": settings.outputs.journal.is_some(),
+        "health": api.monitor.health(),
         "cameras": cameras,
         "notices": notices,
     }))

@@ -1,7 +1,7 @@
 //! Replaces a config file in one step, so that a power cut leaves the old text or the new.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,8 @@ use rustix::fs::{Access, access};
 use crate::config;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+const PREFIX: &str = ".tilewatch-";
+const SUFFIX: &str = ".saving";
 
 /// The file behind any links, if it and its folder may be written.
 pub fn writable(path: &Path) -> io::Result<PathBuf> {
@@ -27,10 +29,16 @@ pub fn writable(path: &Path) -> io::Result<PathBuf> {
 /// Returns false, and changes nothing, if the file no longer holds `old`.
 pub fn replace(path: &Path, old: &str, new: &str) -> io::Result<bool> {
     let file = writable(path)?;
+    clear_leftovers(&file);
     let metadata = fs::metadata(&file)?;
     // It is made for its owner only, so the passwords in it are at no time open to others.
-    let mut fresh = tempfile::Builder::new().prefix(".tilewatch-").tempfile_in(folder(&file))?;
-    if fs::read(&file)?.starts_with(BYTE_ORDER_MARK) {
+    let mut fresh =
+        tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).tempfile_in(folder(&file))?;
+    // This tells it from a leftover. A file system without locks may still take the save.
+    let _ = fresh.as_file().try_lock();
+    let mut start = Vec::new();
+    File::open(&file)?.take(BYTE_ORDER_MARK.len() as u64).read_to_end(&mut start)?;
+    if start == BYTE_ORDER_MARK {
         fresh.write_all(BYTE_ORDER_MARK)?;
     }
     fresh.write_all(new.as_bytes())?;
@@ -49,6 +57,51 @@ pub fn replace(path: &Path, old: &str, new: &str) -> io::Result<bool> {
     Ok(true)
 }
 
+/// Deletes the copies, passwords and all, that killed saves have left beside the config.
+pub fn clear_leftovers(config: &Path) {
+    let entries = fs::canonicalize(config).and_then(|file| fs::read_dir(folder(&file)));
+    for entry in entries.into_iter().flatten().flatten() {
+        let is_ours = entry.file_name().to_str().is_some_and(is_temporary_name)
+            && entry.file_type().is_ok_and(|kind| kind.is_file());
+        let is_in_use = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+        if is_ours
+            && !File::open(entry.path()).is_ok_and(is_in_use)
+            && let Err(error) = fs::remove_file(entry.path())
+        {
+            log::warn!("cannot delete {}, a copy of the config: {error}", entry.path().display());
+        }
+    }
+}
+
+/// Version 0.1 used no suffix. Its random letters, unlike a word such as `backup`, mix the cases.
+fn is_temporary_name(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix(PREFIX) else { return false };
+    let is_random = |text: &str| text.len() == 6 && text.chars().all(|c| c.is_ascii_alphanumeric());
+    let mixes_cases =
+        || rest[1..].contains(char::is_uppercase) && rest.contains(char::is_lowercase);
+    rest.strip_suffix(SUFFIX).map_or_else(|| is_random(rest) && mixes_cases(), is_random)
+}
+
 fn folder(file: &Path) -> &Path {
     file.parent().unwrap_or(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_save_clears_the_copies_of_killed_saves_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        let left = [".tilewatch-abcdef.saving", ".tilewatch-x7Qp2k"];
+        let kept = [".tilewatch-in0use.saving", ".tilewatch-backup", ".tilewatch-Backup", "a.toml"];
+        left.iter().chain(&kept).for_each(|name| fs::write(path(name), "old").unwrap());
+        let other_save = File::open(path(kept[0])).unwrap();
+        other_save.lock().unwrap();
+
+        assert!(replace(&path("a.toml"), "old", "new").unwrap());
+        assert!(kept.iter().all(|name| path(name).exists()));
+        assert_eq!(folder.path().read_dir().unwrap().count(), kept.len());
+    }
 }

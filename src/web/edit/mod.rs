@@ -12,6 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use self::draft::{Draft, Rule, Shape};
+pub use self::file::clear_leftovers;
 use crate::config;
 use crate::model::camera::CameraSettings;
 use crate::model::settings::Settings;

@@ -5,6 +5,7 @@ import { byId, fill, say, set } from "./dom.js";
 import { eventsView } from "./events.js";
 import { followNode, node } from "./node.js";
 import { overview } from "./overview.js";
+import { showProblems } from "./problems.js";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 let view = new AbortController();
@@ -47,6 +48,7 @@ addEventListener("hashchange", (event) => {
 
 followNode(new AbortController().signal, () => {
   byId("unreachable").hidden = node.reachable;
+  showProblems(byId("problems"), node.status?.health.problems ?? []);
   say(byId("node"), node.status?.node ?? "");
   byId("node").title = node.status ? `tilewatch ${node.status.version}` : "";
   showTitle();

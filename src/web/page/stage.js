@@ -60,7 +60,7 @@ export class Stage {
   async show(frame) {
     await this.#picture.show(frame);
     this.frame = frame;
-    this.#shape(frame.width, frame.height);
+    this.#shape(frame.aspect, 1);
     const { zones = [], masks = [] } = frame.analysis ?? {};
     redraw(this.#shapes, [zones, masks], () => outlines({ zones, masks }).elements);
     this.#showHeat();

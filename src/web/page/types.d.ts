@@ -91,10 +91,20 @@ interface CameraStatus {
   notices: Notice[];
 }
 
+interface Problem {
+  reason: string;
+  stage?: string;
+  camera?: string;
+  kind?: string;
+  rule?: string;
+  destination?: string;
+}
+
 interface Status {
   node: string;
   version: string;
   journal: boolean;
+  health: { healthy: boolean; problems: Problem[] };
   cameras: CameraStatus[];
   notices: Notice[];
 }
@@ -122,6 +132,7 @@ interface Frame {
   camera: string;
   width: number;
   height: number;
+  aspect: number;
   jpeg: string;
   scale: { low: number; high: number; unit: string | null; colours: number[][] } | null;
   analysis: Analysis | null;
