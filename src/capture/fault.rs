@@ -11,6 +11,7 @@ use gstreamer::{CoreError, ResourceError, StreamError};
 use super::{elements, secrets};
 use crate::model::camera::{MAX_PIXELS, MAX_SIDE};
 use crate::model::geometry::Size;
+use crate::model::redaction;
 
 /// How long to wait when asking why a host could not be reached.
 const KNOCK: Duration = Duration::from_secs(1);
@@ -64,7 +65,7 @@ impl Reason {
     }
 
     pub fn because(self, detail: impl Into<String>) -> Fault {
-        Fault { reason: self, detail: detail.into() }
+        Fault { reason: self, detail: redaction::redact(&detail.into()) }
     }
 }
 

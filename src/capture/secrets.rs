@@ -9,7 +9,7 @@ use gstreamer::glib;
 use parking_lot::Mutex;
 
 use crate::model::redaction;
-pub use crate::model::redaction::{RESERVED_IN_URLS, redact, remember};
+pub use crate::model::redaction::{RESERVED_IN_URLS, redact_library as redact, remember};
 
 /// Remembers a password, also as Basic authentication sends it.
 pub fn remember_login(user: &str, password: &str) {

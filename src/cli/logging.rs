@@ -1,4 +1,4 @@
-//! The log on standard error, with every known secret struck from it.
+//! The log on standard error, with its secrets masked.
 
 use std::io::{self, Write};
 use std::sync::OnceLock;
@@ -73,11 +73,14 @@ impl Log for Logger {
                 "warning: {dropped} lines of this log were dropped while it was not read"
             ));
         }
-        let (message, target) = (record.args(), record.target());
+        let (mut message, target) = (record.args().to_string(), record.target());
+        if !target.starts_with(env!("CARGO_CRATE_NAME")) {
+            message = redaction::redact_library(&message);
+        }
         say(&match record.level() {
             Level::Error => format!("error: {message}"),
             Level::Warn => format!("warning: {message}"),
-            Level::Info => message.to_string(),
+            Level::Info => message,
             Level::Debug | Level::Trace => format!("debug: {target}: {message}"),
         });
     }

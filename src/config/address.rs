@@ -8,24 +8,9 @@ use url::Url;
 
 use super::template::{MARK, Template};
 use crate::model::redaction::RESERVED_IN_URLS;
-use crate::model::secret::Secret;
+use crate::model::secret::{Secret, is_secret_name};
 
 const PATH: &AsciiSet = &RESERVED_IN_URLS.remove(b'/');
-/// How the names of parameters and properties that hold secrets end.
-const SECRET_NAMES: &[&str] = &[
-    "pass",
-    "passwd",
-    "password",
-    "passphrase",
-    "pw",
-    "pwd",
-    "token",
-    "key",
-    "auth",
-    "secret",
-    "sig",
-    "signature",
-];
 
 pub struct Address {
     /// In lower case.
@@ -69,10 +54,12 @@ impl Address {
         if location[0].contains('@') {
             return Err("a variable in place of the host cannot hold a user or password".into());
         }
+        let query = location[2].clone();
         let location = location.concat();
 
         let decoded = |part| template.fill(part, decode, str::to_owned);
         let mut secrets: Vec<String> = tokens(&location).map(str::to_owned).collect();
+        secrets.extend(query_secrets(&query).flat_map(|text| [text.to_owned(), decode(text)]));
         secrets.extend(password.map(decoded));
         secrets.extend(password.map(|part| template.fill(part, str::to_owned, encode)));
         // A short value in the path is a channel or a stream's name, and a long one may be a key.
@@ -119,20 +106,19 @@ pub fn spellings(secret: &str) -> Vec<Secret> {
     forms.into_iter().filter(|form| !form.is_empty()).map(Secret::new).collect()
 }
 
-pub fn is_secret_name(name: &str) -> bool {
-    let ends_with = |end: &&str| {
-        let tail = name.len().checked_sub(end.len()).and_then(|start| name.get(start..));
-        tail.is_some_and(|tail| tail.eq_ignore_ascii_case(end))
-    };
-    SECRET_NAMES.iter().any(ends_with)
-}
-
 /// The values of parameters such as `password=`, which cameras take in the path or the query.
 fn tokens(location: &str) -> impl Iterator<Item = &str> {
     location.split(['/', '?', '&', ';']).filter_map(|piece| {
         let (at, _) = piece.match_indices('=').find(|(at, _)| is_secret_name(&piece[..*at]))?;
         Some(&piece[at + 1..])
     })
+}
+
+/// The whole query and each of its values: a login may have any name.
+fn query_secrets(query: &str) -> impl Iterator<Item = &str> {
+    let pairs = query.trim_start_matches('?').split(['&', ';']);
+    let values = pairs.map(|pair| pair.split_once('=').map_or(pair, |(_, value)| value));
+    values.chain(Some(query).filter(|query| query.len() > 1))
 }
 
 /// Where the `@` that ends the credentials is, in all that follows `://`.
@@ -149,11 +135,17 @@ fn credentials_end(rest: &str) -> Result<Option<usize>, String> {
     let starts = std::iter::once(None).chain(rest.match_indices('@').map(|(at, _)| Some(at)));
     let host_after = |at: Option<usize>| authority(&rest[at.map_or(0, |at| at + 1)..]);
     let possible: Vec<_> = starts.take(64).filter(|&at| is_host(host_after(at))).collect();
-    let likely: Vec<_> = possible.iter().filter(|&&at| is_likely_host(host_after(at))).collect();
+    // What follows an `@` in a query must never be taken for the host, which is shown.
+    let is_likely = |at: Option<usize>| {
+        let skipped = &rest[at.map_or(0, |at| at + 1).min(last)..last];
+        is_likely_host(host_after(at))
+            || skipped.split_once('?').is_some_and(|(_, it)| it.contains('='))
+    };
+    let likely: Vec<_> = possible.iter().filter(|&&at| is_likely(at)).collect();
     match (&possible[..], &likely[..]) {
         ([only], _) | (_, &[only]) => Ok(*only),
         _ => Err("cannot tell where the URL's password ends; write `@` as %40 and `/` as %2F in \
-                  a password, and `@` as %40 in a path"
+                  a password, and `@` as %40 in a path or a query"
             .into()),
     }
 }

@@ -6,7 +6,7 @@ use super::address::{self, Address};
 use super::names;
 use super::template::{MARK, Template};
 use crate::model::camera::{CaptureSettings, Source};
-use crate::model::secret::Secret;
+use crate::model::secret::{Secret, is_secret_name};
 
 const EMPTY: &str = "it is empty; give a file, a URL, a device or a launch line";
 
@@ -55,7 +55,8 @@ pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, String> {
     if text.trim().is_empty() {
         return Err(EMPTY.into());
     }
-    match text.contains(":/") || text.split_once(':').is_some_and(|(_, rest)| rest.contains('@')) {
+    let follows = |first, second| text.split_once(first).is_some_and(|(_, it)| it.contains(second));
+    match text.contains(":/") || follows(':', '@') || follows('?', '=') {
         true => Err("no such file, and not a URL either: one starts as rtsp:// does".into()),
         false => Ok(from_path(path)),
     }
@@ -137,7 +138,7 @@ fn fill_word(word: &str, template: &Template, secrets: &mut Vec<Secret>) -> Resu
     let bare = value.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(value);
     let opened = template.open_leading(bare);
     if address::split_scheme(&opened).is_some()
-        && (bare.contains(MARK) || bare.contains(['@', '=']))
+        && (bare.contains(MARK) || bare.contains(['@', '=', '?']))
     {
         let address = Address::parse(&opened, template)?;
         secrets.extend_from_slice(&address.secrets);
@@ -145,7 +146,7 @@ fn fill_word(word: &str, template: &Template, secrets: &mut Vec<Secret>) -> Resu
     }
     let value = if bare.contains(MARK) { bare } else { value };
     let filled = template.fill(value, str::to_owned, escape);
-    if address::is_secret_name(property.trim_end_matches('=')) {
+    if is_secret_name(property.trim_end_matches('=')) {
         secrets.extend(address::spellings(&template.fill(bare, str::to_owned, str::to_owned)));
         secrets.push(Secret::new(&filled));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::camera::CameraSettings;
 use super::outputs::{HttpSettings, OutputSettings};
-use super::secret::Secret;
+use super::secret::{Secret, is_secret_name};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -26,7 +26,8 @@ impl Settings {
         let cameras = self.cameras.iter().flat_map(|camera| &camera.capture.secrets);
         let broker = self.outputs.mqtt.iter().flat_map(|mqtt| &mqtt.password);
         let webhooks = self.outputs.webhooks.iter().flat_map(|webhook| {
-            webhook.headers.iter().map(|(_, value)| value).chain([&webhook.url])
+            let logins = webhook.headers.iter().filter(|(name, _)| is_secret_name(name));
+            logins.map(|(_, value)| value).chain([&webhook.url])
         });
         let page = self.http.iter().flat_map(|http| &http.token);
         cameras.chain(broker).chain(webhooks).chain(page).cloned().collect()

@@ -8,6 +8,7 @@ use prometheus_client::metrics::{counter, gauge};
 use prometheus_client::registry::Registry;
 
 use super::hub::Hub;
+use super::monitor::Health;
 use super::outbox::{JournalState, Outbox};
 use super::present::{Link, Present, alarms};
 
@@ -35,15 +36,15 @@ fn labels<const N: usize>(pairs: [(&'static str, &str); N]) -> Labels {
     pairs.map(|(key, value)| (key, value.to_owned())).into()
 }
 
-pub fn gather(hub: &Hub, healthy: bool) -> Registry {
+pub fn gather(hub: &Hub, health: &Health) -> Registry {
     let present = hub.present.lock().clone();
     let node = [("node".into(), present.node.clone().into())];
     let mut sheet = Sheet(Registry::with_prefix_and_labels("tilewatch", node.into_iter()));
-    sheet.gauge("healthy", "The verdict of /healthz")(&labels([]), healthy.into());
+    sheet.gauge("healthy", "The verdict of /healthz")(&labels([]), health.healthy.into());
     engine(&mut sheet, &present);
     cameras(&mut sheet, &present, hub);
     rules(&mut sheet, &present);
-    delivery(&mut sheet, &hub.outbox.lock(), present.journal_bytes);
+    delivery(&mut sheet, &hub.outbox.lock(), present.journal_bytes, health);
     sheet.0
 }
 
@@ -92,7 +93,7 @@ fn rules(sheet: &mut Sheet, present: &Present) {
         for (rule, kind) in alarms(&now.settings) {
             let which = labels([("camera", name), ("rule", &rule), ("kind", kind.as_str())]);
             events(&which, now.events.get(&rule).copied().unwrap_or(0) as f64);
-            open(&which, now.open.contains(&rule).into());
+            open(&which, now.open.contains_key(&rule).into());
             if let Some(measured) = now.value(&rule) {
                 value(&which, measured);
             }
@@ -100,7 +101,7 @@ fn rules(sheet: &mut Sheet, present: &Present) {
     }
 }
 
-fn delivery(sheet: &mut Sheet, outbox: &Outbox, journal_bytes: u64) {
+fn delivery(sheet: &mut Sheet, outbox: &Outbox, journal_bytes: u64, health: &Health) {
     if outbox.journal() != JournalState::Off {
         let (none, writing) = (labels([]), outbox.journal() == JournalState::Writing);
         sheet.gauge("journal_up", "Whether the journal can be written")(&none, writing.into());
@@ -109,14 +110,14 @@ fn delivery(sheet: &mut Sheet, outbox: &Outbox, journal_bytes: u64) {
         let lost = sheet.counter("journal_lost_records", "Records that never reached the journal");
         lost(&none, outbox.unjournalled() as f64);
     }
-    let up = sheet.gauge("destination_up", "0 while the destination fails");
+    let up = sheet.gauge("destination_up", "0 while /healthz has a problem with the destination");
     let undelivered = sheet.gauge("undelivered_records", "Records that wait for the destination");
     let delivered = sheet.counter("delivered_records", "Records that the destination confirmed");
     let refused = sheet.counter("refused_records", "Records that the destination refused for good");
     let lost = sheet.counter("lost_records", "Records given up before the destination had them");
     for (name, destination) in outbox.destinations() {
         let which = labels([("destination", name)]);
-        up(&which, (!destination.failing).into());
+        up(&which, health.problems.iter().all(|it| it.destination() != Some(name)).into());
         undelivered(&which, outbox.undelivered(name) as f64);
         delivered(&which, destination.delivered as f64);
         refused(&which, destination.refused as f64);

@@ -1,12 +1,14 @@
 //! The present state of the cameras, as the records and frames so far tell it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use prometheus_client::metrics::histogram::Histogram;
 
-use crate::model::camera::CameraSettings;
+use super::lane::delivery::Delivery;
+use crate::model::camera::{CameraSettings, Decode};
 use crate::model::measurement::Totals;
 use crate::model::observation::Observation;
 use crate::model::record::{CameraState, EndReason, Event, EventState, Kind, Record};
@@ -14,6 +16,9 @@ use crate::model::settings::Settings;
 
 /// `loss` records come every few seconds, so this much quiet means that the loss is over.
 const LOSS_OVER: Duration = Duration::from_secs(30);
+
+/// Frames that come more rarely than this are not taken for a camera's keyframe interval.
+const LONGEST_KEYFRAME_INTERVAL: Duration = Duration::from_secs(300);
 
 /// What only the engine knows.
 #[derive(Clone, Debug, Default)]
@@ -41,8 +46,14 @@ pub struct CameraNow {
     pub settings: Arc<CameraSettings>,
     pub link: Link,
     pub last_frame: Option<Instant>,
-    /// The rules with an open event.
-    pub open: BTreeSet<String>,
+    /// Whether a frame has been analysed since the camera came online.
+    pub is_analysed: bool,
+    /// Whether that frame was live.
+    pub is_live: bool,
+    /// The longest time between two analysed frames, since the camera came online.
+    longest_gap: Duration,
+    /// The rules with an open event, and since when.
+    pub open: BTreeMap<String, Instant>,
     /// Each rule's value in the last frame.
     pub values: Vec<(Arc<str>, Option<f64>)>,
     pub snapshot: Option<Arc<[u8]>>,
@@ -59,7 +70,10 @@ impl CameraNow {
             settings,
             link: Link::Waiting,
             last_frame: None,
-            open: BTreeSet::new(),
+            is_analysed: false,
+            is_live: false,
+            longest_gap: Duration::ZERO,
+            open: BTreeMap::new(),
             values: Vec::new(),
             snapshot: None,
             events: BTreeMap::new(),
@@ -73,6 +87,24 @@ impl CameraNow {
         self.lasting_loss.is_some_and(|reported| reported.elapsed() < LOSS_OVER)
     }
 
+    /// Whether a frame has been analysed as lately as the camera's settings let one expect.
+    pub fn is_analysed_lately(&self, now: Instant) -> bool {
+        let capture = &self.settings.capture;
+        let skipped = capture.fps.map_or(Duration::ZERO, |fps| Duration::from_secs_f64(1.0 / fps));
+        let keyframes = match capture.decode {
+            Decode::All => Duration::ZERO,
+            // A camera that takes longer than this to its first keyframe does not come online.
+            Decode::Keyframes => 2 * capture.first_frame_timeout.max(self.longest_gap),
+        };
+        let allowed = capture.stall_timeout + skipped + keyframes;
+        self.is_analysed && self.last_frame.is_some_and(|last| now <= last + allowed)
+    }
+
+    /// Whether `rule` got the last frame, and made nothing of it.
+    pub fn is_inactive(&self, rule: &str) -> bool {
+        self.values.iter().any(|(name, value)| **name == *rule && value.is_none())
+    }
+
     /// What `rule` measures now. A camera that is not online measures nothing.
     pub fn value(&self, rule: &str) -> Option<f64> {
         let (_, value) = self.values.iter().find(|(name, _)| **name == *rule)?;
@@ -82,7 +114,11 @@ impl CameraNow {
     /// Says whether that is news.
     fn come_online(&mut self) -> bool {
         self.reconnects += u64::from(self.link == Link::Offline && self.last_frame.is_some());
-        std::mem::replace(&mut self.link, Link::Online) != Link::Online
+        let is_news = std::mem::replace(&mut self.link, Link::Online) != Link::Online;
+        if is_news {
+            (self.is_analysed, self.longest_gap) = (false, Duration::ZERO);
+        }
+        is_news
     }
 
     fn note_event(&mut self, event: &Event) {
@@ -91,7 +127,7 @@ impl CameraNow {
             *value = Some(event.value);
         }
         if event.state == EventState::Start {
-            self.open.insert(event.rule.clone());
+            self.open.insert(event.rule.clone(), Instant::now());
             *self.events.entry(event.rule.clone()).or_default() += 1;
             return;
         }
@@ -126,6 +162,8 @@ pub struct Present {
     pub delay: Histogram,
     /// The size of the journal's folder.
     pub journal_bytes: u64,
+    /// By destination. Each is its lane's own.
+    pub deliveries: BTreeMap<String, Weak<Mutex<Delivery>>>,
 }
 
 impl Default for Present {
@@ -140,6 +178,7 @@ impl Default for Present {
                 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 5.0,
             ]),
             journal_bytes: 0,
+            deliveries: BTreeMap::new(),
         }
     }
 }
@@ -178,8 +217,8 @@ impl Present {
 
     /// One that never gave a frame, or has failed, stays a problem.
     pub fn source_ended(&mut self, camera: &str) {
-        if let Some(camera) = self.cameras.get_mut(camera).filter(|it| it.link == Link::Online) {
-            camera.link = Link::Finished;
+        if let Some(camera) = self.cameras.get_mut(camera) {
+            camera.link = if camera.link == Link::Online { Link::Finished } else { Link::Offline };
         }
     }
 
@@ -199,6 +238,12 @@ impl Present {
         }
         camera.values.clear();
         camera.values.extend(observation.readings.iter().map(|it| (it.rule.clone(), it.value)));
-        camera.come_online() | camera.last_frame.replace(arrived).is_none()
+        let is_news = camera.come_online() || !camera.is_analysed;
+        if let Some(last) = camera.last_frame.replace(arrived).filter(|_| !is_news) {
+            let gap = arrived.saturating_duration_since(last).min(LONGEST_KEYFRAME_INTERVAL);
+            camera.longest_gap = camera.longest_gap.max(gap);
+        }
+        (camera.is_analysed, camera.is_live) = (true, observation.stamp.time.is_some());
+        is_news
     }
 }

@@ -1,22 +1,24 @@
 //! Posts records to a URL, one at a time and in order.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
-use super::lane::Lane;
+use super::lane::{Lane, Parcel};
 use super::mqtt::level;
 use super::tls;
 use super::worker::{Backoff, Order};
 use crate::model::outputs::WebhookSettings;
-use crate::model::secret::{Secret, redact};
+use crate::model::redaction::redact_library;
+use crate::model::secret::Secret;
 use crate::model::settings::Settings;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
-/// The bell rings for each record, so this only paces retries of a journal that cannot be read.
+const OFFER_AGAIN: Duration = Duration::from_secs(15);
+/// The bell rings for each record, so this only paces the retries that no record causes.
 const IDLE: Duration = Duration::from_secs(5);
 
 /// Each name under which a journal may hold a webhook's cursor, with the webhook's present one.
@@ -33,6 +35,7 @@ pub fn renames(settings: &Settings) -> Vec<(String, String)> {
 pub fn run(lane: &Lane, settings: &WebhookSettings, node: &str) {
     let mut endpoint = None;
     let mut backoff = Backoff::up_to(LONGEST_PAUSE);
+    let mut refused: Option<(Parcel, Instant)> = None;
     loop {
         let order = lane.control.order();
         if matches!(order, Order::Yield | Order::Retire) || order == Order::Drain && lane.is_idle()
@@ -40,12 +43,24 @@ pub fn run(lane: &Lane, settings: &WebhookSettings, node: &str) {
             return;
         }
         let Some(parcel) = lane.next(1).pop() else {
+            // With nothing newer to send, only that record can show that the endpoint is mended.
+            if let Some((parcel, _)) = refused.take_if(|(_, due)| Instant::now() >= *due) {
+                match post(&mut endpoint, settings, node, &parcel.json) {
+                    Ok(status) if status.is_success() => lane.relented(),
+                    _ => refused = Some((parcel, Instant::now() + OFFER_AGAIN)),
+                }
+            }
             lane.control.bell.wait(IDLE);
             continue;
         };
+        refused = None;
+        lane.asks();
         match post(&mut endpoint, settings, node, &parcel.json) {
-            Ok(status) if status.is_success() => lane.delivered(parcel.place),
-            Ok(status) => lane.refused(parcel.place, &status.to_string()),
+            Ok(status) if status.is_success() => lane.delivered(&parcel),
+            Ok(status) => {
+                lane.refused(&parcel, &status.to_string());
+                refused = Some((parcel, Instant::now() + IDLE));
+            }
             Err(Setback { cause, retry_after }) => {
                 lane.failed(&cause);
                 if order == Order::Drain {
@@ -97,7 +112,7 @@ fn post(
         headers.iter().fold(request, |request, (name, value)| request.header(name, value));
     let mut response = request.send(json).map_err(|error| match error {
         ureq::Error::BadUri(_) => "its URL is not valid".to_owned(),
-        error => redact(&error.to_string(), std::slice::from_ref(&settings.url)),
+        error => redact_library(&error.to_string()),
     })?;
     let status = response.status();
     if is_worth_retrying(status) {

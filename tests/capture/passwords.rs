@@ -73,3 +73,21 @@ fn log_in_every_way(url: &str) {
         assert_eq!(lines.find(|line| line.contains(piece)), None);
     }
 }
+
+#[test]
+fn no_value_of_a_query_is_shown_and_a_password_that_is_a_word_leaves_no_hole() {
+    for (codec, element) in [(Codec::HttpMjpeg, "souphttpsrc"), (Codec::H264, "rtspsrc")] {
+        let (folder, server) =
+            (Folder::new(), Camera::with(Options { codec, ..Options::default() }));
+        let url = server.url().replace("/cam", "/other") + "?who=zqone&p=zq%20two&zqthree";
+        let config = camera("url", &url, "user = 'admin'\npassword = 'camera'")
+            + &camera("line", &format!("{element} location={url} ! parsebin"), "");
+        let talkative = "4,rtspsrc:9,*soup*:9,GST_PIPELINE:6,GST_PROPERTIES:6,GST_URI:6";
+        let run = Running::start(folder.watch(&config).env("GST_DEBUG", talkative));
+        ["url", "line"].into_iter().for_each(|name| _ = await_state(&run, name, 1, "offline"));
+        let finished = run.terminate().succeeded();
+        let mut lines = finished.stdout.lines().chain(finished.stderr.lines());
+        assert_eq!(lines.find(|line| line.contains("zq")), None);
+        assert!(finished.stderr.contains("camera url: offline"), "{}", finished.stderr);
+    }
+}

@@ -13,7 +13,7 @@ struct Listener(u16);
 
 impl Listener {
     fn config(&self) -> String {
-        format!("[http]\nlisten = {}\ntoken = 'for the page only, not for the metrics'", self.0)
+        format!("[http]\nlisten = {}", self.0)
     }
 
     fn get(&self, path: &str) -> (u16, String) {
@@ -90,6 +90,29 @@ fn the_metrics_and_the_verdict_follow_cameras_events_and_destinations() {
     site.reload(&node, &[&site.camera(r#"say "\n""#), &outputs]);
     http.wait_for(r#"camera_online{camera="say \"\\n\""}"#, 1.0);
     wait_until("no series is left", || !http.series().keys().any(|it| it.contains("gate")));
+}
+
+#[test]
+fn a_webhook_that_refuses_is_unhealthy_until_it_is_mended_even_if_nothing_else_happens() {
+    let (site, endpoint, http) = (Site::new(), Endpoint::answering(&[404]), Listener(free_port()));
+    let _node = site.start(&[&site.camera("gate"), &endpoint.config("pager"), &http.config()]);
+    let refuses = json!({ "reason": "destination_refuses", "destination": "webhook:pager" });
+    http.wait_for_problems(json!([refuses]));
+    http.wait_for(r#"destination_up{destination="webhook:pager"}"#, 0.0);
+    endpoint.answer(&[200]);
+    http.wait_for_problems(json!([]));
+}
+
+#[test]
+fn an_inactive_rule_is_unhealthy_until_a_reload_mends_it() {
+    let (site, http) = (Site::new(), Listener(free_port()));
+    let camera = site.camera("gate");
+    let node = site.start(&[&camera.replace("200..255", "300..400"), &http.config()]);
+    http.wait_for_problems(
+        json!([{ "reason": "rule_inactive", "camera": "gate", "rule": "lamp" }]),
+    );
+    site.reload(&node, &[&camera, &http.config()]);
+    http.wait_for_problems(json!([]));
 }
 
 #[test]

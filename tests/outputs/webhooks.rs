@@ -93,6 +93,27 @@ fn a_reload_that_mends_the_url_delivers_what_was_waiting() {
 }
 
 #[test]
+fn unnamed_webhooks_keep_their_own_cursors_from_format_1_and_when_one_is_removed() {
+    let site = Site::new();
+    let (first, second) = (Endpoint::answering(&[200]), Endpoint::answering(&[503]));
+    let (camera, journal) = (site.camera("gate"), Site::JOURNAL);
+    // These are the names that format 1 has for two unnamed webhooks on this host.
+    let released = [first.config("127.0.0.1"), second.config("127.0.0.1-2")];
+    let node = site.start(&[&camera, journal, &released[0], &released[1]]);
+    first.wait_for(&site.flash(&node)[1]);
+    node.terminate().succeeded();
+
+    let unnamed = [&first, &second].map(|it| format!("[[webhook]]\nurl = '{}'", it.url));
+    let node = site.start(&[&camera, journal, &unnamed[0], &unnamed[1]]);
+    first.wait_for(&site.flash(&node)[1]);
+    assert_eq!(first.accepted(), site.journalled());
+    site.reload(&node, &[&camera, journal, &unnamed[1]]);
+    second.answer(&[200]);
+    second.wait_for(&site.flash(&node)[1]);
+    assert_eq!(second.accepted(), site.journalled());
+}
+
+#[test]
 fn https_needs_a_certificate_that_is_trusted() {
     let (site, certificates, other) = (Site::new(), Certificates::new(), Certificates::new());
     let (trusted, stranger) = (Endpoint::secure(&certificates), Endpoint::secure(&other));

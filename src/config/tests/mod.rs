@@ -12,6 +12,7 @@ use std::sync::Arc;
 use super::{Overrides, parse_in};
 use crate::model::camera::CameraSettings;
 use crate::model::error::Error;
+use crate::model::redaction::{Author, Redactor};
 use crate::model::settings::Settings;
 
 const PATH: &str = "/etc/site/yard.toml";
@@ -32,6 +33,13 @@ fn with(text: &str, overrides: &Overrides, password: &str) -> Result<Settings, E
 #[track_caller]
 fn settings(text: &str) -> Settings {
     with(text, &Overrides::default(), AWKWARD).unwrap()
+}
+
+/// `text` as it is shown if a library says it.
+fn redacted(text: &str, settings: &Settings) -> String {
+    let mut redactor = Redactor::default();
+    settings.secrets().iter().for_each(|secret| redactor.remember(secret.expose()));
+    redactor.redact(text, Author::Library)
 }
 
 #[track_caller]

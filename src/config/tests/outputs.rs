@@ -128,6 +128,8 @@ fn no_refusal_and_no_debug_output_shows_a_secret() {
         "[[camera]]\nname = 'rtsp://u:hunter2@gate.example'",
         "[[camera]]\nsource = 'a.mp4'\nfps = 'rtsp://u:hunter2@gate.example'",
         "camera = ['rtsp://u:hunter2@gate.example']",
+        "[[camera]]\nsource = 'gate.example/video.cgi?p=hunter2'",
+        "[[camera]]\nsource = 'http://gate:80/video.cgi?p=x@hunter2.example'",
         "[mqtt]\nurl = 'tcp://u:hunter2@b.example'",
         "[mqtt]\nurl = 'mqtt://b.example'\npassword = hunter2",
         "[mqtt]\nurl = 'mqtt://b.example'\npassword_file = 'hunter2'",
@@ -138,9 +140,16 @@ fn no_refusal_and_no_debug_output_shows_a_secret() {
     let text = "[[camera]]\nsource = 'rtsp://u:hunter2@gate.example/?token=hunter3'\n\
                 [[camera]]\nsource = 'rtspsrc user-pw=hunter4 ! queue'\n\
                 [mqtt]\nurl = 'mqtt://u:hunter5@b.example'\n[http]\ntoken = 'hunter6'\n\
-                [[webhook]]\nurl = 'http://h.example/hunter7'\nheaders.A = 'hunter8!'";
+                [[webhook]]\nurl = 'http://h.example/hunter7'\nheaders.X-Api-Key = 'hunter8!'";
     let settings = settings(text);
     assert!(!format!("{settings:?}").contains("hunter"));
-    let struck = crate::model::secret::redact(text, &settings.secrets());
+    let struck = redacted(text, &settings);
     assert!(!struck.contains("hunter"), "{struck}");
+}
+
+#[test]
+fn a_plain_header_is_no_secret_and_every_value_of_a_query_is() {
+    let text = "[[camera]]\nsource = 'souphttpsrc location=http://h/?who=me%2Dto0&x9y8z7 ! queue'\n\
+                [[webhook]]\nurl = 'http://h/'\nheaders.Title = 'gate_2026'";
+    assert_eq!(redacted("gate_2026 me-to0 x9y8z7", &settings(text)), "gate_2026 *** ***");
 }

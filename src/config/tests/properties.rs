@@ -8,7 +8,7 @@ use proptest::test_runner::{Config, RngSeed};
 use super::*;
 use crate::config::{from_arguments, values};
 use crate::model::camera::Source;
-use crate::model::secret::{Secret, redact};
+use crate::model::secret::Secret;
 
 const YARD: &str = include_str!("../../../pipelines/yard.toml");
 const THERMAL: &str = include_str!("../../../pipelines/thermal.toml");
@@ -34,7 +34,7 @@ proptest! {
     fn any_password_comes_through_a_variable_unchanged(password in "[ -~é€]{1,24}") {
         let settings = source_of("rtsp://viewer:${PW}@gate.example/1", &password).unwrap();
         prop_assert_eq!(login(&settings), ("rtsp://gate.example/1", Some(&*password)));
-        prop_assert_eq!(redact(&password, &settings.secrets()), "***");
+        prop_assert_eq!(redacted(&format!("pw={password}"), &settings), "pw=***");
     }
 
     #[test]

@@ -13,7 +13,7 @@ use crate::output::monitor::Monitor;
 use crate::output::present::Present;
 
 /// How often a measured value may be published, unless its camera's state changes too.
-pub const VALUE_INTERVAL: Duration = Duration::from_secs(10);
+const VALUE_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Mirror {
@@ -56,6 +56,13 @@ impl Mirror {
         self.held.insert(message.topic.clone(), Some(message.payload.clone()));
         self.due.push_back(message.clone());
         true
+    }
+
+    /// Whether values are due, or the broker holds another verdict than the present one.
+    pub fn is_outdated(&self, topics: &Topics, hub: &Arc<Hub>) -> bool {
+        let Message { topic, payload } = retained::health(topics, &Monitor(hub.clone()).health());
+        self.values_sent.is_none_or(|sent| sent.elapsed() >= VALUE_INTERVAL)
+            || self.held.get(&topic) != Some(&Some(payload))
     }
 
     /// While the broker is still being `asked` what it holds, a switch that nobody has set waits.

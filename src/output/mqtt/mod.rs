@@ -21,7 +21,7 @@ use super::lane::Lane;
 use super::worker::{Backoff, Bell, Order};
 use crate::model::command::Command;
 use crate::model::outputs::MqttSettings;
-use crate::model::secret::redact;
+use crate::model::redaction::redact_library;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
@@ -69,8 +69,8 @@ impl Client {
             if self.lane.control.order() != order && self.lane.is_idle() {
                 return;
             }
-            let MqttSettings { host, port, password, .. } = &self.settings;
-            self.lane.failed(&format!("{host}:{port}: {}", redact(&cause, password.as_slice())));
+            let MqttSettings { host, port, .. } = &self.settings;
+            self.lane.failed(&format!("{host}:{port}: {}", redact_library(&cause)));
             if order == Order::Drain {
                 return;
             }

@@ -12,13 +12,15 @@ use serde::Deserialize;
 
 use super::Client;
 use super::link::Link;
-use super::mirror::{Mirror, VALUE_INTERVAL};
+use super::mirror::Mirror;
 use super::retained::{Message, OFF, ON};
 use crate::model::command::Command;
 use crate::output::lane::Parcel;
 use crate::output::present::Link as CameraLink;
 use crate::output::worker::Order;
 
+/// The verdict also changes with time alone, which rings no bell.
+const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 const BATCH: usize = 20;
 /// For any sign of progress from a broker that still answers pings.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -50,6 +52,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn connect(client: &'a mut Client) -> Result<Self, String> {
+        client.lane.asks();
         let link = Link::open(&client.settings, &client.topics)?;
         let control = &client.lane.control;
         loop {
@@ -73,7 +76,6 @@ impl<'a> Session<'a> {
 
     /// Returns without an error only when it has been told to stop.
     pub fn run(mut self) -> Result<(), String> {
-        self.client.lane.works();
         let started = Instant::now();
         let result = self.converse();
         if started.elapsed() > STEADY {
@@ -125,7 +127,10 @@ impl<'a> Session<'a> {
             }
             recv(self.client.lane.control.bell.rung()) -> _ => {}
             recv(self.client.news.rung()) -> _ => {}
-            default(asking.map_or(VALUE_INTERVAL, |left| left.min(VALUE_INTERVAL))) => {}
+            default(asking.map_or(HEALTH_INTERVAL, |left| left.min(HEALTH_INTERVAL))) => {
+                self.is_stale |= self.mirror.is_outdated(&self.client.topics, &self.client.lane.hub);
+                return Ok(());
+            }
         }
         self.is_stale = true;
         Ok(())
@@ -163,11 +168,14 @@ impl<'a> Session<'a> {
             suspect.insert(picture.topic.clone(), picture.payload.clone());
             self.retain(picture)?;
         }
+        self.client.lane.asks();
         self.await_acknowledgements()?;
+        // Not at the connection: a broker may accept that, and hang up at every message.
+        self.client.lane.works();
         if let Some(picture) = picture {
             self.client.suspect.remove(&picture.topic);
         }
-        parcels.iter().for_each(|parcel| self.client.lane.delivered(parcel.place));
+        parcels.iter().for_each(|parcel| self.client.lane.delivered(parcel));
         Ok(())
     }
 
