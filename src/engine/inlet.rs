@@ -8,11 +8,12 @@ use parking_lot::Mutex;
 
 use super::frame::Frame;
 use super::mailbox::Closed;
-use super::plan::{Plan, Shape};
+use super::plan::{Plan, Shape, memory};
 use super::slot::{Counters, Letter, Work};
 use super::stages::Shared;
 use super::staging::Stager;
 use crate::model::camera::CameraSettings;
+use crate::model::error::Error;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::{CameraId, Totals};
 use crate::model::record::{EndReason, Record};
@@ -66,6 +67,12 @@ impl Inlet {
         feeder.plan.take_if(|plan| {
             plan.shape != shape || !Arc::ptr_eq(&plan.layout.camera, &admission.settings)
         });
+        if feeder.plan.is_none()
+            && let Err(cause) = memory::check(memory::needed(&admission.settings, shape.size))
+        {
+            engine.fail(Error::usage(format!("camera {}: {cause}", admission.settings.name)));
+            return Err(Closed);
+        }
         let plan = feeder
             .plan
             .get_or_insert_with(|| Arc::new(Plan::new(admission.settings.clone(), shape)))
