@@ -1,11 +1,10 @@
 //! Hands each record and observation to everyone who wants it.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam::channel::Sender;
 
-use super::evidence::{Evidence, Trouble};
+use super::evidence::{Evidence, Files, HeldRecords, Item, Trouble};
 use super::{Audience, trial};
 use crate::capture::Tap;
 use crate::engine::Engine;
@@ -24,6 +23,7 @@ pub struct Destinations<'a> {
     pub audience: &'a mut dyn Audience,
     outputs: Outputs,
     evidence: Evidence,
+    held: HeldRecords,
     web: Web,
 }
 
@@ -34,9 +34,9 @@ impl<'a> Destinations<'a> {
         audience: &'a mut dyn Audience,
     ) -> Result<Self, Error> {
         let outputs = Outputs::start(settings, commands.clone())?;
-        let evidence = Evidence::start(settings, Arc::new(outputs.snapshots()))?;
+        let evidence = Evidence::start(settings, &outputs)?;
         let web = Web::start(settings, commands, outputs.monitor(), trial::start)?;
-        Ok(Self { audience, outputs, evidence, web })
+        Ok(Self { audience, outputs, evidence, held: HeldRecords::default(), web })
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
@@ -47,13 +47,17 @@ impl<'a> Destinations<'a> {
 
     /// Records that no frame caused.
     pub fn send(&mut self, records: &mut [Record]) {
-        self.evidence.note(records);
-        records.iter().for_each(|record| self.deliver(record));
+        for record in records {
+            let files = self.evidence.note(record);
+            self.enqueue(record, files);
+        }
+        self.release();
     }
 
     pub fn send_frame(&mut self, observation: &Observation, records: &mut [Record]) {
-        self.evidence.observe(observation, records);
-        records.iter().for_each(|record| self.deliver(record));
+        let files = self.evidence.observe(observation, records);
+        records.iter().zip(files).for_each(|(record, files)| self.enqueue(record, files));
+        self.release();
         self.outputs.observe(observation);
         self.web.observe(observation);
         self.audience.observe(observation);
@@ -73,12 +77,42 @@ impl<'a> Destinations<'a> {
             None => log::log!(level, "{detail}"),
         }
         let (time, reason) = (Some(SystemTime::now()), reason.to_owned());
-        self.deliver(&Record::Notice(Notice { camera, time, reason, detail }));
+        self.enqueue(&Record::Notice(Notice { camera, time, reason, detail }), Files::default());
     }
 
     fn report(&mut self, troubles: Vec<Trouble>) {
         for Trouble { camera, reason, detail } in troubles {
             self.notify(log::Level::Warn, Some(camera), reason, detail);
+        }
+    }
+
+    /// An event's record waits for its files, and every later record for it.
+    fn enqueue(&mut self, record: &Record, files: Files) {
+        match self.held.is_empty() && files.snapshot.is_none() && files.clips.is_empty() {
+            true => self.deliver(record),
+            false => self.held.push(Item::Record(record.clone().into()), files),
+        }
+    }
+
+    /// Delivers the records whose files have been stored.
+    pub fn release(&mut self) {
+        while let Some(item) = self.held.pop_ready(Instant::now()) {
+            self.pass_on(item);
+        }
+    }
+
+    /// Whether [`Self::release`] should be called again soon.
+    pub fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    fn pass_on(&mut self, item: Item) {
+        match item {
+            Item::Record(record) => self.deliver(&record),
+            Item::SourceEnded(camera) => {
+                self.outputs.source_ended(&camera);
+                self.web.source_ended(&camera);
+            }
         }
     }
 
@@ -106,35 +140,38 @@ impl<'a> Destinations<'a> {
             stages: engine.statistics().stages().into(),
             hung_stage: hung_stage.map(str::to_owned),
         };
+        self.release();
+        self.outputs.set_evidence_failing(self.evidence.is_failing() || self.held.is_disk_hung());
+        self.evidence.probe();
         let troubles = self.evidence.troubles();
         self.report(troubles);
         for record in self.outputs.tick(progress_so_far) {
             self.show(&record);
         }
         for record in self.audience.pulse(progress) {
-            self.deliver(&record);
+            self.enqueue(&record, Files::default());
         }
     }
 
     /// Files wait while this is true. Live cameras cannot.
     pub fn is_behind(&self) -> bool {
-        self.audience.is_behind() || self.evidence.is_behind()
+        self.audience.is_behind() || self.evidence.is_behind() || self.held.is_behind()
     }
 
     /// A run whose sources have ended waits for its snapshots and clips, however slow the disk.
     pub fn is_writing(&self) -> bool {
-        self.evidence.is_writing()
+        self.evidence.is_writing() || self.is_holding()
     }
 
     /// The camera's source has delivered its last frame.
     pub fn source_closed(&mut self, camera: &str) {
-        self.evidence.cut(camera);
+        self.evidence.close(camera);
     }
 
     /// The camera's source is over, and no other takes its place.
     pub fn source_ended(&mut self, camera: &str) {
-        self.outputs.source_ended(camera);
-        self.web.source_ended(camera);
+        self.held.push(Item::SourceEnded(camera.to_owned()), Files::default());
+        self.release();
     }
 
     pub fn wants_first_picture(&self) -> bool {
@@ -171,6 +208,9 @@ impl<'a> Destinations<'a> {
         // A slow disk must leave time for the records.
         let half_way = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
         let (troubles, kept) = self.evidence.finish(half_way);
+        while let Some(item) = self.held.pop() {
+            self.pass_on(item);
+        }
         self.report(troubles);
         let (reports, result) = self.outputs.finish(deadline);
         reports.iter().for_each(|record| self.audience.record(record));

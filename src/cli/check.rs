@@ -12,6 +12,7 @@ use crate::model::camera::{AnalysisSize, CameraSettings, Source};
 use crate::model::error::Error;
 use crate::model::rule::{Limit, Measure, PixelRange, Rule};
 use crate::model::settings::Settings;
+use crate::output::journal::Forecast;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -43,6 +44,14 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
         }
     }
     lines.push(format!("outputs: {}", outputs(settings)));
+    if let Some(journal) = &settings.outputs.journal {
+        // The config is valid whatever the state of the disk, which a run keeps trying.
+        let evidence = settings.outputs.evidence.as_ref();
+        lines.push(match Forecast::of(journal, evidence, settings.cameras.len()) {
+            Ok(forecast) => format!("room: {forecast}"),
+            Err(error) => format!("room: not known: {error}"),
+        });
+    }
     lines.push(match settings.cameras.len() {
         0 => format!("{} is valid. It has no cameras, so a run idles.", path.display()),
         _ => format!("{} is valid.", path.display()),

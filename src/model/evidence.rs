@@ -1,6 +1,8 @@
 //! The account of snapshots and clips on their way to the disk, and of those that were lost.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,6 +12,9 @@ use parking_lot::{Condvar, Mutex};
 const BEHIND: usize = 16 << 20;
 /// Beyond this many, evidence is given up.
 const FULL: usize = 128 << 20;
+
+/// An end names at most this many clips, which is more than a day of them.
+pub const MOST_CLIPS_NAMED: usize = 1000;
 
 #[derive(Default)]
 pub struct Backlog {
@@ -22,6 +27,7 @@ struct State {
     bytes: usize,
     shares: usize,
     losses: BTreeMap<String, Losses>,
+    is_failing: bool,
 }
 
 /// One camera's snapshots and clips that could not be kept.
@@ -70,6 +76,20 @@ impl Backlog {
         losses.insert(camera.to_owned(), Losses { count, cause });
     }
 
+    /// A loss that is the disk's fault, so that the next event would meet it too.
+    pub fn fail(&self, camera: &str, cause: String) {
+        self.lose(camera, cause);
+        self.set_failing(true);
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.state.lock().is_failing
+    }
+
+    pub fn set_failing(&self, is_failing: bool) {
+        self.state.lock().is_failing = is_failing;
+    }
+
     /// By camera, since this was last asked.
     pub fn take_losses(&self) -> BTreeMap<String, Losses> {
         std::mem::take(&mut self.state.lock().losses)
@@ -85,4 +105,100 @@ impl Drop for Share {
             self.backlog.emptied.notify_all();
         }
     }
+}
+
+/// How far a snapshot or clip has come, for the records that are to name it.
+#[derive(Clone)]
+pub struct FileStatus(Arc<Mutex<FileState>>);
+
+#[derive(PartialEq)]
+enum FileState {
+    AwaitingPicture,
+    /// It is up to the disk.
+    Queued,
+    /// Under this path within the folder. A clip may still grow.
+    Stored(String),
+    Lost,
+}
+
+/// The writer's side of a [`FileStatus`]. If it is dropped too early, the file counts as lost.
+pub struct FileReporter(FileStatus);
+
+impl FileStatus {
+    pub fn pending() -> (Self, FileReporter) {
+        let status = Self(Arc::new(Mutex::new(FileState::Queued)));
+        (status.clone(), FileReporter(status))
+    }
+
+    pub fn is_pending(&self) -> bool {
+        matches!(*self.0.lock(), FileState::AwaitingPicture | FileState::Queued)
+    }
+
+    pub fn is_queued(&self) -> bool {
+        *self.0.lock() == FileState::Queued
+    }
+
+    /// `None` unless the file is there.
+    pub fn name(&self) -> Option<String> {
+        match &*self.0.lock() {
+            FileState::Stored(name) => Some(name.clone()),
+            _ => None,
+        }
+    }
+}
+
+impl FileReporter {
+    pub fn awaiting_picture(&self) {
+        *self.0.0.lock() = FileState::AwaitingPicture;
+    }
+
+    pub fn queued(&self) {
+        *self.0.0.lock() = FileState::Queued;
+    }
+
+    pub fn stored(&self, name: String) {
+        *self.0.0.lock() = FileState::Stored(name);
+    }
+
+    pub fn removed(&self) {
+        *self.0.0.lock() = FileState::Lost;
+    }
+}
+
+impl Drop for FileReporter {
+    fn drop(&mut self) {
+        if self.0.is_pending() {
+            self.removed();
+        }
+    }
+}
+
+/// One of an event's clips.
+#[derive(Clone)]
+pub struct ClipPart {
+    pub status: FileStatus,
+    /// Seconds from the clip's first frame to the event's start, or 0 if that came earlier.
+    pub offset: f64,
+}
+
+/// Where clips are kept. It lets the capture code write them without knowing the journal.
+pub trait ClipStore: Send + Sync {
+    /// Makes a new file, named after `stem`. `continues` marks a later clip of a long event.
+    fn create(&self, camera: &str, stem: &str, continues: bool) -> io::Result<Box<dyn ClipFile>>;
+
+    /// The size at which an event should go on in another file. Never blocks.
+    fn clip_limit(&self) -> u64;
+}
+
+pub trait ClipFile {
+    /// Its path within the folder.
+    fn name(&self) -> &str;
+
+    fn file(&self) -> &File;
+
+    /// Makes room for this much more.
+    fn reserve(&mut self, bytes: u64) -> io::Result<()>;
+
+    /// False if it had no frame, and was deleted.
+    fn close(self: Box<Self>) -> bool;
 }

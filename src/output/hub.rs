@@ -1,10 +1,12 @@
-//! What the threads of the outputs share. No two of these locks are ever held together.
+//! What the threads of the outputs share. Only the lock of the storage's database is ever held
+//! together with another, and it is taken first.
 
 use std::sync::atomic::AtomicBool;
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
+use super::journal::Storage;
 use super::kept::Kept;
 use super::outbox::Outbox;
 use super::present::Present;
@@ -16,6 +18,7 @@ pub struct Hub {
     pub outbox: Mutex<Outbox>,
     pub present: Mutex<Present>,
     pub kept: Mutex<Kept>,
+    pub storage: Storage,
     /// Of the thread that writes the journal.
     pub writer: Control,
     /// Why a destination could not read the journal, for the writer to act on.

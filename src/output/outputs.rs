@@ -1,14 +1,16 @@
 //! All the outputs behind one face, for the rules thread. Only `start` and `finish` ever wait.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
 
 use super::hub::Hub;
-use super::journal::Journal;
+use super::journal::{EvidenceStore, Journal};
 use super::lane::Lane;
 use super::losses::{Losses, records};
 use super::monitor::Monitor;
@@ -229,6 +231,18 @@ impl Outputs {
 
     pub fn monitor(&self) -> Monitor {
         Monitor(self.hub.clone())
+    }
+
+    /// Gives the place for the evidence of a journal, by its folder.
+    pub fn evidence_stores(&self) -> impl Fn(&Path) -> EvidenceStore + use<> {
+        let hub = self.hub.clone();
+        move |dir| EvidenceStore::new(&hub, dir)
+    }
+
+    pub fn set_evidence_failing(&self, is_failing: bool) {
+        if self.hub.evidence_failing.swap(is_failing, Ordering::Relaxed) != is_failing {
+            self.news.ring();
+        }
     }
 
     /// Takes a camera's latest snapshot, as JPEG, from any thread.

@@ -1,4 +1,4 @@
-//! Disks that are full or read-only.
+//! Disks that are full, read-only or gone.
 
 use std::io::Write;
 use std::process::Command;
@@ -59,7 +59,7 @@ impl<'a> Disk<'a> {
 fn a_full_disk_is_reported_delivery_goes_on_and_the_journal_catches_up() {
     let (site, broker, endpoint) = (Site::new(), Broker::start(), Endpoint::answering(&[200]));
     let Some(disk) = Disk::mount(&site) else { return };
-    let (heard, journal) = (broker.subscribe(), "[journal]\ndir = 'journal'");
+    let (heard, journal) = (broker.subscribe(), Site::JOURNAL);
     let config = [&site.camera("gate"), journal, &broker.config(), &endpoint.config("pager")];
     let node = disk.enter(&site.configure(&config));
     endpoint.wait_for(&site.flash(&node)[1]);
@@ -81,6 +81,49 @@ fn a_full_disk_is_reported_delivery_goes_on_and_the_journal_catches_up() {
     let printed = events(&node.terminate().succeeded().records());
     assert_eq!(events(&disk.journalled()), printed);
     assert_eq!(events(&endpoint.accepted()), printed);
+}
+
+const WITH_SNAPSHOTS: &str = "[journal]\ndir = 'journal'";
+
+#[test]
+fn a_full_disk_gives_up_the_oldest_evidence_for_the_new_and_for_the_journal() {
+    let site = Site::new();
+    let Some(disk) = Disk::mount(&site) else { return };
+    let clip = "$0/clips/20260301T081530Z.gate.motion.0000000";
+    // It is too full even to make the database.
+    disk.shell(&format!(
+        "mkdir $0/clips && for n in 1 2 3 4 5 6; do head -c 250000 /dev/zero >{clip}$n.mp4; done \
+         && ! cat /dev/zero >$0/clips/theirs.mp4"
+    ));
+    let node = disk.enter(&site.configure(&[&site.camera("gate"), WITH_SNAPSHOTS]));
+    node.wait_for(1, json!({ "state": "online" }));
+    let event = site.flash(&node);
+    let snapshot = event[0]["snapshot"].as_str().unwrap();
+    disk.shell(&format!(
+        "test -s $0/{snapshot} -a ! -e {clip}1.mp4 -a -s {clip}6.mp4 -a -s $0/clips/theirs.mp4"
+    ));
+    let finished = node.terminate().succeeded();
+    assert!(finished.matching(json!({ "type": "notice" })).is_empty(), "{}", finished.stderr);
+    assert_eq!(events(&disk.journalled()), event);
+}
+
+#[test]
+fn nothing_is_written_under_the_mount_point_of_a_disk_that_has_gone() {
+    let site = Site::new();
+    let Some(disk) = Disk::mount(&site) else { return };
+    let node = disk.enter(&site.configure(&[&site.camera("gate"), WITH_SNAPSHOTS]));
+    node.wait_for(1, json!({ "state": "online" }));
+    let mut all = site.flash(&node).to_vec();
+    disk.shell("mkdir $0.aside && mount --bind $0 $0.aside && umount -l $0");
+    let failure = node.wait_for(1, json!({ "reason": "journal_failed" }));
+    assert!(failure["detail"].as_str().unwrap().contains("no longer mounted"), "{failure}");
+    all.extend(site.flash(&node));
+    assert_eq!(site.path("journal").read_dir().unwrap().count(), 0);
+
+    disk.shell("mount --bind $0.aside $0");
+    node.wait_for(1, json!({ "reason": "journal_recovered" }));
+    node.terminate().succeeded();
+    assert_eq!(events(&disk.journalled()), all);
 }
 
 #[test]

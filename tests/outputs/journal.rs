@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
-use crate::rig::{Endpoint, Site, events, flood, wait_until};
+use crate::rig::{Endpoint, Site, events, flood, wait_until, without_repeats};
 use crate::support::{self, Running, matching};
 
 /// Written by the first release, which was killed with an event open. Never make it anew.
@@ -134,9 +134,69 @@ fn a_damaged_database_is_set_aside_and_a_deleted_one_is_made_again() {
     assert_eq!(events(&site.journalled()), event);
 }
 
-/// Leaves a snapshot or clip of `kilobytes` that is `hours` old.
-fn evidence(site: &Site, name: &str, kilobytes: u64, hours: u64) -> PathBuf {
-    let path = site.path("journal").join(name);
+#[test]
+fn a_deleted_log_is_noticed_and_its_records_are_saved() {
+    let site = Site::new();
+    let node = site.start(&[&site.camera("gate"), Site::JOURNAL]);
+    let mut all = site.flash(&node).to_vec();
+    wait_until("they are stored", || events(&site.journalled()) == all);
+    fs::remove_file(site.path("journal/journal.db-wal")).unwrap();
+    all.extend(site.flash(&node));
+    node.wait_for(1, json!({ "reason": "journal_damaged" }));
+    wait_until("nothing is lost", || events(&site.journalled()) == all);
+}
+
+#[test]
+fn an_event_that_ends_while_a_reload_has_taken_its_journal_away_ends_once() {
+    let (site, endpoint) = (Site::new(), Endpoint::answering(&[200]));
+    let rest = site.camera("gate") + &endpoint.config("pager");
+    let node = site.start(&[&rest, Site::JOURNAL]);
+    let mut all = Vec::new();
+    for meanwhile in ["", "[journal]\ndir = 'other'"] {
+        all.push(site.switch(&node, true));
+        endpoint.wait_for(all.last().unwrap());
+        site.reload(&node, &[&rest, meanwhile]);
+        all.push(site.switch(&node, false));
+        endpoint.wait_for(all.last().unwrap());
+        wait_until("the journal with the start has the end", || events(&site.journalled()) == all);
+        site.reload(&node, &[&rest, Site::JOURNAL]);
+    }
+    all.extend(site.flash(&node));
+    assert_eq!(events(&node.terminate().succeeded().records()), all);
+    assert_eq!(events(&site.journalled()), all);
+    assert_eq!(events(&without_repeats(&endpoint.accepted())), all);
+}
+
+#[test]
+fn a_record_names_a_snapshot_that_is_whole_when_it_arrives() {
+    let (site, endpoint) = (Site::new(), Endpoint::answering(&[200]));
+    let ((seen, was_whole), dir) = (mpsc::channel(), site.path("journal"));
+    endpoint.inspect(move |body| {
+        let jpeg = body["snapshot"].as_str().map(|name| fs::read(dir.join(name)));
+        let _ = jpeg.map(|it| seen.send(it.is_ok_and(|jpeg| jpeg.ends_with(b"\xff\xd9"))));
+    });
+    let journal = "[journal]\ndir = 'journal'";
+    let node = site.start(&[&site.camera("gate"), journal, &endpoint.config("pager")]);
+    endpoint.wait_for(&site.flash(&node)[1]);
+    assert_eq!(was_whole.try_iter().collect::<Vec<_>>(), [true; 2]);
+}
+
+#[test]
+fn a_missing_parent_folder_is_reported_and_waited_for() {
+    let site = Site::new();
+    let node = site.start(&[&site.camera("gate"), "[journal]\ndir = 'usb/journal'"]);
+    let failure = node.wait_for(1, json!({ "reason": "journal_failed" }));
+    assert!(failure["detail"].as_str().unwrap().contains("usb is missing"), "{failure}");
+    assert!(site.flash(&node)[0]["snapshot"].is_null() && !site.path("usb").exists());
+
+    fs::create_dir(site.path("usb")).unwrap();
+    node.wait_for(1, json!({ "reason": "journal_recovered" }));
+    assert!(site.flash(&node)[0]["snapshot"].is_string());
+}
+
+/// Leaves a clip of `kilobytes` that is `hours` old, as the first release named them.
+fn released_clip(site: &Site, kilobytes: u64, hours: u64) -> PathBuf {
+    let path = site.path(&format!("journal/clips/20260301T081530Z.gate.motion.{hours:08x}.mp4"));
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let file = File::create(&path).unwrap();
     file.set_len(kilobytes * 1000).unwrap();
@@ -147,30 +207,29 @@ fn evidence(site: &Site, name: &str, kilobytes: u64, hours: u64) -> PathBuf {
 #[test]
 fn age_takes_old_records_and_files_and_what_was_undelivered_is_counted() {
     let (site, dead) = (Site::new(), Endpoint::answering(&[503]));
-    let journal = format!("{}\nmax_age = '2h'", Site::JOURNAL);
-    let config = [&site.camera("gate"), journal.as_str(), &dead.config("dead")];
+    let journal = "[journal]\ndir = 'journal'\nmax_age = '2h'";
+    let config = [&site.camera("gate"), journal, &dead.config("dead")];
     let node = site.start(&config);
-    let (_, young) = (site.flash(&node), site.flash(&node));
+    let (old, young) = (site.flash(&node), site.flash(&node));
     node.terminate().succeeded();
-    let age = "UPDATE records SET time = time - 3 * 3600000 WHERE sequence <= 3";
-    site.database().execute(age, []).unwrap();
-    let old = ["snapshots/old.jpg", "clips/old.mp4"].map(|name| evidence(&site, name, 1, 3));
-    let kept = [evidence(&site, "clips/new.mp4", 1, 1), evidence(&site, "notes.txt", 1, 3)];
+    let age = "UPDATE records SET stored = stored - 3 * 3600000 WHERE sequence <= 3;
+               UPDATE evidence SET stored = stored - 3 * 3600000 WHERE sequence = 1";
+    site.database().execute_batch(age).unwrap();
 
     let node = site.start(&config);
     let lost = node.wait_for(1, json!({ "reason": "records_lost" }));
     assert!(lost.to_string().contains("webhook:dead: 3 records given up"), "{lost}");
     assert_eq!(events(&site.journalled()), young);
-    wait_until("old files are gone", || !old.iter().any(|path| path.exists()));
-    assert!(kept.iter().all(|path| path.exists()));
+    let snapshot = |event: &Value| site.path("journal").join(event["snapshot"].as_str().unwrap());
+    assert!(!snapshot(&old[0]).exists() && snapshot(&young[0]).exists());
 }
 
 #[test]
 fn size_takes_the_oldest_files_and_records_until_the_folder_fits() {
     let site = Site::new();
+    let clips = [1, 2, 3, 4].map(|hours| released_clip(&site, 100, hours));
     let mut command = site.configure(&[&flood(3000), Site::JOURNAL]);
     let printed = events(&Running::start(&mut command).finish().succeeded().records());
-    let clips = [1, 2, 3, 4].map(|age| evidence(&site, &format!("clips/{age}.mp4"), 100, age));
 
     let _node = site.start(&[&site.camera("gate"), Site::JOURNAL, "max_size = '500kB'"]);
     let bytes = |folder| -> u64 {

@@ -83,16 +83,47 @@ fn a_clip_holds_the_cameras_own_frames_from_before_the_cause_to_after_the_end() 
 }
 
 #[test]
-fn events_close_together_share_a_clip_and_a_long_one_is_cut_off() {
+fn events_close_together_share_a_clip_and_a_long_one_takes_several() {
     let folder = TempDir::new().unwrap();
     let flashes = "between(t,2,3.9)+between(t,6,7.9)+gte(t,21)";
     let source = video(&folder, "a.mp4", "libx264 -sc_threshold 0 -bf 0", 160, flashes);
     let config = config(&folder, "clip_before = 1\nclip_after = 3", std::slice::from_ref(&source));
-    let starts =
-        support::run([Path::new("run"), &config]).succeeded().matching(json!({"state": "start"}));
+    let run = support::run([Path::new("run"), &config]).succeeded();
+    let [starts, ends] = ["start", "end"].map(|state| run.matching(json!({"state": state})));
     let [first, second, long] = [0, 1, 2].map(|at| clip_of(&folder, &starts[at]));
     assert_eq!(first, second);
-    assert_eq!((span(&first, &source), span(&long, &source)), ((0.0, 12.0), (20.0, 145.0)));
+    assert_eq!(span(&first, &source), (0.0, 12.0));
+    for events in [&starts, &ends] {
+        assert_eq!([0, 1, 2].map(|at| &events[at]["clip_offset"]), [3.0, 7.0, 2.0]);
+    }
+    let parts = ends[2]["clips"].as_array().unwrap().iter();
+    let parts = Vec::from_iter(parts.map(|name| clip_of(&folder, &json!({"clip": name}))));
+    assert_eq!(parts[0], long);
+    let spans = Vec::from_iter(parts.iter().map(|part| span(part, &source)));
+    assert_eq!(spans, [(20.0, 139.8), (140.0, 159.8)]);
+}
+
+#[test]
+fn a_clip_is_turned_and_mirrored_as_its_recording_is() {
+    let folder = TempDir::new().unwrap();
+    let upright = fs::read(video(&folder, "upright.mp4", "libx264 -bf 0", 2, "1")).unwrap();
+    let matrix = upright.windows(4).rposition(|word| word == b"tkhd").unwrap() + 44;
+    let turns = [[0, 1, -1, 0], [-1, 0, 0, -1], [0, -1, 1, 0]];
+    let mirrors = [[-1, 0, 0, 1], [1, 0, 0, -1], [0, 1, 1, 0], [0, -1, -1, 0]];
+    let tagged = turns.into_iter().chain(mirrors).enumerate().map(|(nth, [a, b, c, d])| {
+        let (mut bytes, path) = (upright.clone(), folder.path().join(format!("{nth}.mp4")));
+        let words = [a, b, 0, c, d].map(|word: i32| (word << 16).to_be_bytes());
+        bytes[matrix..][..20].copy_from_slice(words.as_flattened());
+        fs::write(&path, bytes).unwrap();
+        path.display().to_string()
+    });
+    let sources = Vec::from_iter(tagged);
+    let run =
+        support::run([Path::new("run"), &config(&folder, "clips = true", &sources)]).succeeded();
+    for (nth, source) in sources.iter().enumerate() {
+        let start = run.matching(json!({"state": "start", "camera": nth.to_string()})).remove(0);
+        assert!(frames(&clip_of(&folder, &start)) == frames(Path::new(source)), "{source}");
+    }
 }
 
 #[test]
@@ -153,7 +184,8 @@ fn a_clip_that_cannot_be_written_is_reported_and_the_event_still_comes() {
     fs::create_dir(folder.path().join("kept")).unwrap();
     fs::write(folder.path().join("kept/clips"), "a file").unwrap();
     let run = support::run([Path::new("run"), &config]).succeeded();
-    assert_eq!(run.matching(json!({"type": "event"})).len(), 2);
+    let events = run.matching(json!({"type": "event"}));
+    assert!(events.len() == 2 && events.iter().all(|event| event["clip"].is_null()));
     assert_eq!(run.matching(json!({"reason": "evidence_lost"})).len(), 1);
 }
 

@@ -1,27 +1,34 @@
-//! Gives events their snapshots and clips, and names them in the records. See `docs/evidence.md`.
+//! Gives events their snapshots and clips, for their records to name. See `docs/evidence.md`.
 
+mod held;
 mod names;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use self::held::{Files, HeldRecords, Item};
 use crate::capture::Tap;
-use crate::capture::clips::{Clipper, NoClip, Writers};
+use crate::capture::clips::{Clipper, EventClips, Writers};
 use crate::model::error::Error;
-use crate::model::evidence::{Backlog, Losses};
+use crate::model::evidence::{Backlog, FileStatus, Losses};
 use crate::model::observation::{Observation, Phase};
 use crate::model::outputs::EvidenceSettings;
 use crate::model::record::{CameraState, Event, EventState, Record};
 use crate::model::settings::Settings;
 use crate::model::time::MediaTime;
-use crate::output::snapshots::{Marks, Order, Publisher, Snapshots};
+use crate::output::Outputs;
+use crate::output::journal::EvidenceStore;
+use crate::output::snapshots::{Marks, Order, Snapshots, Target};
 
 /// A picture that is asked for when `hold` begins may come too late for a shorter one.
 const SHORT_HOLD: Duration = Duration::from_millis(250);
 /// A full disk is reported this often, not once for each event.
 const REPORT_EVERY: Duration = Duration::from_secs(60);
+/// How often it is tried whether evidence can be stored.
+const PROBE_EVERY: Duration = Duration::from_secs(3);
 
 /// What the operator should know of a camera's evidence.
 pub struct Trouble {
@@ -30,46 +37,67 @@ pub struct Trouble {
     pub detail: String,
 }
 
+#[derive(Default)]
+struct OpenEvent {
+    snapshot: Option<FileStatus>,
+    clips: EventClips,
+}
+
+impl OpenEvent {
+    fn files(&self) -> Files {
+        Files { snapshot: self.snapshot.clone(), clips: self.clips.parts() }
+    }
+}
+
 pub struct Evidence {
     settings: Option<EvidenceSettings>,
-    /// The folder is the journal's, not that of `--snapshots`.
-    in_journal: bool,
+    /// `None` without settings.
+    target: Option<Target>,
+    /// The folder of the open events' files, also while the settings have none.
+    dir: Option<PathBuf>,
+    store_in: Box<dyn Fn(&Path) -> EvidenceStore>,
     backlog: Arc<Backlog>,
-    publish: Publisher,
-    /// Started with the first snapshot.
-    snapshots: Option<Snapshots>,
+    snapshots: Snapshots,
     /// Those whose events started on a frame that came without its picture.
     waiting: Vec<Order>,
     clippers: HashMap<String, Clipper>,
-    /// The snapshot and the clip of each open event, by its id.
-    open: HashMap<String, (Option<String>, Option<String>)>,
+    /// By the events' ids.
+    open: HashMap<String, OpenEvent>,
     /// The cameras of which it has been said that they get no clips.
     clipless: HashSet<String>,
     troubles: Vec<Trouble>,
     next_report: Instant,
+    next_probe: Instant,
     lost: u64,
 }
 
 impl Evidence {
-    pub fn start(settings: &Settings, publish: Publisher) -> Result<Self, Error> {
+    pub fn start(settings: &Settings, outputs: &Outputs) -> Result<Self, Error> {
+        let backlog = Arc::<Backlog>::default();
+        let snapshots =
+            Snapshots::start(backlog.clone(), Arc::new(outputs.snapshots())).map_err(|error| {
+                Error::failed(format!("cannot start the snapshots thread: {error}"))
+            })?;
         let mut evidence = Self {
             settings: None,
-            in_journal: false,
-            backlog: Arc::default(),
-            publish,
-            snapshots: None,
+            target: None,
+            dir: None,
+            store_in: Box::new(outputs.evidence_stores()),
+            backlog,
+            snapshots,
             waiting: Vec::new(),
             clippers: HashMap::new(),
             open: HashMap::new(),
             clipless: HashSet::new(),
             troubles: Vec::new(),
             next_report: Instant::now(),
+            next_probe: Instant::now(),
             lost: 0,
         };
         evidence.reconfigure(settings);
-        if let Some(wanted) = evidence.settings.as_ref().filter(|_| !evidence.in_journal) {
-            fs::create_dir_all(&wanted.dir).map_err(|error| {
-                let dir = wanted.dir.display();
+        if let Some(Target::Folder(dir)) = &evidence.target {
+            fs::create_dir_all(dir).map_err(|error| {
+                let dir = dir.display();
                 Error::failed(format!("--snapshots: cannot make the folder {dir}: {error}"))
             })?;
         }
@@ -78,14 +106,43 @@ impl Evidence {
 
     pub fn reconfigure(&mut self, settings: &Settings) {
         self.settings = settings.outputs.evidence.clone();
-        self.in_journal = settings.outputs.journal.is_some();
+        self.target = self.settings.as_ref().map(|it| match settings.outputs.journal {
+            Some(_) => Target::Journal((self.store_in)(&it.dir)),
+            None => Target::Folder(it.dir.clone()),
+        });
+        let moves = |dir: &PathBuf| self.dir.replace(dir.clone()).is_some_and(|it| it != *dir);
+        let has_moved = self.settings.as_ref().map(|it| &it.dir).is_some_and(moves);
+        if has_moved {
+            // An end names files within the folder of its time.
+            for event in self.open.values_mut() {
+                event.snapshot = None;
+                event.clips.clear();
+            }
+        }
+        if has_moved || self.target.is_none() {
+            self.waiting.clear();
+        }
         self.clipless.clear();
+        self.reconfigure_clips(settings, has_moved);
+    }
+
+    fn reconfigure_clips(&mut self, settings: &Settings, has_moved: bool) {
         let mut before = std::mem::take(&mut self.clippers);
-        let Some(clips) = self.settings.as_ref().and_then(|it| it.clips) else { return };
+        let clips = self.settings.as_ref().and_then(|it| it.clips);
+        let (Some(clips), Some(Target::Journal(store))) = (clips, &self.target) else {
+            for (camera, _) in before.iter().filter(|(_, clipper)| clipper.has_open_event()) {
+                self.backlog.lose(camera, "a clip was cut short: clips were turned off".into());
+            }
+            return;
+        };
+        let writers = Writers { backlog: self.backlog.clone(), store: Arc::new(store.clone()) };
         for name in settings.cameras.iter().map(|camera| &camera.name) {
-            let new = || Clipper::new(name, clips, Writers(self.backlog.clone()));
+            let new = || Clipper::new(name, clips, writers.clone());
             let mut clipper = before.remove(name).unwrap_or_else(new);
             clipper.reconfigure(clips);
+            if has_moved {
+                clipper.move_to(writers.clone());
+            }
             self.clippers.insert(name.clone(), clipper);
         }
     }
@@ -118,8 +175,13 @@ impl Evidence {
         !self.backlog.is_empty()
     }
 
-    /// Takes a frame and the records that it caused.
-    pub fn observe(&mut self, observation: &Observation, records: &mut [Record]) {
+    /// From a lost snapshot or clip until one could be stored again.
+    pub fn is_failing(&self) -> bool {
+        self.target.is_some() && self.backlog.is_failing()
+    }
+
+    /// Takes a frame and the records that it caused, and gives each record's files.
+    pub fn observe(&mut self, observation: &Observation, records: &[Record]) -> Vec<Files> {
         let camera = &observation.layout.camera.name;
         if observation.picture.is_some() {
             let is_due = |order: &mut Order| order.marks.layout.camera.name == *camera;
@@ -127,51 +189,53 @@ impl Evidence {
                 self.take_snapshot(order, observation);
             }
         }
-        for record in records.iter_mut() {
-            if let Record::Event(event @ Event { state: EventState::Start, .. }) = record {
-                self.begin(event, observation);
-            }
-        }
-        self.note(records);
+        let files = Vec::from_iter(records.iter().map(|record| match record {
+            Record::Event(it) if it.state == EventState::Start => self.begin(it, observation),
+            _ => self.note(record),
+        }));
         if let Some(clipper) = self.clippers.get_mut(camera) {
             clipper.advance(observation.stamp.pts, is_holding(observation));
         }
+        files
     }
 
-    /// Takes records among which no event starts without [`Self::observe`].
-    pub fn note(&mut self, records: &mut [Record]) {
-        for record in records {
-            match record {
-                Record::Event(event) if event.state == EventState::End => self.end(event),
-                Record::Camera(it) if it.state == CameraState::Offline => self.cut(&it.camera),
-                _ => {}
-            }
+    /// Takes a record other than a start, and gives its files.
+    pub fn note(&mut self, record: &Record) -> Files {
+        match record {
+            Record::Event(event) if event.state == EventState::End => return self.end(event),
+            Record::Camera(it) if it.state == CameraState::Offline => self.cut(&it.camera),
+            _ => {}
         }
+        Files::default()
+    }
+
+    /// The camera's source has delivered its last frame.
+    pub fn close(&mut self, camera: &str) {
+        self.cut(camera);
+        self.clippers.get_mut(camera).map(Clipper::close);
     }
 
     /// The camera has delivered its last frame, for now.
-    pub fn cut(&mut self, camera: &str) {
+    fn cut(&mut self, camera: &str) {
         self.clippers.get_mut(camera).map(Clipper::cut);
         for _ in self.waiting.extract_if(.., |order| order.marks.layout.camera.name == camera) {
             self.backlog.lose(camera, "the video ended before a snapshot was taken".into());
         }
     }
 
-    fn begin(&mut self, event: &mut Event, observation: &Observation) {
-        let Some(EvidenceSettings { dir, snapshots, .. }) = self.settings.clone() else { return };
-        let stem = names::stem(event);
-        if snapshots {
-            let name = format!("{}{stem}.jpg", if self.in_journal { "snapshots/" } else { "" });
-            let order = Order { path: dir.join(&name), marks: Marks::of(event, observation) };
-            event.snapshot = self.take_snapshot(order, observation).then_some(name);
+    fn begin(&mut self, event: &Event, observation: &Observation) -> Files {
+        let Some(target) = self.target.clone() else { return Files::default() };
+        let (stem, mut open) = (names::stem(event), OpenEvent::default());
+        if self.takes_snapshots() {
+            let (status, reporter) = FileStatus::pending();
+            let marks = Marks::of(event, observation);
+            self.take_snapshot(Order { target, stem: stem.clone(), marks, reporter }, observation);
+            open.snapshot = Some(status);
         }
         if let Some(clipper) = self.clippers.get_mut(&event.camera) {
-            let (pts, size) = (observation.stamp.pts, observation.layout.source);
-            match clipper.begin_event(&event.id, pts, size, (&dir, format!("clips/{stem}.mp4"))) {
-                Ok(name) => event.clip = Some(name),
-                Err(cause @ NoClip::Gone) => {
-                    self.backlog.lose(&event.camera, format!("no clip was made: {cause}"));
-                }
+            let frames = (observation.layout.source, observation.layout.orientation);
+            match clipper.begin_event((&event.id, stem.unique), observation.stamp.pts, frames) {
+                Ok(clips) => open.clips = clips,
                 Err(cause) if self.clipless.insert(event.camera.clone()) => {
                     let detail = format!("events get no clips, since {cause}");
                     let camera = event.camera.clone();
@@ -180,34 +244,41 @@ impl Evidence {
                 Err(_) => {}
             }
         }
-        self.open.insert(event.id.clone(), (event.snapshot.clone(), event.clip.clone()));
+        let files = open.files();
+        self.open.insert(event.id.clone(), open);
+        files
     }
 
-    fn end(&mut self, event: &mut Event) {
-        (event.snapshot, event.clip) = self.open.remove(&event.id).unwrap_or_default();
+    fn end(&mut self, event: &Event) -> Files {
         if let Some(clipper) = self.clippers.get_mut(&event.camera) {
             let milliseconds = (event.pts * 1000.0).round() as u64;
             clipper.end_event(&event.id, MediaTime(Duration::from_millis(milliseconds)));
         }
+        self.open.remove(&event.id).unwrap_or_default().files()
     }
 
-    /// False if there will be no such snapshot.
-    fn take_snapshot(&mut self, order: Order, observation: &Observation) -> bool {
-        let Some(picture) = observation.picture.clone() else {
-            self.waiting.push(order);
-            return true;
-        };
-        let lose = |cause| self.backlog.lose(&observation.layout.camera.name, cause);
-        if picture.size() != order.marks.layout.grid.size {
-            lose("the video changed its size before a snapshot was taken".into());
-            return false;
+    fn take_snapshot(&mut self, order: Order, observation: &Observation) {
+        match observation.picture.clone() {
+            None => {
+                order.reporter.awaiting_picture();
+                self.waiting.push(order);
+            }
+            Some(picture) if picture.size() != order.marks.layout.grid.size => {
+                let cause = "the video changed its size before a snapshot was taken".into();
+                self.backlog.lose(&observation.layout.camera.name, cause);
+            }
+            Some(picture) => self.snapshots.take(order, picture),
         }
-        if self.snapshots.is_none() {
-            let started = Snapshots::start(self.backlog.clone(), self.publish.clone());
-            let failed = |error| lose(format!("cannot start a thread for snapshots: {error}"));
-            self.snapshots = started.map_err(failed).ok();
+    }
+
+    /// Finds out now and then whether evidence can be stored, without waiting for an event.
+    pub fn probe(&mut self) {
+        if let Some((settings, target)) = self.settings.as_ref().zip(self.target.as_ref())
+            && Instant::now() >= self.next_probe
+        {
+            self.snapshots.probe(target.clone(), [settings.snapshots, settings.clips.is_some()]);
+            self.next_probe = Instant::now() + PROBE_EVERY;
         }
-        self.snapshots.as_ref().is_some_and(|snapshots| snapshots.take(order, picture))
     }
 
     /// What has come up since this was last asked.
@@ -233,7 +304,8 @@ impl Evidence {
         }
         self.next_report = Instant::now();
         let troubles = self.troubles();
-        let result = match self.in_journal || is_complete && self.lost == 0 {
+        let is_folder = matches!(self.target, Some(Target::Folder(_)));
+        let result = match !is_folder || is_complete && self.lost == 0 {
             true => Ok(()),
             false => Err(Error::failed("--snapshots: not every snapshot could be written")),
         };

@@ -5,25 +5,28 @@ use std::time::UNIX_EPOCH;
 use sha2::{Digest, Sha256};
 
 use crate::model::record::Event;
+use crate::output::snapshots::Stem;
 
 /// Two such parts and the rest stay well under the 255 bytes of a file name.
 const PART_BYTES: usize = 64;
 
-/// `CAMERA.RULE.FRAME` for a file, and `TIME.CAMERA.RULE` for a live camera. A digest of the id
-/// follows wherever that alone might not be unique.
-pub fn stem(event: &Event) -> String {
+/// `CAMERA.RULE.FRAME` for a file, and `TIME.CAMERA.RULE` for a live camera, followed by a digest
+/// of the id. The journal knows its files by these patterns when it has lost its database.
+pub fn stem(event: &Event) -> Stem {
     let (camera, rule) = (part(&event.camera), part(&event.rule));
     let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(&event.id).into();
     let digest = u32::from_be_bytes([a, b, c, d]);
     match event.time {
         Some(time) => {
             let time = humantime::format_rfc3339_seconds(time.max(UNIX_EPOCH)).to_string();
-            format!("{}.{camera}.{rule}.{digest:08x}", time.replace(['-', ':'], ""))
+            let time = time.replace(['-', ':'], "");
+            Stem { unique: format!("{time}.{camera}.{rule}.{digest:08x}"), short: None }
         }
-        None if camera == event.camera && rule == event.rule => {
-            format!("{camera}.{rule}.{:06}", event.frame)
+        None => {
+            let short = format!("{camera}.{rule}.{:06}", event.frame);
+            let is_plain = camera == event.camera && rule == event.rule;
+            Stem { unique: format!("{short}.{digest:08x}"), short: is_plain.then_some(short) }
         }
-        None => format!("{camera}.{rule}.{:06}.{digest:08x}", event.frame),
     }
 }
 
@@ -43,7 +46,8 @@ mod tests {
             "state": "start", "frame": 42, "pts": 0, "value": 0, "threshold": 0, "peak": 0,
             "boxes": [],
         });
-        stem(&serde_json::from_value(event).unwrap())
+        let Stem { unique, short } = stem(&serde_json::from_value(event).unwrap());
+        short.unwrap_or(unique)
     }
 
     #[test]

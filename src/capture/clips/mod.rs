@@ -1,33 +1,40 @@
 //! Clips of a camera's events, cut from its own encoded frames. See `docs/evidence.md`.
 //!
 //! The camera's thread only adds frames to a `reel`. The rules thread, which knows the events,
-//! hands stretches of it to a `writer` thread for each open clip.
+//! hands stretches of it to the `writer` thread of the open clip.
 
 mod muxer;
 mod order;
+mod orientation;
 mod reel;
 mod writer;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use self::reel::Reel;
+use self::muxer::Format;
+use self::orientation::Matrix;
+use self::reel::{Frame, Reel};
 use self::writer::Writer;
 pub use self::writer::Writers;
 use super::Tap;
-use crate::model::geometry::Size;
+use crate::model::evidence::{ClipPart, MOST_CLIPS_NAMED};
+use crate::model::geometry::{Orientation, Size};
 use crate::model::outputs::ClipSettings;
 use crate::model::time::MediaTime;
 
 /// A clip goes back at most this far into `hold`, to show how the event began.
 const LONGEST_LEAD: Duration = Duration::from_secs(10);
-/// A clip follows an event for at most this long. A lens can stay covered for weeks.
-const LONGEST_EVENT: Duration = Duration::from_secs(120);
-/// An event shares the clip that is open, unless that has run for this long.
-const SHARED_FOR: Duration = Duration::from_secs(180);
+/// After this long, an event goes on in another file at the next keyframe.
+const LONGEST_CLIP: Duration = Duration::from_secs(120);
+/// The clip that a start names shows at least this much after it.
+const SHORTEST_CLIP: Duration = Duration::from_secs(10);
+/// A clip that begins this long after the latest start is a continuation, and gives way first.
+const CONTINUATION: Duration = Duration::from_secs(60);
+/// After a clip has failed, the next is not begun sooner.
+const RETRY: Duration = Duration::from_secs(10);
 
 /// Why an event gets no clip.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -36,40 +43,88 @@ pub enum NoClip {
     Raw,
     #[error("an MP4 file cannot hold its {0} frames")]
     Codec(String),
-    #[error("its frames were gone when the event started")]
-    Gone,
 }
 
-/// Cuts the clips of one camera.
+/// An event's clips so far, the oldest first.
+#[derive(Clone, Default)]
+pub struct EventClips(Arc<Mutex<Vec<ClipPart>>>);
+
+impl EventClips {
+    pub fn parts(&self) -> Vec<ClipPart> {
+        self.0.lock().clone()
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
+    }
+}
+
+/// Cuts the clips of one camera. Its events share the one that is open.
 pub struct Clipper {
     camera: String,
     settings: ClipSettings,
     writers: Writers,
     reel: Arc<Mutex<Reel>>,
-    /// The oldest first.
-    clips: Vec<Clip>,
+    /// The events that want frames, the oldest first.
+    events: Vec<Followed>,
+    /// `None` while there are no events, or they wait for a keyframe.
+    clip: Option<Clip>,
+    /// The place on the reel of the events' next frame.
+    next: u64,
+    retry_at: MediaTime,
+    /// Of the camera's frames.
+    size: Size,
+    matrix: Option<Matrix>,
     /// Since when some rule has been waiting for its `hold` to run out.
     stirring: Option<MediaTime>,
 }
 
+struct Followed {
+    id: String,
+    stem: String,
+    start: MediaTime,
+    /// The time up to which it wants frames. `None` until it has ended.
+    until: Option<MediaTime>,
+    clips: EventClips,
+    count: usize,
+}
+
 struct Clip {
-    name: String,
     writer: Writer,
-    began: MediaTime,
-    /// The place on the reel of the next frame to write.
-    next: u64,
-    /// Each event's id, and the time up to which it wants the clip to run.
-    events: Vec<(String, MediaTime)>,
+    /// The time of its first frame, and the latest start of an event in it.
+    origin: MediaTime,
+    start: MediaTime,
+    /// It was begun for an event's start, with the frames before that.
+    has_lead: bool,
 }
 
 impl Clipper {
     pub fn new(camera: &str, settings: ClipSettings, writers: Writers) -> Self {
-        let (reel, clips, stirring) = Default::default();
-        Self { camera: camera.to_owned(), settings, writers, reel, clips, stirring }
+        let (reel, events, clip, next, retry_at, matrix, stirring) = Default::default();
+        let (camera, size) = (camera.to_owned(), Size::new(0, 0));
+        Self {
+            camera,
+            settings,
+            writers,
+            reel,
+            events,
+            clip,
+            next,
+            retry_at,
+            size,
+            matrix,
+            stirring,
+        }
     }
 
     pub fn reconfigure(&mut self, settings: ClipSettings) {
         self.settings = settings;
+    }
+
+    /// Open events go on in another folder, from the last keyframe.
+    pub fn move_to(&mut self, writers: Writers) {
+        (self.writers, self.clip) = (writers, None);
+        self.next = self.reel.lock().first_place();
     }
 
     pub fn tap(&self) -> Tap {
@@ -77,32 +132,51 @@ impl Clipper {
         Arc::new(move |frame| reel.lock().push(frame))
     }
 
-    /// Gives the name of the clip that will show the event `id`: an open one's, or else `name`,
-    /// which is a path within `dir`. `size` is that of the camera's frames.
+    /// Follows the event `id`, whose files are named after `stem`. `size` is that of the camera's
+    /// frames once they are upright.
     pub fn begin_event(
         &mut self,
-        id: &str,
+        (id, stem): (&str, String),
         pts: MediaTime,
-        size: Size,
-        (dir, name): (&Path, String),
-    ) -> Result<String, NoClip> {
+        (size, orientation): (Size, Orientation),
+    ) -> Result<EventClips, NoClip> {
         self.write_through(pts);
-        let event = (id.to_owned(), pts + LONGEST_EVENT + self.settings.after);
-        if let Some(clip) = self.clips.last_mut().filter(|it| pts.since(it.began) < SHARED_FOR) {
-            clip.events.push(event);
-            return Ok(clip.name.clone());
+        (self.size, self.matrix) = (orientation.turn(size), Matrix::of(orientation));
+        let reel = self.reel.clone();
+        let reel = reel.lock();
+        Format::of(reel.caps().ok_or(NoClip::Raw)?, size, None)?;
+        let (id, clips) = (id.to_owned(), EventClips::default());
+        let mut event =
+            Followed { id, stem, start: pts, until: None, clips: clips.clone(), count: 0 };
+
+        let entry = reel.entry(self.earliest(pts), pts);
+        let limit = self.writers.store.clip_limit();
+        // Any other clip may lack the frames before this event, or be the first to be deleted.
+        let suits = |clip: &Clip| clip.has_lead && !clip.is_long(pts + SHORTEST_CLIP, limit);
+        if let Some(clip) = self.clip.as_mut().filter(|it| entry.is_none() || suits(it)) {
+            clip.start = pts;
+            event.add(clip);
+            self.events.push(event);
+            return Ok(clips);
         }
-        let (next, caps) = self.reel.lock().entry(self.earliest(pts), pts)?;
-        let format = muxer::Format::of(caps, size)?;
-        let writer = self.writers.open(&self.camera, dir.join(&name), format);
-        self.clips.push(Clip { name: name.clone(), writer, began: pts, next, events: vec![event] });
-        Ok(name)
+        self.events.push(event);
+        match entry.and_then(|place| Some((place, reel.from(place).next()?))) {
+            Some((place, keyframe)) => {
+                self.next = place;
+                self.open(keyframe, true);
+            }
+            None => {
+                self.next = reel.place_after(pts);
+                self.lose("an event has no clip until the next keyframe: the last is too far back");
+            }
+        }
+        Ok(clips)
     }
 
     pub fn end_event(&mut self, id: &str, pts: MediaTime) {
-        let events = self.clips.iter_mut().flat_map(|clip| &mut clip.events);
-        for (_, until) in events.filter(|(event, _)| event == id) {
-            *until = (*until).min(pts + self.settings.after);
+        self.write_through(pts);
+        for event in self.events.iter_mut().filter(|event| event.id == id) {
+            event.until.get_or_insert(pts + self.settings.after);
         }
     }
 
@@ -113,11 +187,22 @@ impl Clipper {
         self.reel.lock().forget_before(self.earliest(pts));
     }
 
-    /// No more frames follow on from these: finishes the open clips with what there is.
+    /// No more frames follow on from these: finishes the open clip with what there is.
     pub fn cut(&mut self) {
         self.write_through(MediaTime(Duration::MAX));
-        self.clips.clear();
-        self.stirring = None;
+        (self.clip, self.stirring, self.retry_at) = Default::default();
+        self.events.clear();
+    }
+
+    /// The source is over, so its frames need not be kept.
+    pub fn close(&mut self) {
+        self.cut();
+        *self.reel.lock() = Reel::default();
+    }
+
+    /// Whether an event that it follows has not ended yet.
+    pub fn has_open_event(&self) -> bool {
+        self.events.iter().any(|event| event.until.is_none())
     }
 
     /// Where the clip of an event that starts at `pts` has to begin.
@@ -128,8 +213,76 @@ impl Clipper {
 
     /// The reel runs ahead of the rules, and an event's end is not known beyond `judged`.
     fn write_through(&mut self, judged: MediaTime) {
-        let reel = self.reel.lock();
-        self.clips.retain_mut(|clip| clip.write_through(judged, &reel));
+        if self.events.is_empty() {
+            return;
+        }
+        let reel = self.reel.clone();
+        let reel = reel.lock();
+        if self.next < reel.first_place() {
+            self.next = reel.first_place();
+            if self.clip.take().is_some() {
+                self.lose("a clip was cut short: the analysis fell too far behind the video");
+            }
+        }
+        for frame in reel.from(self.next).take_while(|frame| frame.pts <= judged) {
+            self.next += 1;
+            if !self.write(frame) {
+                self.clip = None;
+                return self.events.clear();
+            }
+        }
+    }
+
+    /// False if no event wants this frame or a later one.
+    fn write(&mut self, frame: &Frame) -> bool {
+        // Ending before a frame that follows all others leaves no hole among B-frames.
+        self.events.retain(|event| event.until.is_none_or(|until| frame.pts <= until));
+        // An event that has ended gets no further file, since no record would name it.
+        let is_open = self.has_open_event();
+        if let Some(clip) = self.clip.as_ref().filter(|clip| clip.writer.bytes > 0) {
+            if frame.begins_run {
+                self.clip = None;
+                self.lose("a clip was cut short by a break in the video");
+            } else if is_open
+                && frame.is_key()
+                && frame.pts >= clip.start + SHORTEST_CLIP
+                && clip.is_long(frame.pts, self.writers.store.clip_limit())
+            {
+                self.clip = None;
+            }
+        }
+        if self.clip.is_none() && is_open && frame.is_key() && frame.pts >= self.retry_at {
+            self.open(frame, false);
+        }
+        if self.events.is_empty() {
+            return false;
+        }
+        if self.clip.take_if(|clip| !clip.writer.write(frame.clone())).is_some() {
+            self.retry_at = frame.pts + RETRY;
+        }
+        is_open || self.clip.is_some()
+    }
+
+    /// Begins a clip at `keyframe` for the events that are open, named after the newest.
+    fn open(&mut self, keyframe: &Frame, has_lead: bool) {
+        let Some(newest) = self.events.iter().rfind(|event| event.until.is_none()) else { return };
+        let format = match Format::of(keyframe.caps.clone(), self.size, self.matrix) {
+            Ok(format) => format,
+            Err(cause) => return self.lose(&format!("a clip is missing, since {cause}")),
+        };
+        let stem = match newest.count {
+            0 => newest.stem.clone(),
+            count => format!("{}.part{}", newest.stem, count + 1),
+        };
+        let (origin, start) = (keyframe.pts, newest.start);
+        let continues = newest.count > 0 && origin.since(start) >= CONTINUATION;
+        let writer = self.writers.open(&self.camera, stem, continues, format);
+        let clip = self.clip.insert(Clip { writer, origin, start, has_lead });
+        self.events.iter_mut().for_each(|event| event.add(clip));
+    }
+
+    fn lose(&self, cause: &str) {
+        self.writers.backlog.lose(&self.camera, cause.to_owned());
     }
 }
 
@@ -139,22 +292,25 @@ impl Drop for Clipper {
     }
 }
 
-impl Clip {
-    /// False once the clip is complete.
-    fn write_through(&mut self, judged: MediaTime, reel: &Reel) -> bool {
-        let until = self.events.iter().map(|(_, until)| *until).max().unwrap_or_default();
-        let Some(frames) = reel.from(self.next) else { return false };
-        for frame in frames {
-            if frame.pts > judged {
-                break;
-            }
-            // Ending before a frame that follows all others leaves no hole among B-frames.
-            let is_over = frame.pts > until || frame.begins_run && self.writer.has_begun();
-            if is_over || !self.writer.write(frame.clone()) {
-                return false;
-            }
-            self.next += 1;
+impl Followed {
+    fn add(&mut self, clip: &Clip) {
+        let mut parts = self.clips.0.lock();
+        if parts.len() == MOST_CLIPS_NAMED {
+            // The first shows how it began.
+            parts.remove(1);
         }
-        true
+        let offset = MediaTime(self.start.since(clip.origin)).seconds();
+        parts.push(ClipPart { status: clip.writer.status.clone(), offset });
+        self.count += 1;
     }
 }
+
+impl Clip {
+    /// Whether it should end by `pts`.
+    fn is_long(&self, pts: MediaTime, most_bytes: u64) -> bool {
+        pts.since(self.origin) >= LONGEST_CLIP || self.writer.bytes >= most_bytes
+    }
+}
+
+#[cfg(test)]
+mod tests;

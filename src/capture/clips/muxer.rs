@@ -8,6 +8,7 @@ use gstreamer::prelude::*;
 
 use super::NoClip;
 use super::order::Times;
+use super::orientation::Matrix;
 use crate::capture::elements;
 use crate::model::geometry::Size;
 
@@ -21,10 +22,11 @@ const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(30);
 pub struct Format {
     caps: gst::Caps,
     elements: &'static [&'static str],
+    matrix: Option<Matrix>,
 }
 
 impl Format {
-    pub fn of(mut caps: gst::Caps, size: Size) -> Result<Self, NoClip> {
+    pub fn of(mut caps: gst::Caps, size: Size, matrix: Option<Matrix>) -> Result<Self, NoClip> {
         let version = caps.structure(0).and_then(|fields| fields.get::<i32>("mpegversion").ok());
         let elements: &[&str] = match elements::media_type(&caps) {
             "video/x-h264" => &["h264parse", "mp4mux"],
@@ -42,7 +44,7 @@ impl Format {
         if elements::rate_of(&caps).is_none() {
             caps.make_mut().set("framerate", gst::Fraction::new(0, 1));
         }
-        Ok(Self { caps, elements })
+        Ok(Self { caps, elements, matrix })
     }
 }
 
@@ -64,6 +66,12 @@ impl<'a> Muxer<'a> {
         sink.set_property("fd", file.as_raw_fd());
         sink.set_property("sync", false);
         sink.set_property("async", false);
+        if let Some((matrix, pad)) = format.matrix.zip(sink.static_pad("sink")) {
+            pad.add_probe(gst::PadProbeType::BUFFER, move |_, probed| {
+                probed.buffer_mut().map(|buffer| turn_header(buffer, matrix));
+                gst::PadProbeReturn::Ok
+            });
+        }
 
         let input = gst::Pad::builder(gst::PadDirection::Src).query_function(answer).build();
         let this = Self { pipeline: gst::Pipeline::new(), input, _file: file };
@@ -110,6 +118,17 @@ impl<'a> Muxer<'a> {
             _ => Ok(()),
         })
     }
+}
+
+/// The muxer sends the `moov` box as one buffer, at the start and again at the end.
+fn turn_header(buffer: &mut gst::Buffer, matrix: Matrix) -> Option<()> {
+    let mut header = [0; 8];
+    buffer.copy_to_slice(0, &mut header).ok()?;
+    let [a, b, c, d, kind @ ..] = header;
+    if kind != *b"moov" || u32::from_be_bytes([a, b, c, d]) as usize != buffer.size() {
+        return None;
+    }
+    matrix.write(&mut buffer.make_mut().map_writable().ok()?)
 }
 
 /// The muxer asks again for every frame until it hears that its input is not live.

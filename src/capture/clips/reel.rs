@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use gstreamer as gst;
 
-use super::NoClip;
 use crate::capture::Encoded;
 use crate::model::time::MediaTime;
 
-/// A minute at 4 Mbit/s. Beyond it, clips get fewer seconds before their event.
-const MOST_BYTES: usize = 32 << 20;
+/// A minute at 8 Mbit/s. Only a camera with few keyframes, or a long `clip_before`, needs so much.
+/// Beyond it, clips begin later.
+const MOST_BYTES: usize = 64 << 20;
 /// What GStreamer keeps beside a frame's data, roughly.
 const OVERHEAD: usize = 512;
 /// A clip cannot go on across a change of these.
@@ -21,7 +21,7 @@ pub struct Frame {
     pub pts: MediaTime,
     /// It does not follow on from the frame before.
     pub begins_run: bool,
-    caps: gst::Caps,
+    pub caps: gst::Caps,
 }
 
 impl Frame {
@@ -73,20 +73,33 @@ impl Reel {
         self.forget(self.last_before(pts, 0, Frame::is_key).unwrap_or(0));
     }
 
-    /// The place and the caps of the keyframe from which a clip shows `earliest`, or else as much
+    /// The place of the keyframe from which a clip shows `earliest`, or else as much
     /// as it can of the run that `event` lies in.
-    pub fn entry(&self, earliest: MediaTime, event: MediaTime) -> Result<(u64, gst::Caps), NoClip> {
-        self.caps.as_ref().ok_or(NoClip::Raw)?;
+    pub fn entry(&self, earliest: MediaTime, event: MediaTime) -> Option<u64> {
         let run = self.last_before(event, 0, |frame| frame.begins_run).unwrap_or(0);
         let first_key = || (run..self.frames.len()).find(|&at| self.frames[at].is_key());
         let at = self.last_before(earliest, run, Frame::is_key).or_else(first_key);
-        let at = at.filter(|&at| self.frames[at].pts <= event).ok_or(NoClip::Gone)?;
-        Ok((self.first_place + at as u64, self.frames[at].caps.clone()))
+        let at = at.filter(|&at| self.frames[at].pts <= event)?;
+        Some(self.first_place + at as u64)
     }
 
-    /// `None` if the frame at `place` has been forgotten.
-    pub fn from(&self, place: u64) -> Option<impl Iterator<Item = &Frame>> {
-        Some(self.frames.range(place.checked_sub(self.first_place)? as usize..))
+    /// Those of the latest frame. `None` if the camera has given no encoded frame.
+    pub fn caps(&self) -> Option<gst::Caps> {
+        self.caps.clone()
+    }
+
+    /// The place of the first frame that is shown after `pts`.
+    pub fn place_after(&self, pts: MediaTime) -> u64 {
+        self.first_place + self.frames.iter().take_while(|frame| frame.pts <= pts).count() as u64
+    }
+
+    pub fn first_place(&self) -> u64 {
+        self.first_place
+    }
+
+    /// The frames from `place` on, as far as they have not been forgotten.
+    pub fn from(&self, place: u64) -> impl Iterator<Item = &Frame> {
+        self.frames.range(place.saturating_sub(self.first_place) as usize..)
     }
 
     /// The last frame of a `kind` that is shown by `pts`, from the one at `start` on.
@@ -135,20 +148,23 @@ mod tests {
         }
     }
 
-    fn first_second(reel: &Reel, earliest: u64, event: u64) -> Result<u64, NoClip> {
-        let (place, _) = reel.entry(at(earliest), at(event))?;
-        Ok(reel.from(place).unwrap().next().unwrap().pts.0.as_secs())
+    fn first_second(reel: &Reel, earliest: u64, event: u64) -> Option<u64> {
+        let place = reel.entry(at(earliest), at(event))?;
+        Some(reel.from(place).next().unwrap().pts.0.as_secs())
     }
 
     #[test]
     fn a_clip_begins_at_the_last_keyframe_that_shows_its_earliest_time() {
         let mut reel = Reel::default();
-        assert_eq!(first_second(&reel, 0, 0), Err(NoClip::Raw));
+        assert_eq!((first_second(&reel, 0, 0), reel.caps()), (None, None));
         feed(&mut reel, 2..20, 64, 10);
-        assert_eq!([0, 7, 8].map(|from| first_second(&reel, from, 15)), [Ok(4), Ok(4), Ok(8)]);
+        assert_eq!(
+            [0, 7, 8].map(|from| first_second(&reel, from, 15)),
+            [Some(4), Some(4), Some(8)]
+        );
         reel.forget_before(at(11));
-        assert_eq!((first_second(&reel, 0, 15), reel.frames.len()), (Ok(8), 12));
-        assert_eq!(first_second(&reel, 0, 7), Err(NoClip::Gone));
+        assert_eq!((first_second(&reel, 0, 15), reel.frames.len()), (Some(8), 12));
+        assert_eq!(first_second(&reel, 0, 7), None);
     }
 
     #[test]
@@ -156,7 +172,7 @@ mod tests {
         let mut reel = Reel::default();
         feed(&mut reel, 0..10, 64, 10);
         feed(&mut reel, 10..20, 128, 10);
-        assert_eq!((first_second(&reel, 5, 9), first_second(&reel, 5, 15)), (Ok(4), Ok(12)));
+        assert_eq!((first_second(&reel, 5, 9), first_second(&reel, 5, 15)), (Some(4), Some(12)));
         feed(&mut reel, 0..3, 64, 10);
         assert_eq!(reel.frames.len(), 3);
     }
@@ -164,9 +180,9 @@ mod tests {
     #[test]
     fn memory_is_bounded_when_nothing_is_judged() {
         let mut reel = Reel::default();
-        feed(&mut reel, 0..50, 64, 1 << 20);
+        feed(&mut reel, 0..50, 64, 2 << 20);
         assert_eq!(reel.frames.len(), 31);
-        assert_eq!(first_second(&reel, 0, 49), Ok(20));
-        assert!(reel.from(0).is_none());
+        assert_eq!(first_second(&reel, 0, 49), Some(20));
+        assert_eq!(reel.first_place(), 19);
     }
 }

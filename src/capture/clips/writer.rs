@@ -1,8 +1,5 @@
 //! The threads that put clips on the disk, so that nobody else waits for it.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -12,29 +9,60 @@ use crossbeam::channel::{self, Receiver, Sender};
 use super::muxer::{Format, Muxer};
 use super::order::Order;
 use super::reel::Frame;
-use crate::model::evidence::{Backlog, Share};
+use crate::model::evidence::{Backlog, ClipFile, ClipStore, FileStatus, Share};
 
 /// What a power cut can take is this, a fragment, and the frames that wait for their times.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
 
 /// Opens the clips of all cameras.
 #[derive(Clone)]
-pub struct Writers(pub Arc<Backlog>);
+pub struct Writers {
+    pub backlog: Arc<Backlog>,
+    pub store: Arc<dyn ClipStore>,
+}
 
 impl Writers {
-    pub(super) fn open(&self, camera: &str, path: PathBuf, format: Format) -> Writer {
+    /// `continues` marks a later clip of a long event.
+    pub(super) fn open(
+        &self,
+        camera: &str,
+        stem: String,
+        continues: bool,
+        format: Format,
+    ) -> Writer {
         let (frames, receiver) = channel::unbounded();
-        let (backlog, name, running) = (self.0.clone(), camera.to_owned(), self.0.share(0));
+        let (status, reporter) = FileStatus::pending();
+        let Self { backlog, store } = self.clone();
+        let (name, running) = (camera.to_owned(), backlog.share(0));
         let work = move || {
-            if let Err(cause) = write(&path, &format, &receiver) {
-                backlog.lose(&name, format!("cannot write {}: {cause}", path.display()));
+            let _running = running;
+            let mut file = match store.create(&name, &stem, continues) {
+                Ok(file) => file,
+                Err(error) => return backlog.fail(&name, format!("cannot write {error}")),
+            };
+            reporter.stored(file.name().to_owned());
+            let written = write(&mut *file, &format, receiver);
+            let (path, is_kept) = (file.name().to_owned(), file.close());
+            if !is_kept {
+                reporter.removed();
             }
-            drop(running);
+            match (written, is_kept) {
+                (Ok(()), true) => {}
+                (Ok(()), false) => backlog.lose(&name, format!("{path} got no frame")),
+                (Err(cause), true) => backlog.fail(&name, format!("{path} was cut short: {cause}")),
+                (Err(cause), false) => backlog.fail(&name, format!("cannot write {path}: {cause}")),
+            }
         };
         if let Err(error) = thread::Builder::new().name("clip".into()).spawn(work) {
-            self.0.lose(camera, format!("cannot start a thread for a clip: {error}"));
+            self.backlog.fail(camera, format!("cannot start a thread for a clip: {error}"));
         }
-        Writer { camera: camera.to_owned(), backlog: self.0.clone(), frames, has_begun: false }
+        Writer {
+            camera: camera.to_owned(),
+            backlog: self.backlog.clone(),
+            frames,
+            status,
+            bytes: 0,
+        }
     }
 }
 
@@ -43,32 +71,39 @@ pub struct Writer {
     camera: String,
     backlog: Arc<Backlog>,
     frames: Sender<(Frame, Share)>,
-    has_begun: bool,
+    pub status: FileStatus,
+    /// Of the frames so far.
+    pub bytes: u64,
 }
 
 impl Writer {
-    pub fn has_begun(&self) -> bool {
-        self.has_begun
-    }
-
     /// Never blocks. False if the clip takes no more, which has then been reported.
     pub fn write(&mut self, frame: Frame) -> bool {
-        self.has_begun = true;
         if self.backlog.is_full() {
-            self.backlog.lose(&self.camera, "a clip was cut short: the disk is too slow".into());
+            self.backlog.fail(&self.camera, "a clip was cut short: the disk is too slow".into());
             return false;
         }
+        self.bytes += frame.buffer.size() as u64;
         let share = self.backlog.share(frame.bytes());
         self.frames.send((frame, share)).is_ok()
     }
 }
 
-fn write(path: &Path, format: &Format, frames: &Receiver<(Frame, Share)>) -> Result<(), String> {
-    let file = create(path).map_err(|error| error.to_string())?;
+fn write(
+    clip: &mut dyn ClipFile,
+    format: &Format,
+    frames: Receiver<(Frame, Share)>,
+) -> Result<(), String> {
+    let file = clip.file().try_clone().map_err(|error| error.to_string())?;
     let sync = || file.sync_data().map_err(|error| error.to_string());
     let muxer = Muxer::start(format, &file)?;
-    let (mut order, mut synced) = (Order::new(), Instant::now());
+    let (mut order, mut synced, mut room) = (Order::new(), Instant::now(), Ok(()));
     for (frame, _share) in frames {
+        room = clip.reserve(frame.buffer.size() as u64).map_err(|error| error.to_string());
+        if room.is_err() {
+            // What has room is still finished properly.
+            break;
+        }
         if let Some((buffer, times)) = order.push(frame.buffer, frame.pts.0) {
             muxer.write(buffer, times)?;
         }
@@ -81,14 +116,5 @@ fn write(path: &Path, format: &Format, frames: &Receiver<(Frame, Share)>) -> Res
         muxer.write(buffer, times)?;
     }
     muxer.finish()?;
-    sync()
-}
-
-/// The file's name is on the disk when this returns.
-fn create(path: &Path) -> io::Result<File> {
-    let folder = path.parent().expect("a clip lies in a folder");
-    fs::create_dir_all(folder)?;
-    let file = File::create(path)?;
-    File::open(folder)?.sync_all()?;
-    Ok(file)
+    sync().and(room)
 }

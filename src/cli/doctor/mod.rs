@@ -18,7 +18,8 @@ use crate::config::{self, Loaded, Overrides};
 use crate::engine::Gpu;
 use crate::model::error::Error;
 use crate::model::redaction;
-use crate::model::settings::BackendChoice;
+use crate::model::settings::{BackendChoice, Settings};
+use crate::output::journal::Forecast;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,6 +34,7 @@ pub fn run(arguments: Arguments) -> Result<(), Error> {
     if let Some(Loaded { settings, .. }) = arguments.config.map(load).transpose()? {
         redaction::remember_all(&settings.secrets());
         let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
+        report.add(examine_journal(&settings));
         report.add(cameras::examine(&settings.cameras, gpu.as_ref()));
     }
     match report.problems {
@@ -66,6 +68,24 @@ fn examine_machine(report: &mut Report) -> Result<Option<Gpu>, Error> {
     let inventory = Inventory::take();
     report.add(media::examine(&inventory, board.is_some() || inventory.has_jetson_plugins));
     Ok(gpu)
+}
+
+fn examine_journal(settings: &Settings) -> Option<Finding> {
+    let (journal, evidence) = (settings.outputs.journal.as_ref()?, &settings.outputs.evidence);
+    Some(match Forecast::of(journal, evidence.as_ref(), settings.cameras.len()) {
+        Ok(forecast) if forecast.has_no_room() => Finding::problem(
+            "journal",
+            "its disk is full",
+            "Free some room, or choose another `dir`.",
+        ),
+        Ok(forecast) if forecast.is_short() => Finding::note("journal", forecast.to_string()),
+        Ok(forecast) => Finding::ok("journal", forecast.to_string()),
+        Err(error) => Finding::problem(
+            "journal",
+            error.to_string(),
+            "Check `dir` under [journal], and that this user may read it.",
+        ),
+    })
 }
 
 /// Prints findings as they come, so that a driver's crash leaves the lines before it.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::output::journal::Entry;
 
 /// Those after `time`, each a field of the records. New ones go at the end.
-const COLUMNS: [&str; 18] = [
+const COLUMNS: [&str; 21] = [
     "type",
     "camera",
     "rule",
@@ -26,6 +26,9 @@ const COLUMNS: [&str; 18] = [
     "clip",
     "boxes",
     "detail",
+    "file",
+    "clip_offset",
+    "clips",
 ];
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 

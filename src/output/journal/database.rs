@@ -1,35 +1,81 @@
 //! The one connection that writes.
 
+use std::cell::Cell;
 use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use rusqlite::{Connection, Transaction, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, params};
 
-use super::{Fault, file, millis, schema, to_json};
+use super::clock::AgeClock;
+use super::disk::{self, Space};
+use super::{Fault, adoption, file, inventory, millis, permissions, retention, schema, to_json};
+use crate::model::evidence::MOST_CLIPS_NAMED;
 use crate::model::health::ReferenceView;
+use crate::model::outputs::JournalSettings;
 use crate::model::record::{EndReason, Event, EventState, Record};
 use crate::output::kept::Memory;
 use crate::output::outbox::{Cursors, Shelf};
 
+/// A file's device and inode. They change when somebody deletes or replaces the file, after which
+/// writing to it would still succeed.
+pub type Identity = Option<(u64, u64)>;
+
 pub struct Database {
     pub(super) connection: Connection,
-    dir: PathBuf,
+    pub(super) dir: PathBuf,
+    pub(super) settings: JournalSettings,
+    pub(super) clock: AgeClock,
+    /// Of files that retention cannot delete.
+    pub(super) has_warned: Cell<bool>,
+    /// Of the database, its log and the log's index.
+    files: [Identity; 3],
     /// Held for its lock on the folder.
     _folder: File,
 }
 
 impl Database {
-    pub fn open(dir: &Path) -> Result<Self, Fault> {
-        fs::create_dir_all(dir)?;
+    pub fn open(settings: &JournalSettings) -> Result<Self, Fault> {
+        let dir = &settings.dir;
+        disk::create_private_folder(dir).map_err(|error| Fault::in_parent(dir, error))?;
         let folder = File::open(dir)?;
         // Some network file systems have no locks, which is no reason to refuse them.
         if let Err(TryLockError::WouldBlock) = folder.try_lock() {
             return Err(Fault::InUse);
         }
-        let connection = schema::open_to_write(dir)?;
-        Ok(Self { connection, dir: dir.to_owned(), _folder: folder })
+        let (connection, clock) = match connect(dir) {
+            Err(fault) if make_room_to_open(dir, &fault) => connect(dir),
+            connected => connected,
+        }?;
+        Ok(Self {
+            connection,
+            dir: dir.clone(),
+            settings: settings.clone(),
+            clock,
+            has_warned: Cell::new(false),
+            files: identities(dir),
+            _folder: folder,
+        })
+    }
+
+    /// False once somebody has deleted or replaced one of its files, or its disk has gone.
+    pub fn is_in_place(&self) -> bool {
+        identities(&self.dir) == self.files
+    }
+
+    pub(super) fn begin(&self) -> rusqlite::Result<Transaction<'_>> {
+        Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
+    }
+
+    /// A transaction that a power cut may undo, for what would then be done again.
+    pub(super) fn write_without_sync<T>(
+        &self,
+        write: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<()> {
+        self.connection.pragma_update(None, "synchronous", "normal")?;
+        let written = self.begin().and_then(|it| write(&it).and_then(|_| it.commit()));
+        self.connection.pragma_update(None, "synchronous", "full").and(written)
     }
 
     pub fn shelf(&self) -> Result<Shelf, Fault> {
@@ -54,25 +100,55 @@ impl Database {
     pub fn missing_ends(&self) -> Result<Vec<Event>, Fault> {
         let mut open = self.connection.prepare("SELECT json FROM open_events ORDER BY rowid")?;
         let starts = open.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
-        let ends =
-            starts.iter().filter_map(|json| serde_json::from_str(json).ok()).map(|start: Event| {
-                let time = start.time.map(|started| started.max(SystemTime::now()));
-                Event { time, state: EventState::End, reason: Some(EndReason::Crash), ..start }
-            });
-        Ok(ends.collect())
+        let mut ends = Vec::new();
+        for start in starts.iter().filter_map(|json| serde_json::from_str::<Event>(json).ok()) {
+            let time = start.time.map(|started| started.max(SystemTime::now()));
+            let mut clips = match &start.clip {
+                Some(first) => inventory::clips_from(&self.connection, &start.camera, first)?,
+                None => Vec::new(),
+            };
+            clips.truncate(MOST_CLIPS_NAMED);
+            let (state, reason) = (EventState::End, Some(EndReason::Crash));
+            ends.push(Event { time, state, reason, clips, ..start });
+        }
+        Ok(ends)
+    }
+
+    /// Those of `ends` whose events are open here.
+    pub fn still_open(&self, ends: &[Event]) -> Result<Vec<Record>, Fault> {
+        let mut open =
+            self.connection.prepare_cached("SELECT 1 FROM open_events WHERE event = ?")?;
+        let mut records = Vec::new();
+        for end in ends {
+            records.extend(open.exists([&end.id])?.then(|| Record::Event(end.clone())));
+        }
+        Ok(records)
+    }
+
+    /// Stores the ends of events that started here and ended while a reload had taken this journal
+    /// away. Destinations got them then, so the cursors that are at the last row move with it.
+    pub fn add_late_ends(&self, ends: &[Event]) -> Result<(), Fault> {
+        let transaction = self.begin()?;
+        let (before, now) = (last_row(&transaction)?, self.clock.save(&transaction)?);
+        for end in self.still_open(ends)? {
+            insert(&transaction, &end, now)?;
+        }
+        let advance = "UPDATE cursors SET sequence = ? WHERE sequence = ?";
+        transaction.execute(advance, (last_row(&transaction)?, before))?;
+        Ok(transaction.commit()?)
     }
 
     /// Commits all of it or nothing, and gives the last row.
     pub fn write<'a>(
-        &mut self,
+        &self,
         records: impl IntoIterator<Item = &'a Record>,
         cursors: &Cursors,
         cameras: &[(String, Memory)],
     ) -> Result<i64, Fault> {
-        let transaction =
-            self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let transaction = self.begin()?;
+        let now = self.clock.save(&transaction)?;
         for record in records {
-            insert(&transaction, record)?;
+            insert(&transaction, record, now)?;
         }
         for cursor in cursors {
             transaction.prepare_cached("REPLACE INTO cursors VALUES (?, ?)")?.execute(cursor)?;
@@ -86,10 +162,56 @@ impl Database {
         Ok(last)
     }
 
-    /// Moves the log into the database, as far as readers and the disk allow.
-    pub fn checkpoint(&self) {
-        let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(truncate)");
+    /// Moves the log into the database. False if readers or the disk did not allow all of it.
+    pub fn checkpoint(&self) -> bool {
+        let pages = self.connection.query_row("PRAGMA wal_checkpoint(truncate)", [], |row| {
+            Ok((row.get::<_, i64>(1)?, row.get::<_, i64>(2)?))
+        });
+        pages.is_ok_and(|(logged, moved)| logged >= 0 && logged == moved)
     }
+}
+
+/// Opens the database, brings it up to date, and takes charge of the files that are ours.
+fn connect(dir: &Path) -> Result<(Connection, AgeClock), Fault> {
+    let mut connection = schema::open_to_write(dir)?;
+    let clock = AgeClock::resume(&connection)?;
+    let was_readable = permissions::restrict_database(dir);
+    if !adoption::is_done(&connection)? {
+        let files = adoption::find(dir, Some(&connection))?;
+        let transaction = connection.transaction()?;
+        adoption::list(&transaction, &files, clock.save(&transaction)?)?;
+        permissions::restrict_evidence(dir, &transaction)?;
+        transaction.commit()?;
+        // A migration leaves a long log.
+        let _ = connection.execute_batch("PRAGMA wal_checkpoint(truncate)");
+    } else if was_readable {
+        permissions::restrict_evidence(dir, &connection)?;
+    }
+    Ok((connection, clock))
+}
+
+/// On a disk that is too full to open or migrate the database, deletes the oldest evidence without
+/// its help. Says whether any has gone.
+fn make_room_to_open(dir: &Path, fault: &Fault) -> bool {
+    use ErrorCode::{CannotOpen, DiskFull, SystemIoFailure};
+    let (Some(DiskFull | SystemIoFailure | CannotOpen), Ok(space)) = (fault.code(), Space::of(dir))
+    else {
+        return false;
+    };
+    // New indexes take a third of the records' size, in the log and again in the database.
+    let is_full = fault.code() == Some(DiskFull);
+    let needed = if is_full { retention::database_bytes(dir) * 2 / 3 } else { 0 };
+    let (shortage, mut freed) = (space.shortage(needed), 0);
+    if shortage == 0 {
+        return false;
+    }
+    let connection = schema::open_to_read(dir).ok().flatten().map(|(connection, _)| connection);
+    for found in adoption::find(dir, connection.as_ref()).unwrap_or_default() {
+        if freed < shortage && fs::remove_file(dir.join(found.name)).is_ok() {
+            freed += found.bytes.max(inventory::BLOCK);
+        }
+    }
+    freed > 0
 }
 
 /// Renames a damaged database so that a new one can start, and gives its new name.
@@ -104,9 +226,13 @@ pub fn set_aside(dir: &Path) -> std::io::Result<PathBuf> {
     Ok(file(dir, &damaged))
 }
 
-/// Changes when somebody deletes or replaces the file, after which writing would still succeed.
-pub fn identity(dir: &Path) -> Option<(u64, u64)> {
-    fs::metadata(file(dir, "")).ok().map(|found| (found.dev(), found.ino()))
+pub fn identity(dir: &Path) -> Identity {
+    identities(dir)[0]
+}
+
+fn identities(dir: &Path) -> [Identity; 3] {
+    let found = ["", "-wal", "-shm"].map(|suffix| fs::metadata(file(dir, suffix)).ok());
+    found.map(|found| found.map(|found| (found.dev(), found.ino())))
 }
 
 /// Also when retention has deleted it.
@@ -115,7 +241,7 @@ fn last_row(connection: &Connection) -> rusqlite::Result<i64> {
     connection.query_row(query, [], |row| row.get(0))
 }
 
-fn insert(transaction: &Transaction, record: &Record) -> rusqlite::Result<()> {
+fn insert(transaction: &Transaction, record: &Record, stored: i64) -> rusqlite::Result<()> {
     let json = to_json(record);
     let time = match record {
         Record::Event(event) => event.time,
@@ -125,10 +251,10 @@ fn insert(transaction: &Transaction, record: &Record) -> rusqlite::Result<()> {
         _ => None,
     };
     let mut statement = transaction.prepare_cached(
-        "INSERT INTO records (time, type, camera, rule, event, state, json)
-         VALUES (?1, ?2 ->> 'type', ?2 ->> 'camera', ?2 ->> 'rule', ?2 ->> 'id', ?2 ->> 'state', ?2)",
+        "INSERT INTO records (time, type, camera, rule, event, state, json, stored) VALUES
+         (?1, ?2 ->> 'type', ?2 ->> 'camera', ?2 ->> 'rule', ?2 ->> 'id', ?2 ->> 'state', ?2, ?3)",
     )?;
-    statement.execute((millis(time.unwrap_or_else(SystemTime::now)), &json))?;
+    statement.execute((millis(time.unwrap_or_else(SystemTime::now)), &json, stored))?;
     match record {
         Record::Event(Event { id, state: EventState::Start, .. }) => transaction
             .prepare_cached("REPLACE INTO open_events VALUES (?, ?)")?

@@ -1,9 +1,19 @@
 //! The journal: a folder with an SQLite database of records, and the events' snapshots and clips.
 
+mod adoption;
+mod clock;
 mod database;
+mod disk;
+mod forecast;
+mod inventory;
+mod permissions;
 mod query;
 mod retention;
 mod schema;
+mod search;
+mod store;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -11,7 +21,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::ErrorCode;
 
-pub use query::{Entry, Filter, Listing, Occurrence, events, read_rows};
+pub use forecast::Forecast;
+pub use query::{Entry, Listing, Occurrence, events, read_rows};
+pub use search::Filter;
+pub use store::{EvidenceStore, Storage, has_content};
 pub use writer::Journal;
 
 use crate::model::error::Error;
@@ -34,6 +47,12 @@ pub enum Fault {
     InUse,
     #[error("there is none here; give the folder that `[journal] dir` names, or the config")]
     Missing,
+    #[error("its parent folder {} is missing; mount its disk, or make that folder", .0.display())]
+    NoParent(PathBuf),
+    #[error("its disk is no longer mounted at {}", .0.display())]
+    Unmounted(PathBuf),
+    #[error("journal.db-wal was deleted, and its records are not in journal.db yet")]
+    LogDeleted,
     #[error(transparent)]
     Database(#[from] rusqlite::Error),
     #[error(transparent)]
@@ -43,6 +62,14 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// For an `error` from the folder above `dir`.
+    fn in_parent(dir: &Path, error: std::io::Error) -> Self {
+        match dir.parent().filter(|_| error.kind() == std::io::ErrorKind::NotFound) {
+            Some(parent) => Self::NoParent(parent.to_owned()),
+            None => error.into(),
+        }
+    }
+
     /// Whether only the user can mend it.
     fn is_refusal(&self) -> bool {
         matches!(self, Self::Newer(_) | Self::Foreign | Self::InUse)

@@ -2,46 +2,23 @@
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, ToSql};
+use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
-use super::{Fault, millis, schema};
+use super::search::{Filter, Search};
+use super::{Fault, file, schema};
 use crate::model::error::Error;
 use crate::model::record::Event;
 
-#[derive(Clone, Debug, Default)]
-pub struct Filter {
-    pub camera: Option<String>,
-    pub rule: Option<String>,
-    /// From this time on.
-    pub since: Option<SystemTime>,
-    /// Up to this time, but not at it.
-    pub until: Option<SystemTime>,
-    /// Only sequence numbers below this one, for paging.
-    pub before: Option<i64>,
-    /// The newest so many.
-    pub limit: usize,
-}
-
-/// What parameters 1 to 5 select. A `type` is the sixth.
-const MATCHES: &str = "(?1 IS NULL OR camera = ?1) AND (?2 IS NULL OR rule = ?2)
-    AND time >= ?3 AND time < ?4 AND sequence < ?5 AND (?6 IS NULL OR type = ?6)";
-
-impl Filter {
-    fn parameters(&self, kind: Option<&str>, more: &[i64]) -> impl rusqlite::Params + use<> {
-        let texts = [self.camera.clone(), self.rule.clone()];
-        let mut all: Vec<Box<dyn ToSql>> = texts.map(|text| Box::new(text) as _).into();
-        all.push(Box::new(self.since.map_or(0, millis)));
-        all.push(Box::new(self.until.map_or(i64::MAX, millis)));
-        all.push(Box::new(self.before.unwrap_or(i64::MAX)));
-        all.push(Box::new(kind.map(str::to_owned)));
-        all.extend(more.iter().map(|&number| Box::new(number) as _));
-        rusqlite::params_from_iter(all)
-    }
-}
+/// A file that is analysed twice repeats its ids, so an end is the next one with the start's id.
+pub(super) const START_AND_END: &str = "sequence, json, (
+    SELECT json FROM records AS later
+    WHERE later.event = found.event AND later.sequence > found.sequence AND later.state = 'end'
+    ORDER BY later.sequence LIMIT 1)";
+pub(super) const NEWEST_STARTS: &str = "AND state = 'start' ORDER BY sequence DESC LIMIT ?";
+pub(super) const OLDEST: &str = "ORDER BY sequence LIMIT ?";
 
 fn count(limit: usize) -> i64 {
     limit.try_into().unwrap_or(i64::MAX)
@@ -59,17 +36,10 @@ pub struct Occurrence {
 /// The events whose starts match, newest first. Empty while there is no database.
 pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     let read = || {
-        let Some(connection) = schema::open_to_read(dir)? else { return Ok(Vec::new()) };
-        // A file that is analysed twice repeats its ids, so the end is the next one with that id.
-        let mut statement = connection.prepare(&format!(
-            "SELECT sequence, json, (
-                 SELECT json FROM records AS later
-                 WHERE later.event = start.event AND later.sequence > start.sequence
-                 AND later.state = 'end' ORDER BY later.sequence LIMIT 1)
-             FROM records AS start WHERE {MATCHES} AND state = 'start'
-             ORDER BY sequence DESC LIMIT ?7"
-        ))?;
-        let parameters = filter.parameters(Some("event"), &[count(filter.limit)]);
+        let Some((connection, version)) = schema::open_to_read(dir)? else { return Ok(Vec::new()) };
+        let search = Search::plan(&connection, version > 1, filter, Some("event"))?;
+        let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST_STARTS))?;
+        let parameters = search.parameters(filter.limit);
         let found = statement.query_and_then(parameters, |row| {
             let (sequence, start, end): (i64, String, Option<String>) = row.try_into()?;
             let end = end.map(|end| serde_json::from_str(&end)).transpose()?;
@@ -86,7 +56,11 @@ pub fn read_rows(
     rows: RangeInclusive<i64>,
     limit: usize,
 ) -> Result<Vec<(i64, String)>, Fault> {
-    let connection = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
+    let (connection, _) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
+    // Without its log the database lacks the newest rows, which would be taken for pruned.
+    if !file(dir, "-wal").try_exists()? {
+        return Err(Fault::LogDeleted);
+    }
     let mut statement = connection.prepare(
         "SELECT sequence, json FROM records WHERE sequence BETWEEN ? AND ? ORDER BY sequence LIMIT ?",
     )?;
@@ -113,45 +87,42 @@ impl Entry {
 pub struct Listing {
     connection: Connection,
     dir: PathBuf,
-    filter: Filter,
-    kind: Option<String>,
-    after: i64,
+    search: Search,
 }
 
 impl Listing {
-    const PAGE: i64 = 1000;
+    const PAGE: usize = 1000;
 
     /// `kind` is a record's `type`.
     pub fn open(dir: &Path, filter: Filter, kind: Option<&str>) -> Result<Self, Error> {
-        let open = |mut filter: Filter| {
-            let connection = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
-            let end = "SELECT coalesce(max(sequence), 0) + 1 FROM records";
-            filter.before.get_or_insert(connection.query_row(end, [], |row| row.get(0))?);
-            let newest_left_out = format!(
-                "SELECT sequence FROM records WHERE {MATCHES} ORDER BY sequence DESC LIMIT 1 OFFSET ?7"
-            );
-            let parameters = filter.parameters(kind, &[count(filter.limit)]);
-            let after = connection.query_row(&newest_left_out, parameters, |row| row.get(0));
-            let (after, kind) = (after.optional()?.unwrap_or(0), kind.map(str::to_owned));
-            Ok(Self { connection, dir: dir.to_owned(), filter, kind, after })
+        let open = || {
+            let (connection, version) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
+            let mut search = Search::plan(&connection, version > 1, &filter, kind)?;
+            if count(filter.limit) < search.before - search.after {
+                let left_out = search.sql("sequence", "ORDER BY sequence DESC LIMIT 1 OFFSET ?");
+                let parameters = search.parameters(filter.limit);
+                let newest = connection.query_row(&left_out, parameters, |row| row.get(0));
+                search.after = newest.optional()?.unwrap_or(search.after);
+            }
+            Ok(Self { connection, dir: dir.to_owned(), search })
         };
-        open(filter).map_err(|fault: Fault| fault.into_error(dir))
+        open().map_err(|fault: Fault| fault.into_error(dir))
     }
 
     /// Empty at the end.
     pub fn next_page(&mut self) -> Result<Vec<Entry>, Error> {
         let read = || {
-            let mut statement = self.connection.prepare_cached(&format!(
-                "SELECT sequence, time, json FROM records WHERE {MATCHES} AND sequence > ?7
-                 ORDER BY sequence LIMIT ?8"
-            ))?;
-            let parameters =
-                self.filter.parameters(self.kind.as_deref(), &[self.after, Self::PAGE]);
+            let query = self.search.sql("sequence, time, json", OLDEST);
+            let mut statement = self.connection.prepare_cached(&query)?;
+            let parameters = self.search.parameters(Self::PAGE);
             statement.query_map(parameters, |row| row.try_into())?.collect()
         };
         let page: rusqlite::Result<Vec<(i64, i64, String)>> = read();
         let page = page.map_err(|error| Fault::from(error).into_error(&self.dir))?;
-        self.after = page.last().map_or(self.after, |(sequence, ..)| *sequence);
+        self.search.after = match page.get(Self::PAGE - 1) {
+            Some((sequence, ..)) => *sequence,
+            None => self.search.before,
+        };
         let entries = page.into_iter().map(|(_, time, json)| Entry {
             time: Timestamp::from_millisecond(time).unwrap_or_default(),
             json,

@@ -6,13 +6,15 @@ use std::time::Duration;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
+use super::permissions::create_private_file;
 use super::{Fault, file};
 
 /// "TILE", in the file's header.
-const APPLICATION: i32 = 0x5449_4c45;
+pub(super) const APPLICATION: i32 = 0x5449_4c45;
 
 /// Step `n` leads from version `n` to `n + 1`. Steps are only ever added.
-const MIGRATIONS: &[&str] = &["
+pub(super) const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE records (
         sequence INTEGER PRIMARY KEY AUTOINCREMENT,
         time INTEGER NOT NULL,
@@ -27,7 +29,50 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE open_events (event TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE cursors (destination TEXT PRIMARY KEY, sequence INTEGER NOT NULL) WITHOUT ROWID;
     CREATE TABLE cameras (camera TEXT PRIMARY KEY, armed INTEGER, view BLOB);
-"];
+",
+    "
+    -- `stored` is a reading of the age clock, which starts with this step.
+    ALTER TABLE records ADD stored INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX records_by_time ON records (time);
+    CREATE INDEX records_by_type ON records (type);
+    CREATE INDEX records_by_camera ON records (camera) WHERE camera IS NOT NULL;
+    CREATE INDEX records_by_rule ON records (rule) WHERE rule IS NOT NULL;
+
+    CREATE TABLE evidence (
+        sequence INTEGER PRIMARY KEY,
+        name TEXT NOT NULL UNIQUE,
+        camera TEXT,
+        stored INTEGER NOT NULL,
+        bytes INTEGER,
+        continuation INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX evidence_incomplete ON evidence (sequence) WHERE bytes IS NULL;
+    CREATE INDEX evidence_continuations ON evidence (sequence) WHERE continuation;
+
+    CREATE TABLE retention (
+        clock INTEGER NOT NULL,
+        boot TEXT,
+        uptime INTEGER NOT NULL,
+        wall INTEGER NOT NULL,
+        evidence_bytes INTEGER NOT NULL,
+        continuation_bytes INTEGER NOT NULL,
+        has_adopted INTEGER NOT NULL
+    );
+    INSERT INTO retention VALUES (0, NULL, 0, 0, 0, 0, 0);
+    CREATE TRIGGER evidence_adopted AFTER INSERT ON evidence WHEN new.bytes IS NOT NULL BEGIN
+        UPDATE retention SET evidence_bytes = evidence_bytes + max(new.bytes, 4096),
+            continuation_bytes = continuation_bytes + max(new.bytes, 4096) * new.continuation;
+    END;
+    CREATE TRIGGER evidence_completed AFTER UPDATE OF bytes ON evidence WHEN old.bytes IS NULL BEGIN
+        UPDATE retention SET evidence_bytes = evidence_bytes + max(new.bytes, 4096),
+            continuation_bytes = continuation_bytes + max(new.bytes, 4096) * new.continuation;
+    END;
+    CREATE TRIGGER evidence_deleted AFTER DELETE ON evidence WHEN old.bytes IS NOT NULL BEGIN
+        UPDATE retention SET evidence_bytes = evidence_bytes - max(old.bytes, 4096),
+            continuation_bytes = continuation_bytes - max(old.bytes, 4096) * old.continuation;
+    END;
+",
+];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -39,9 +84,13 @@ pub fn open_to_write(dir: &Path) -> Result<Connection, Fault> {
     {
         return Err(fault);
     }
+    // SQLite gives the files beside the database the same mode.
+    if create_private_file(&file(dir, "")).is_ok() {
+        log::info!("journal {}: there was none, so a new one starts", dir.display());
+    }
     // An absolute path is never taken for a URI.
     let mut connection = Connection::open(std::path::absolute(file(dir, ""))?)?;
-    // The files beside the database stay, so that users who may only read the folder can read it.
+    // The files beside the database stay, so that it can be read, and opened, on a full disk.
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     connection.busy_timeout(Duration::from_secs(2))?;
     let found = version(&connection)?;
@@ -59,8 +108,8 @@ pub fn open_to_write(dir: &Path) -> Result<Connection, Fault> {
     Ok(connection)
 }
 
-/// `None` if nothing has been journalled here yet.
-pub fn open_to_read(dir: &Path) -> Result<Option<Connection>, Fault> {
+/// With its format's version. `None` if nothing has been journalled here yet.
+pub fn open_to_read(dir: &Path) -> Result<Option<(Connection, i64)>, Fault> {
     let path = std::path::absolute(file(dir, ""))?;
     if !path.try_exists()? {
         return Ok(None);
@@ -72,7 +121,8 @@ pub fn open_to_read(dir: &Path) -> Result<Option<Connection>, Fault> {
     }
     let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
     let connection = Connection::open_with_flags(uri.as_str(), flags)?;
-    Ok((version(&connection)? > 0).then_some(connection))
+    let version = version(&connection)?;
+    Ok((version > 0).then_some((connection, version)))
 }
 
 /// 0 for an empty database.

@@ -1,34 +1,35 @@
-//! The journal's threads: one commits what the outbox holds, one sweeps old files.
+//! The journal's thread: it commits what the outbox holds, and runs retention.
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::ErrorCode;
 
-use super::database::{Database, identity, set_aside};
-use super::{Fault, retention};
+use super::database::{Database, Identity, identity, set_aside};
+use super::{Fault, disk, retention};
 use crate::model::error::Error;
 use crate::model::outputs::JournalSettings;
 use crate::model::record::Record;
 use crate::output::hub::Hub;
 use crate::output::outbox::{Cursors, JournalState, QUEUE_LIMIT};
-use crate::output::worker::{Control, Order, Worker};
+use crate::output::worker::{Order, Worker};
 
 /// How long a cursor may stay unsaved. After a crash, so much is delivered again.
 const BEAT: Duration = Duration::from_secs(1);
+/// How long the age clock may stay unsaved. A power cut loses so much of it.
+const CLOCK_BEAT: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_secs(3);
 const SWEEP: Duration = Duration::from_secs(3);
 /// A disk that is nearly full can fail and recover all the time.
 const BETWEEN_ALARMS: Duration = Duration::from_secs(60);
 
-/// What the owner and the two threads share.
+/// What the owner and the thread share.
 #[derive(Default)]
 struct Desk {
     settings: Mutex<Option<JournalSettings>>,
-    file_bytes: AtomicU64,
     /// A failure has been announced, and no recovery yet.
     alarm_is_out: AtomicBool,
 }
@@ -53,7 +54,6 @@ impl Desk {
 pub struct Journal {
     desk: Arc<Desk>,
     writer: Worker,
-    _sweeper: Worker,
 }
 
 impl Journal {
@@ -61,11 +61,13 @@ impl Journal {
     /// Trouble with the disk is reported and retried. Only a refusal is an error.
     pub fn start(hub: &Arc<Hub>, settings: &JournalSettings) -> Result<Self, Error> {
         let mut writer = Writer::new(hub, settings);
-        match writer.open(settings) {
+        let mut database = hub.storage.database.lock();
+        match writer.open(&mut database, settings) {
             Err(fault) if fault.is_refusal() => return Err(fault.into_error(&settings.dir)),
-            Err(fault) => writer.fail(&fault, settings),
+            Err(fault) => writer.fail(&mut database, &fault, settings),
             Ok(()) => {}
         }
+        drop(database);
         Ok(Self::spawn(writer))
     }
 
@@ -75,16 +77,8 @@ impl Journal {
     }
 
     fn spawn(writer: Writer) -> Self {
-        let (hub, desk, control) = (writer.hub.clone(), writer.desk.clone(), Control::default());
-        let sweep = {
-            let (hub, desk, control) = (hub.clone(), desk.clone(), control.clone());
-            move || sweep(&hub, &desk, &control)
-        };
-        Self {
-            desk,
-            writer: Worker::spawn("journal", hub.writer.clone(), None, || writer.run()),
-            _sweeper: Worker::spawn("retention", control, None, sweep),
-        }
+        let (desk, control) = (writer.desk.clone(), writer.hub.writer.clone());
+        Self { desk, writer: Worker::spawn("journal", control, None, || writer.run()) }
     }
 
     pub fn reconfigure(&self, settings: Option<&JournalSettings>) {
@@ -108,27 +102,16 @@ impl Journal {
     }
 }
 
-fn sweep(hub: &Hub, desk: &Desk, control: &Control) {
-    while control.order() == Order::Run {
-        let (started, settings) = (Instant::now(), desk.settings.lock().clone());
-        if let Some(settings) = settings {
-            let bytes = retention::sweep_files(&settings, SystemTime::now());
-            desk.file_bytes.store(bytes, Ordering::Relaxed);
-            let bytes = bytes + retention::database_bytes(&settings.dir);
-            hub.present.lock().journal_bytes = bytes;
-        }
-        // With many files, walk them less often.
-        control.rest((started.elapsed() * 200).clamp(SWEEP, SWEEP * 100));
-    }
-}
-
 struct Writer {
     hub: Arc<Hub>,
     desk: Arc<Desk>,
-    dir: Option<PathBuf>,
-    database: Option<Database>,
+    settings: Option<JournalSettings>,
+    /// The folder that was last open, and where its disk was mounted.
+    mount: Option<(PathBuf, PathBuf)>,
+    /// The journals that reloads have taken away while they had open events.
+    former: Vec<JournalSettings>,
     /// The file that the outbox's cursors belong to.
-    attached: Option<(u64, u64)>,
+    attached: Identity,
     /// The cursors on the disk. `None` until the first commit after opening.
     saved_cursors: Option<Cursors>,
     saved_revision: u64,
@@ -146,8 +129,9 @@ impl Writer {
         Self {
             hub: hub.clone(),
             desk: Arc::new(Desk { settings: Some(settings.clone()).into(), ..Desk::default() }),
-            dir: Some(settings.dir.clone()),
-            database: None,
+            settings: Some(settings.clone()),
+            mount: None,
+            former: Vec::new(),
             attached: None,
             saved_cursors: None,
             saved_revision: 0,
@@ -160,48 +144,88 @@ impl Writer {
     }
 
     fn run(mut self) {
+        let hub = self.hub.clone();
         loop {
-            let is_last = self.hub.writer.order() != Order::Run;
+            let is_last = hub.writer.order() != Order::Run;
             let settings = self.desk.settings.lock().clone();
-            self.follow(settings.as_ref().map(|settings| settings.dir.clone()));
+            let mut database = hub.storage.database.lock();
+            self.follow(&mut database, settings.clone());
+            self.store_late_ends(is_last);
             if let Some(settings) = &settings
                 && (is_last || Instant::now() >= self.next_attempt)
-                && let Err(fault) = self.work(settings, is_last)
+                && let Err(fault) = self.work(&mut database, settings, is_last)
             {
-                self.fail(&fault, settings);
+                self.fail(&mut database, &fault, settings);
             }
             if is_last {
-                return self.database.iter().for_each(Database::checkpoint);
+                database.take().as_ref().map(Database::checkpoint);
+                return;
             }
-            self.hub.writer.bell.wait(BEAT);
+            MutexGuard::unlock_fair(database);
+            hub.storage.opened.notify_all();
+            hub.writer.bell.wait(BEAT);
         }
     }
 
     /// Lets go of a journal that a reload has moved or removed.
-    fn follow(&mut self, dir: Option<PathBuf>) {
-        if dir == self.dir {
+    fn follow(&mut self, database: &mut Option<Database>, settings: Option<JournalSettings>) {
+        let dir = settings.as_ref().map(|it| it.dir.clone());
+        let before = std::mem::replace(&mut self.settings, settings);
+        if before.as_ref().map(|it| &it.dir) == dir.as_ref() {
             return;
         }
-        let _ = self.commit(true);
-        self.detach();
+        if let Some(database) = database {
+            let _ = self.commit(database, true);
+            database.checkpoint();
+        }
+        self.detach(database);
+        self.former.retain(|former| before.as_ref().is_none_or(|it| it.dir != former.dir));
+        self.former.extend(before);
         let state = if dir.is_some() { JournalState::Writing } else { JournalState::Off };
         self.hub.outbox.lock().set_journal(state);
-        (self.dir, self.next_attempt) = (dir, Instant::now());
+        self.next_attempt = Instant::now();
     }
 
-    fn work(&mut self, settings: &JournalSettings, is_last: bool) -> Result<(), Fault> {
-        if self.attached.is_some() && identity(&settings.dir) != self.attached {
-            self.detach();
-            let detail = format!("journal {}: the database has gone", settings.dir.display());
-            self.hub.announce("journal_damaged", detail);
+    /// Gives former journals the ends of their events. Each would otherwise make up a second end,
+    /// as after a crash, when it is next opened.
+    fn store_late_ends(&mut self, is_last: bool) {
+        self.former.retain(|former| self.hub.outbox.lock().awaits_ends(&former.dir));
+        for former in &self.former {
+            // An open journal gets them with its next commit.
+            let is_open = self.hub.outbox.lock().shelf().is_some_and(|it| it.dir == former.dir);
+            let is_present = self.settings.as_ref().is_some_and(|it| it.dir == former.dir);
+            let ends = self.hub.outbox.lock().late_ends(&former.dir, is_last && !is_present);
+            if is_open || ends.is_empty() || identity(&former.dir).is_none() {
+                continue;
+            }
+            if Database::open(former).and_then(|it| it.add_late_ends(&ends)).is_ok() {
+                self.hub.outbox.lock().late_ends_stored(&former.dir, &ends);
+            }
         }
-        if self.database.is_none() {
-            self.open(settings)?;
+    }
+
+    fn work(
+        &mut self,
+        slot: &mut Option<Database>,
+        settings: &JournalSettings,
+        is_last: bool,
+    ) -> Result<(), Fault> {
+        self.check_files(slot, settings)?;
+        if slot.is_none() {
+            self.open(slot, settings)?;
         }
-        self.hub.unreadable.lock().take().map_or(Ok(()), Err)?;
-        let committed = self.commit(is_last);
+        let database = slot.as_mut().expect("it is open");
+        database.settings.clone_from(settings);
+        // A deleted log has been dealt with above.
+        let unreadable = self.hub.unreadable.lock().take();
+        unreadable.filter(|it| !matches!(it, Fault::LogDeleted)).map_or(Ok(()), Err)?;
+        let mut committed = self.commit(database, is_last);
+        if committed.as_ref().is_err_and(|fault| fault.code() == Some(ErrorCode::DiskFull)) {
+            let _ = self.hub.storage.prune(database);
+            committed = self.commit(database, is_last);
+        }
         // Also after a failure: on a full disk, this is what makes room.
-        let pruned = if is_last { Ok(()) } else { self.prune(settings) };
+        let pruned = if is_last { Ok(()) } else { self.prune(database) };
         committed.and(pruned)?;
         self.hub.outbox.lock().set_journal(JournalState::Writing);
         if self.desk.alarm_is_out.swap(false, Ordering::Relaxed) {
@@ -211,67 +235,122 @@ impl Writer {
         Ok(())
     }
 
-    fn open(&mut self, settings: &JournalSettings) -> Result<(), Fault> {
-        let database = Database::open(&settings.dir)?;
+    /// Closes a database whose files are no longer those in the folder.
+    fn check_files(
+        &mut self,
+        slot: &mut Option<Database>,
+        settings: &JournalSettings,
+    ) -> Result<(), Fault> {
+        if let Some((_, mount)) = self.mount.as_ref().filter(|(dir, _)| *dir == settings.dir)
+            && !disk::is_mount_point(mount)
+        {
+            // It gets another device number when it returns, but is the same journal.
+            self.attached = None;
+            return Err(Fault::Unmounted(mount.clone()));
+        }
+        let has_gone = self.attached.is_some() && identity(&settings.dir) != self.attached;
+        // The connection still has a deleted log open, and can move its records to the database.
+        // A log that stays must be emptied too, or it would be applied to the next database.
+        let is_saved = slot.as_ref().filter(|it| !it.is_in_place()).map(Database::checkpoint);
+        let what = match is_saved {
+            _ if has_gone => {
+                self.detach(slot);
+                "the database has gone, and its records with it"
+            }
+            Some(true) => {
+                *slot = None;
+                "a file beside journal.db was deleted; all records were saved"
+            }
+            Some(false) => return Err(Fault::LogDeleted),
+            None => return Ok(()),
+        };
+        self.hub.announce("journal_damaged", format!("journal {}: {what}", settings.dir.display()));
+        Ok(())
+    }
+
+    fn open(
+        &mut self,
+        slot: &mut Option<Database>,
+        settings: &JournalSettings,
+    ) -> Result<(), Fault> {
+        let database = Database::open(settings)?;
+        self.hub.storage.list_open_files(&database)?;
+        // Before the ends of a crash name their clips. Retention reports it if this fails.
+        let _ = self.hub.storage.record_sizes(&database);
         let (shelf, cameras) = (database.shelf()?, database.cameras()?);
         self.hub.kept.lock().load(cameras);
         self.hub.outbox.lock().attach(shelf);
         *self.hub.unreadable.lock() = None;
         (self.attached, self.saved_cursors) = (identity(&settings.dir), None);
-        self.database = Some(database);
+        self.mount = disk::mount_point(&settings.dir).map(|mount| (settings.dir.clone(), mount));
+        *slot = Some(database);
         Ok(())
     }
 
-    fn detach(&mut self) {
-        (self.database, self.attached, self.saved_revision) = (None, None, 0);
+    fn detach(&mut self, database: &mut Option<Database>) {
+        (*database, self.attached, self.saved_revision) = (None, None, 0);
         self.hub.outbox.lock().detach();
     }
 
-    fn commit(&mut self, is_last: bool) -> Result<(), Fault> {
-        let Some(database) = &mut self.database else { return Ok(()) };
+    fn commit(&mut self, database: &Database, is_last: bool) -> Result<(), Fault> {
         let mut ends = if self.saved_cursors.is_none() { database.missing_ends()? } else { vec![] };
         let (cameras, revision) = self.hub.kept.lock().since(self.saved_revision);
         let outbox = self.hub.outbox.lock();
         ends.retain(|end| !outbox.is_open(&end.id));
+        let late_ends = outbox.late_ends(&database.dir, false);
         let cursors = outbox.shelf().map(|shelf| shelf.cursors.clone()).unwrap_or_default();
         let batch = outbox.waiting();
         drop(outbox);
-        let cursors_are_due = self.saved_cursors.as_ref().is_none_or(|saved| {
-            *saved != cursors && (is_last || self.last_commit.elapsed() >= BEAT)
-        });
-        if batch.is_empty() && cameras.is_empty() && !cursors_are_due {
+        let idle = self.last_commit.elapsed();
+        let is_due = is_last
+            || idle >= CLOCK_BEAT
+            || self.saved_cursors.as_ref().is_none_or(|saved| *saved != cursors && idle >= BEAT);
+        if batch.is_empty() && cameras.is_empty() && late_ends.is_empty() && !is_due {
             return Ok(());
         }
         let ends: Vec<_> = ends.into_iter().map(Record::Event).collect();
-        let records = ends.iter().chain(batch.iter().map(|queued| &*queued.record));
+        let late = database.still_open(&late_ends)?;
+        let records = ends.iter().chain(&late).chain(batch.iter().map(|queued| &*queued.record));
         let last = database.write(records, &cursors, &cameras)?;
-        self.hub.outbox.lock().committed(&batch, last);
+        let mut outbox = self.hub.outbox.lock();
+        outbox.late_ends_stored(&database.dir, &late_ends);
+        outbox.committed(&batch, last);
+        drop(outbox);
         self.hub.reports.lock().extend(ends);
         (self.saved_cursors, self.saved_revision) = (Some(cursors), revision);
         self.last_commit = Instant::now();
         Ok(())
     }
 
-    fn prune(&mut self, settings: &JournalSettings) -> Result<(), Fault> {
-        let due = Instant::now() >= self.next_prune;
-        let Some(database) = self.database.as_ref().filter(|_| due) else { return Ok(()) };
-        let file_bytes = self.desk.file_bytes.load(Ordering::Relaxed);
-        match retention::prune_records(database, settings, file_bytes, SystemTime::now())? {
-            Some(row) => {
-                self.hub.outbox.lock().pruned(row);
-                self.hub.writer.bell.ring();
-            }
-            None => self.next_prune = Instant::now() + SWEEP,
+    fn prune(&mut self, database: &Database) -> Result<(), Fault> {
+        if Instant::now() < self.next_prune {
+            return Ok(());
+        }
+        let mut has_more = self.hub.storage.prune(database)?;
+        let file_bytes = self.hub.storage.file_bytes(database)?;
+        // The files' own rows may be what makes the database too large.
+        if !has_more && let Some(row) = retention::prune_records(database, file_bytes)? {
+            self.hub.outbox.lock().pruned(row);
+            has_more = true;
+        }
+        let bytes = file_bytes + retention::database_bytes(&database.dir);
+        self.hub.present.lock().journal_bytes = bytes;
+        match has_more {
+            true => self.hub.writer.bell.ring(),
+            false => self.next_prune = Instant::now() + SWEEP,
         }
         Ok(())
     }
 
-    fn fail(&mut self, fault: &Fault, settings: &JournalSettings) {
+    fn fail(&mut self, database: &mut Option<Database>, fault: &Fault, settings: &JournalSettings) {
         let dir = settings.dir.display();
         // Only a new connection notices that a disk can be written again. A full one keeps its
-        // connection, since opening takes room.
-        if fault.code() != Some(ErrorCode::DiskFull) {
-            self.database = None;
+        // connection, since opening takes room. So does one that alone has a deleted log.
+        let has_deleted_log = database.as_ref().is_some_and(|it| !it.is_in_place())
+            && self.attached.is_some()
+            && !fault.is_damage();
+        if fault.code() != Some(ErrorCode::DiskFull) && !has_deleted_log {
+            *database = None;
         }
         // Once only, or a dying disk would fill up with damaged databases.
         if fault.is_damage()
@@ -279,7 +358,8 @@ impl Writer {
             && let Ok(damaged) = set_aside(&settings.dir)
         {
             self.has_set_aside = true;
-            self.detach();
+            self.detach(database);
+            self.hub.writer.bell.ring();
             let damaged = damaged.display();
             let detail =
                 format!("journal {dir}: {fault}; it is now {damaged}, and a new one starts");

@@ -4,9 +4,9 @@
 //! read the queue only while there is no journal that works. Nothing here touches a disk or a
 //! network, so the lock is never held for long.
 
-use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -76,8 +76,10 @@ pub struct Destination {
 pub struct Outbox {
     queue: VecDeque<Queued>,
     pushed: u64,
-    /// Events of this process whose end is still to be journalled.
-    open: HashSet<String>,
+    /// The events of this process that are open in a journal, with that journal's folder.
+    open: HashMap<String, PathBuf>,
+    /// Ends that left the queue without reaching the journal that has their start.
+    late_ends: Vec<(PathBuf, Event)>,
     journal: JournalState,
     /// When `journal` last changed.
     changed: Option<Instant>,
@@ -90,9 +92,6 @@ pub struct Outbox {
 
 impl Outbox {
     pub fn push(&mut self, record: Record) {
-        if let Record::Event(Event { id, state: EventState::Start, .. }) = &record {
-            self.open.insert(id.clone());
-        }
         self.pushed += 1;
         let (number, record) = (self.pushed, Arc::new(record));
         self.queue.push_back(Queued { number, record, since: Instant::now() });
@@ -109,12 +108,20 @@ impl Outbox {
         }
     }
 
-    /// Drops the queue up to `number`.
+    /// Drops the queue up to `number`, which no journal has got.
     fn forget(&mut self, number: u64) {
         while let Some(queued) = self.queue.pop_front_if(|queued| queued.number <= number) {
-            if let Record::Event(Event { id, state: EventState::End, .. }) = &*queued.record {
-                self.open.remove(id);
-            }
+            self.track(&queued.record, None);
+        }
+    }
+
+    /// Follows the events' starts and ends as they leave the queue, for `journal` or for none.
+    fn track(&mut self, record: &Record, journal: Option<&Path>) {
+        let Record::Event(event) = record else { return };
+        if event.state == EventState::Start {
+            self.open.extend(journal.map(|dir| (event.id.clone(), dir.to_owned())));
+        } else if let Some(dir) = self.open.remove(&event.id).filter(|it| journal != Some(it)) {
+            self.late_ends.push((dir, event.clone()));
         }
     }
 
@@ -183,8 +190,30 @@ impl Outbox {
         self.queue.iter().cloned().collect()
     }
 
+    /// Whether this process will give a journal the event's real end.
     pub fn is_open(&self, event: &str) -> bool {
-        self.open.contains(event)
+        self.open.contains_key(event) || self.late_ends.iter().any(|(_, end)| end.id == event)
+    }
+
+    /// Whether the journal in `dir` has a start of this process without its end.
+    pub fn awaits_ends(&self, dir: &Path) -> bool {
+        self.open.values().chain(self.late_ends.iter().map(|(it, _)| it)).any(|it| it == dir)
+    }
+
+    /// The ends that the journal in `dir` has missed. `at_exit`, those in the queue count too.
+    pub fn late_ends(&self, dir: &Path, at_exit: bool) -> Vec<Event> {
+        let late = self.late_ends.iter().filter(|(it, _)| it == dir).map(|(_, end)| end);
+        let queue = at_exit.then_some(&self.queue).into_iter().flatten();
+        let queued = queue.filter_map(|queued| match &*queued.record {
+            Record::Event(end @ Event { state: EventState::End, .. }) => Some(end),
+            _ => None,
+        });
+        let queued = queued.filter(|end| self.open.get(&end.id).is_some_and(|it| it == dir));
+        late.chain(queued).cloned().collect()
+    }
+
+    pub fn late_ends_stored(&mut self, dir: &Path, ends: &[Event]) {
+        self.late_ends.retain(|(it, end)| it != dir || !ends.contains(end));
     }
 
     /// The journal has grown to row `last`, and its newest rows are `batch`.
@@ -199,7 +228,11 @@ impl Outbox {
                 *cursor += batch.partition_point(|queued| queued.number <= had) as i64;
             }
         }
-        self.forget(batch.last().map_or(0, |queued| queued.number));
+        let dir = shelf.dir.clone();
+        for stored in batch {
+            self.queue.pop_front_if(|queued| queued.number == stored.number);
+            self.track(&stored.record, Some(&dir));
+        }
         self.release();
     }
 

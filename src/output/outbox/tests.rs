@@ -96,3 +96,23 @@ fn a_journal_is_stalled_only_by_records_that_it_has_had_time_for() {
     assert!(!outbox.is_stalled(switched_on + STALL));
     assert!(outbox.is_stalled(Instant::now() + 2 * STALL));
 }
+
+#[test]
+fn an_end_that_overflow_takes_is_kept_for_the_journal_that_has_its_start() {
+    let event = |state: &str| {
+        let fields = serde_json::json!({
+            "type": "event", "camera": "gate", "id": "a", "rule": "motion", "kind": "motion",
+            "state": state, "frame": 0, "pts": 0, "value": 0, "threshold": 0, "peak": 0, "boxes": [],
+        });
+        serde_json::from_value(fields).unwrap()
+    };
+    let (mut outbox, dir) = (outbox(JournalState::Failing), Path::new(""));
+    outbox.push(event("start"));
+    commit(&mut outbox);
+    outbox.push(event("end"));
+    push(&mut outbox, QUEUE_LIMIT);
+    let ends = outbox.late_ends(dir, false);
+    assert!(ends.len() == 1 && outbox.is_open("a"));
+    outbox.late_ends_stored(dir, &ends);
+    assert!(!outbox.awaits_ends(dir));
+}

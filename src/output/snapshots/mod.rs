@@ -1,18 +1,18 @@
 //! Draws, encodes and stores the events' snapshots, on a thread of its own.
 
 mod overlay;
+mod target;
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::io;
 use std::sync::Arc;
 use std::thread;
 
 use crossbeam::channel::{self, Sender};
 
 pub use self::overlay::Marks;
+pub use self::target::{Stem, Target};
 use super::render;
-use crate::model::evidence::{Backlog, Share};
+use crate::model::evidence::{Backlog, FileReporter, Share};
 use crate::model::picture::Picture;
 
 /// Gets a camera's name and each of its snapshots, also those that the disk refuses.
@@ -20,52 +20,80 @@ pub type Publisher = Arc<dyn Fn(&str, Arc<[u8]>) + Send + Sync>;
 
 /// A snapshot that lacks only its picture.
 pub struct Order {
-    pub path: PathBuf,
+    pub target: Target,
+    pub stem: Stem,
     pub marks: Marks,
+    pub reporter: FileReporter,
+}
+
+enum Job {
+    Snapshot(Box<Order>, Arc<Picture>, Share),
+    /// With whether snapshots, and clips, are wanted.
+    Probe(Target, [bool; 2]),
 }
 
 pub struct Snapshots {
     backlog: Arc<Backlog>,
-    jobs: Sender<(Order, Arc<Picture>, Share)>,
+    jobs: Sender<Job>,
 }
 
 impl Snapshots {
     pub fn start(backlog: Arc<Backlog>, publish: Publisher) -> io::Result<Self> {
-        let (jobs, receiver) = channel::unbounded::<(Order, Arc<Picture>, Share)>();
+        let (jobs, receiver) = channel::unbounded();
         let losses = backlog.clone();
         thread::Builder::new().name("snapshots".into()).spawn(move || {
-            for (Order { path, marks }, picture, _share) in receiver {
-                let jpeg: Arc<[u8]> = render::to_jpeg(&marks.drawn_on(&picture)).into();
-                let camera = &marks.layout.camera.name;
-                publish(camera, jpeg.clone());
-                if let Err(error) = store(&path, &jpeg) {
-                    losses.lose(camera, format!("cannot write {}: {error}", path.display()));
+            for job in receiver {
+                match job {
+                    Job::Snapshot(order, picture, _share) => {
+                        store(*order, &picture, &publish, &losses)
+                    }
+                    Job::Probe(target, wanted) => probe(&target, wanted, &losses),
                 }
             }
         })?;
         Ok(Self { backlog, jobs })
     }
 
-    /// Never blocks. False if the snapshot is given up, which has then been reported.
-    pub fn take(&self, order: Order, picture: Arc<Picture>) -> bool {
+    /// Never blocks. A snapshot that is given up is reported.
+    pub fn take(&self, order: Order, picture: Arc<Picture>) {
         if self.backlog.is_full() {
             let cause = "a snapshot was given up: the disk is too slow".to_owned();
-            self.backlog.lose(&order.marks.layout.camera.name, cause);
-            return false;
+            return self.backlog.fail(&order.marks.layout.camera.name, cause);
         }
+        order.reporter.queued();
         // However small the picture, a job takes its time.
         let share = self.backlog.share((3 * picture.size().area()).max(1 << 19));
-        self.jobs.send((order, picture, share)).is_ok()
+        let _ = self.jobs.send(Job::Snapshot(Box::new(order), picture, share));
+    }
+
+    /// Has the backlog told whether evidence can be stored, unless the thread has other work.
+    pub fn probe(&self, target: Target, wanted: [bool; 2]) {
+        if self.jobs.is_empty() {
+            let _ = self.jobs.send(Job::Probe(target, wanted));
+        }
     }
 }
 
-/// The file appears whole or not at all, also after a power cut.
-fn store(path: &Path, jpeg: &[u8]) -> io::Result<()> {
-    fs::create_dir_all(path.parent().expect("a snapshot lies in a folder"))?;
-    let unfinished = path.with_extension("part");
-    let mut file = File::create(&unfinished)?;
-    let stored = file.write_all(jpeg).and_then(|()| file.sync_data());
-    stored.and_then(|()| fs::rename(&unfinished, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&unfinished);
-    })
+fn store(order: Order, picture: &Picture, publish: &Publisher, backlog: &Backlog) {
+    let Order { target, stem, marks, reporter } = order;
+    let jpeg: Arc<[u8]> = render::to_jpeg(&marks.drawn_on(picture)).into();
+    let camera = &marks.layout.camera.name;
+    publish(camera, jpeg.clone());
+    match target.store(camera, &stem, &jpeg) {
+        Ok(name) => reporter.stored(name),
+        Err(error) => backlog.fail(camera, format!("cannot write {error}")),
+    }
+}
+
+fn probe(target: &Target, wanted: [bool; 2], backlog: &Backlog) {
+    // While all is well nothing is written, so that flash memory is not worn for it.
+    let was_failing = backlog.is_failing();
+    match target.probe(wanted, was_failing) {
+        Some(Ok(())) if was_failing && !backlog.is_full() => backlog.set_failing(false),
+        Some(Err(error)) if !was_failing => {
+            log::warn!("snapshots and clips cannot be stored: {error}");
+            backlog.set_failing(true);
+        }
+        _ => {}
+    }
 }
