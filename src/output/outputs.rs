@@ -88,6 +88,7 @@ impl Outputs {
     pub fn start(settings: &Settings, commands: Sender<Command>) -> Result<Self, Error> {
         let hub = Arc::new(Hub::default());
         hub.present.lock().configure(settings);
+        hub.outbox.lock().set_renames(webhook::renames(settings));
         for name in Target::all(settings).keys() {
             // Before the journal, so that each gets what the journal has to say at its start.
             hub.outbox.lock().join(name, Bell::default());
@@ -108,6 +109,7 @@ impl Outputs {
 
     /// Destinations whose settings are unchanged keep their connections.
     pub fn reconfigure(&mut self, settings: &Settings) {
+        self.hub.outbox.lock().set_renames(webhook::renames(settings));
         self.hub.present.lock().configure(settings);
         self.news.ring();
         match (&self.journal, &settings.outputs.journal) {

@@ -150,8 +150,10 @@ impl Database {
         for record in records {
             insert(&transaction, record, now)?;
         }
+        // A former name must leave the disk, or a later webhook would inherit its cursor.
+        transaction.prepare_cached("DELETE FROM cursors")?.execute([])?;
         for cursor in cursors {
-            transaction.prepare_cached("REPLACE INTO cursors VALUES (?, ?)")?.execute(cursor)?;
+            transaction.prepare_cached("INSERT INTO cursors VALUES (?, ?)")?.execute(cursor)?;
         }
         for (camera, Memory { armed, view }) in cameras {
             let row = params![camera, armed, view.as_ref().map(|view| &*view.0)];

@@ -86,6 +86,8 @@ pub struct Outbox {
     shelf: Option<Shelf>,
     shelves_before: u32,
     destinations: BTreeMap<String, Destination>,
+    /// Former names of destinations, each with its present one.
+    renames: Vec<(String, String)>,
     /// Records that overflow took before the journal had them.
     unjournalled: u64,
 }
@@ -168,6 +170,7 @@ impl Outbox {
     /// Takes up a journal. Without a `detach` before, it is the same one, opened again.
     pub fn attach(&mut self, mut shelf: Shelf) {
         shelf.cursors.extend(self.shelf.take().into_iter().flat_map(|before| before.cursors));
+        rename(&mut shelf.cursors, &self.renames);
         // A new destination starts at the end, and is not sent the past.
         for name in self.destinations.keys() {
             shelf.cursors.entry(name.clone()).or_insert(shelf.last);
@@ -255,6 +258,13 @@ impl Outbox {
 
 /// The destinations' side.
 impl Outbox {
+    /// Has each cursor that is stored under a former name go to the present one, now and in each
+    /// journal to come.
+    pub fn set_renames(&mut self, renames: Vec<(String, String)>) {
+        self.renames = renames;
+        self.shelf.iter_mut().for_each(|shelf| rename(&mut shelf.cursors, &self.renames));
+    }
+
     /// Adds a destination, or gives one that is there a new bell.
     pub fn join(&mut self, name: &str, bell: Bell) {
         let new = Destination { passed: self.pushed, ..Destination::default() };
@@ -319,6 +329,15 @@ impl Outbox {
             }
         }
     }
+}
+
+fn rename(cursors: &mut Cursors, renames: &[(String, String)]) {
+    for (former, present) in renames {
+        if let Some(&cursor) = cursors.get(former) {
+            cursors.entry(present.clone()).or_insert(cursor);
+        }
+    }
+    cursors.retain(|name, _| renames.iter().all(|(former, _)| former != name));
 }
 
 #[cfg(test)]
