@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread::{self, ThreadId};
+use std::time::Duration;
 
 use gst::{PadProbeData, PadProbeReturn, PadProbeType};
 use gstreamer as gst;
 use gstreamer::prelude::*;
 use gstreamer_video::{VideoColorRange, VideoColorimetry};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::elements::{self, Content};
 use super::pipes;
@@ -25,6 +27,7 @@ const AVI_TAGS: [(&[u8; 4], &str); 6] = [
 ];
 /// A demuxer that has asked this often in a row for data past the end will never stop.
 const MOST_EMPTY_READS: u32 = 1000;
+const LONGEST_PLUGGING: Duration = Duration::from_secs(2);
 
 /// `is_autoplugged` means that a parser will follow it.
 pub fn prepare(demuxer: &gst::Element, is_autoplugged: bool) {
@@ -56,6 +59,27 @@ pub fn prepare(demuxer: &gst::Element, is_autoplugged: bool) {
             }
             PadProbeReturn::Ok
         });
+    });
+}
+
+/// `parsebin` throws away the errors of a demuxer that it is still plugging, and then waits for
+/// ever. This keeps data from the demuxer's own thread until that is over.
+pub fn hold_data_while_plugging(typefind: &gst::Element) {
+    let plugging = Arc::new((Mutex::new(None), Condvar::new()));
+    for is_after in [false, true] {
+        let plugging = plugging.clone();
+        typefind.connect("have-type", is_after, move |_| {
+            *plugging.0.lock() = (!is_after).then(|| thread::current().id());
+            plugging.1.notify_all();
+            None
+        });
+    }
+    let Some(output) = typefind.static_pad("src") else { return };
+    output.add_probe(PadProbeType::PULL | PadProbeType::BUFFER, move |_, _| {
+        let is_other =
+            |id: &mut Option<ThreadId>| id.is_some_and(|id| id != thread::current().id());
+        plugging.1.wait_while_for(&mut plugging.0.lock(), is_other, LONGEST_PLUGGING);
+        PadProbeReturn::Ok
     });
 }
 

@@ -113,6 +113,7 @@ impl Plugger {
                     self.flow.state().orientation = orientation;
                 }
             }
+            "typefind" if is_autoplugged => demuxers::hold_data_while_plugging(element),
             "rtpjitterbuffer" => self.flow.state().is_queued = true,
             "multipartdemux" => {
                 // Otherwise it never says that there are no more tracks, and its bin waits for ever.

@@ -42,6 +42,15 @@ fn more_files_than_descriptors_are_all_analysed() {
 }
 
 #[test]
+fn a_demuxer_that_fails_at_once_is_always_heard() {
+    let folder = Folder::new();
+    folder.ffmpeg(&format!("{CLIP} a.avi"));
+    folder.write("a.avi", &folder.read("a.avi")[..97]);
+    let run = folder.count(&["a.avi"; 60]);
+    assert_eq!(run.stderr.matches("a.avi: avidemux").count(), 60, "{}", run.stderr);
+}
+
+#[test]
 fn live_files_do_not_wait_for_their_turn() {
     let folder = Folder::new();
     folder.ffmpeg("-f lavfi -i color=s=32x32:r=1:d=600 a.mp4");

@@ -40,7 +40,7 @@ pub fn source(path: &Path) -> Result<Option<gst::Element>, Fault> {
     else {
         return Ok(None);
     };
-    let is_encoded = suits_gstreamer(&files[0], format);
+    let is_encoded = files[0].is_file() && suits_gstreamer(&files[0], format);
     if !path.is_dir() {
         check_size(path, format)?;
         // Such a file may hold many pictures, one after the other, which only a parser finds.
@@ -203,7 +203,7 @@ impl Reader {
             Reason::DecodeFailed.because(format!("cannot read the picture: {error}"))
         };
         if !file.is_file() {
-            return Err(Reason::Failed.because("it is not a regular file"));
+            return Err(Reason::Failed.because("it is gone, or not a regular file"));
         }
         check_size(file, format)?;
         let orientation = header::orientation(file, format);
