@@ -16,6 +16,7 @@ mod flow;
 mod folder;
 mod frames;
 mod gate;
+mod h265;
 mod identity;
 pub mod inventory;
 pub mod jetson;

@@ -10,7 +10,8 @@ use gstreamer_video::{VideoColorRange, VideoColorimetry};
 use h264_reader::avcc::AvcDecoderConfigurationRecord;
 use h264_reader::nal::sps::SeqParameterSet;
 use h264_reader::nal::{Nal, RefNal};
-use scuffle_h265::{HEVCDecoderConfigurationRecord, SpsNALUnit};
+
+use super::h265;
 
 const H264: &str = "video/x-h264";
 const H265: &str = "video/x-h265";
@@ -47,10 +48,7 @@ fn is_full_by_codec_data(stream: &gst::StructureRef) -> Option<bool> {
             let record = AvcDecoderConfigurationRecord::try_from(&data[..]).ok()?;
             record.sequence_parameter_sets().flatten().find_map(|unit| is_full(H264, unit))
         }
-        H265 => {
-            let record = HEVCDecoderConfigurationRecord::demux(&data[..]).ok()?;
-            record.arrays.iter().flat_map(|it| &it.nalus).find_map(|unit| is_full(H265, unit))
-        }
+        H265 => h265::is_full_range_in_record(&data),
         _ => None,
     }
 }
@@ -73,10 +71,7 @@ fn is_full(codec: &str, unit: &[u8]) -> Option<bool> {
             let signal = set.vui_parameters.and_then(|usability| usability.video_signal_type);
             Some(signal.is_some_and(|signal| signal.video_full_range_flag))
         }
-        (H265, header) if header >> 1 == 33 => {
-            let usability = SpsNALUnit::parse(unit).ok()?.rbsp.vui_parameters;
-            Some(usability.is_some_and(|it| it.video_signal_type.video_full_range_flag))
-        }
+        (H265, _) => h265::is_full_range(unit),
         _ => None,
     }
 }
@@ -86,6 +81,57 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+
+    #[test]
+    fn the_range_is_found_behind_the_optional_parts_of_an_h265_parameter_set() {
+        for (options, range) in [
+            (
+                "-pix_fmt yuv444p -vf setsar=7/5 -x265-params overscan=show:scaling-list=default",
+                "pc",
+            ),
+            ("-pix_fmt yuv420p10le -x265-params temporal-layers=1", "pc"),
+            ("-pix_fmt yuv420p -colorspace bt709 -x265-params temporal-layers=1", "tv"),
+        ] {
+            let options = format!(
+                "-f lavfi -i testsrc=d=0.04:s=66x70 {options} -color_range {range} -f hevc -"
+            );
+            let frame = Command::new("ffmpeg").args(options.split(' ')).output().unwrap().stdout;
+            gst::init().unwrap();
+            let stream =
+                gst::Structure::builder(H265).field("stream-format", "byte-stream").build();
+            assert_eq!(is_full_by_frame(&stream, &frame), Some(range == "pc"), "{options}");
+        }
+    }
+
+    const FULL_RANGE_SETS: [(&str, &[u8]); 2] = [
+        (
+            H264,
+            b"\x67\x64\x00\x0a\xac\xd9\x42\x84\x7e\x5c\x05\xb8\x08\x08\x0a\x00\x00\x03\x00\x02\
+              \x00\x00\x03\x00\x28\x1e\x24\x4b\x2c",
+        ),
+        (
+            H265,
+            b"\x42\x01\x01\x01\x60\x00\x00\x03\x00\x90\x00\x00\x03\x00\x00\x03\x00\x1e\xa0\x14\
+              \x20\x20\x7c\xb9\x65\x65\x4a\x4c\x2f\x01\x6e\x02\x02\x02\x08\x00\x00\x03\x00\x08\
+              \x00\x00\x03\x00\x50\x40",
+        ),
+    ];
+
+    #[test]
+    fn a_damaged_parameter_set_causes_no_panic() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (codec, set) in FULL_RANGE_SETS {
+            assert_eq!(is_full(codec, set), Some(true));
+            for _ in 0..20_000 {
+                let mut set = set.to_vec();
+                for _ in 0..random.u8(1..8) {
+                    let at = random.usize(1..set.len());
+                    set[at] = [0, 1, 255, random.u8(..)][random.usize(..4)];
+                }
+                is_full(codec, &set);
+            }
+        }
+    }
 
     #[test]
     fn the_range_is_found_in_both_codecs_and_both_stream_formats() {

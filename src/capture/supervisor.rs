@@ -92,11 +92,14 @@ impl Supervisor {
     fn attempt(&mut self, first_frame_only: bool) -> Attempt {
         loop {
             let attempt = self.connect(first_frame_only);
-            self.camera.reconnect(attempt.nature.starts_over());
-            if !(self.ignores_flags(&attempt)
+            let tries_again = self.ignores_flags(&attempt)
                 || self.falls_back(&attempt)
-                || self.respells(&attempt))
-            {
+                || self.respells(&attempt);
+            // A file that is over keeps its position, which its progress shows.
+            if tries_again || !attempt.nature.starts_over() {
+                self.camera.reconnect(attempt.nature.starts_over());
+            }
+            if !tries_again {
                 return attempt;
             }
         }
