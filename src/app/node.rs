@@ -17,7 +17,7 @@ use crate::model::measurement::{CameraId, Outcome};
 use crate::model::settings::Settings;
 
 const PULSE: Duration = Duration::from_millis(250);
-/// The pulse while a pipeline winds down or files are held back.
+/// The pulse while a pipeline winds down, or files or records are held back.
 const QUICK_PULSE: Duration = Duration::from_millis(10);
 /// A stage is hung once it has been on one batch for this long, on this many pulses in a row.
 /// Counting pulses forgives a process that was itself suspended.
@@ -98,8 +98,10 @@ impl Node<'_> {
             {
                 return ending;
             }
+            self.out.release();
             self.hold_files();
             let wait = self.next_pulse.saturating_duration_since(Instant::now());
+            let is_waiting = self.holds_files || self.out.is_holding();
             select! {
                 recv(stop.stopped) -> _ => return Ending::Stopped,
                 recv(outcomes) -> batch => match batch {
@@ -111,7 +113,7 @@ impl Node<'_> {
                     let lost = || Err(Error::failed("the thread that reads it failed"));
                     self.take_up(read.unwrap_or_else(|_| lost()));
                 }
-                default(if self.holds_files { wait.min(QUICK_PULSE) } else { wait }) => {}
+                default(if is_waiting { wait.min(QUICK_PULSE) } else { wait }) => {}
             }
         }
     }

@@ -123,7 +123,7 @@ pub struct Event {
     /// Seconds from the start of `clip` to the event's start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clip_offset: Option<f64>,
-    /// On an end record, all clips of an event that took several files, in order.
+    /// On an end record, all of the event's clips, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clips: Vec<String>,
 }
