@@ -160,6 +160,11 @@ impl FileReporter {
         *self.0.0.lock() = FileState::Stored(name);
     }
 
+    /// Whether a record is still to name the file.
+    pub fn is_awaited(&self) -> bool {
+        Arc::strong_count(&self.0.0) > 1
+    }
+
     pub fn removed(&self) {
         *self.0.0.lock() = FileState::Lost;
     }
@@ -185,6 +190,9 @@ pub struct ClipPart {
 pub trait ClipStore: Send + Sync {
     /// Makes a new file, named after `stem`. `continues` marks a later clip of a long event.
     fn create(&self, camera: &str, stem: &str, continues: bool) -> io::Result<Box<dyn ClipFile>>;
+
+    /// Tells `reporter` if retention deletes the complete file `name`.
+    fn watch(&self, name: &str, reporter: FileReporter);
 
     /// The size at which an event should go on in another file. Never blocks.
     fn clip_limit(&self) -> u64;

@@ -8,7 +8,7 @@ use gstreamer as gst;
 
 use super::*;
 use crate::capture::Encoded;
-use crate::model::evidence::{ClipFile, ClipStore};
+use crate::model::evidence::{ClipFile, ClipStore, FileReporter};
 
 /// Notes each clip's stem, and whether it is a continuation.
 #[derive(Default)]
@@ -21,6 +21,8 @@ impl ClipStore for MockStore {
         self.0.lock().push((stem.to_owned(), continues));
         Ok(Box::new(MockFile(stem.to_owned(), tempfile::tempfile()?)))
     }
+
+    fn watch(&self, _: &str, _: FileReporter) {}
 
     fn clip_limit(&self) -> u64 {
         u64::MAX

@@ -43,8 +43,10 @@ impl Writers {
             reporter.stored(file.name().to_owned());
             let written = write(&mut *file, &format, receiver);
             let (path, is_kept) = (file.name().to_owned(), file.close());
-            if !is_kept {
-                reporter.removed();
+            if is_kept {
+                store.watch(&path, reporter)
+            } else {
+                reporter.removed()
             }
             match (written, is_kept) {
                 (Ok(()), true) => {}

@@ -120,7 +120,8 @@ fn history(dir: &Path) -> Result<(u64, Option<(f64, Basis)>), Fault> {
     let Some((connection, version)) = schema::open_to_read(dir)? else { return Ok((0, None)) };
     let database_bytes = retention::database_bytes(dir);
     if version < schema::VERSION {
-        let files = adoption::find(dir, Some(&connection))?;
+        // By their names alone, since reading all records would take long.
+        let files = adoption::find(dir, None)?;
         return Ok((database_bytes + files.iter().map(|it| it.bytes).sum::<u64>(), None));
     }
     Ok((database_bytes + inventory::totals(&connection)?.0, growth(&connection)?))

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
-use super::search::{Filter, Search};
+use super::search::{Filter, Search, Wanted};
 use super::{Fault, file, schema};
 use crate::model::error::Error;
 use crate::model::record::Event;
@@ -17,7 +17,7 @@ pub(super) const START_AND_END: &str = "sequence, json, (
     SELECT json FROM records AS later
     WHERE later.event = found.event AND later.sequence > found.sequence AND later.state = 'end'
     ORDER BY later.sequence LIMIT 1)";
-pub(super) const NEWEST_STARTS: &str = "AND state = 'start' ORDER BY sequence DESC LIMIT ?";
+pub(super) const NEWEST: &str = "ORDER BY sequence DESC LIMIT ?";
 pub(super) const OLDEST: &str = "ORDER BY sequence LIMIT ?";
 
 fn count(limit: usize) -> i64 {
@@ -37,8 +37,8 @@ pub struct Occurrence {
 pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     let read = || {
         let Some((connection, version)) = schema::open_to_read(dir)? else { return Ok(Vec::new()) };
-        let search = Search::plan(&connection, version > 1, filter, Some("event"))?;
-        let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST_STARTS))?;
+        let search = Search::plan(&connection, version > 1, filter, Wanted::Starts)?;
+        let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST))?;
         let parameters = search.parameters(filter.limit);
         let found = statement.query_and_then(parameters, |row| {
             let (sequence, start, end): (i64, String, Option<String>) = row.try_into()?;
@@ -97,7 +97,8 @@ impl Listing {
     pub fn open(dir: &Path, filter: Filter, kind: Option<&str>) -> Result<Self, Error> {
         let open = || {
             let (connection, version) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
-            let mut search = Search::plan(&connection, version > 1, &filter, kind)?;
+            let mut search =
+                Search::plan(&connection, version > 1, &filter, Wanted::Records(kind))?;
             if count(filter.limit) < search.before - search.after {
                 let left_out = search.sql("sequence", "ORDER BY sequence DESC LIMIT 1 OFFSET ?");
                 let parameters = search.parameters(filter.limit);

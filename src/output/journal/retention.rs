@@ -42,7 +42,11 @@ pub struct Demand {
 }
 
 /// Deletes some of the files that must go, and takes that off the shortage. True if more must go.
-pub fn prune_files(database: &Database, demand: &mut Demand) -> Result<bool, Fault> {
+pub fn prune_files(
+    database: &Database,
+    demand: &mut Demand,
+    on_deleted: impl Fn(&str),
+) -> Result<bool, Fault> {
     let Database { connection, dir, settings, .. } = database;
     let room = settings.max_bytes - database_bytes(dir).min(settings.max_bytes / 2);
     let (mut bytes, mut continuation_bytes) = inventory::totals(connection)?;
@@ -89,6 +93,7 @@ pub fn prune_files(database: &Database, demand: &mut Demand) -> Result<bool, Fau
             }
             _ => {}
         }
+        on_deleted(&listed.name);
         gone.insert(listed.sequence);
     }
     if let Some((name, error)) = last_failure

@@ -104,6 +104,9 @@ pub fn open_to_write(dir: &Path) -> Result<Connection, Fault> {
          PRAGMA wal_autocheckpoint = 128;
          PRAGMA journal_size_limit = 1048576;",
     )?;
+    if (1..VERSION).contains(&found) {
+        log::info!("journal {}: upgrading its format, which can take minutes", dir.display());
+    }
     migrate(&mut connection, found, MIGRATIONS)?;
     Ok(connection)
 }

@@ -28,6 +28,13 @@ pub struct Filter {
     pub limit: usize,
 }
 
+#[derive(Clone, Copy)]
+pub enum Wanted<'a> {
+    /// Of one `type`, or of all.
+    Records(Option<&'a str>),
+    Starts,
+}
+
 /// A condition, and the index that serves it.
 struct Term {
     index: &'static str,
@@ -47,6 +54,7 @@ impl Term {
 
 pub struct Search {
     terms: Vec<Term>,
+    only_starts: bool,
     access: String,
     /// The matches lie strictly between these rows.
     pub after: i64,
@@ -54,13 +62,17 @@ pub struct Search {
 }
 
 impl Search {
-    /// `kind` is a record's `type`. A journal of format 1 has no indexes until a node opens it.
+    /// A journal of format 1 has no indexes until a node opens it.
     pub fn plan(
         connection: &Connection,
         has_indexes: bool,
         filter: &Filter,
-        kind: Option<&str>,
+        wanted: Wanted,
     ) -> rusqlite::Result<Self> {
+        let (kind, only_starts) = match wanted {
+            Wanted::Records(kind) => (kind, false),
+            Wanted::Starts => (Some("event"), true),
+        };
         let equalities = [
             ("records_by_rule", "rule = ?", filter.rule.as_deref()),
             ("records_by_camera", "camera = ?", filter.camera.as_deref()),
@@ -77,14 +89,15 @@ impl Search {
         let end = "SELECT coalesce(max(sequence), 0) + 1 FROM records";
         let before = connection.query_row(end, [], |row| row.get::<_, i64>(0))?;
         let before = before.min(filter.before.unwrap_or(i64::MAX));
-        let mut search = Self { terms, access: "NOT INDEXED".to_owned(), after: 0, before };
+        let mut search =
+            Self { terms, only_starts, access: "NOT INDEXED".to_owned(), after: 0, before };
         if has_indexes {
-            search.choose_index(connection)?;
+            search.choose_index(connection, filter.limit)?;
         }
         Ok(search)
     }
 
-    fn choose_index(&mut self, connection: &Connection) -> rusqlite::Result<()> {
+    fn choose_index(&mut self, connection: &Connection, limit: usize) -> rusqlite::Result<()> {
         let counts = self.terms.iter().map(|term| Ok((term.count(connection)?, term)));
         let counts = counts.collect::<rusqlite::Result<Vec<_>>>()?;
         let Some(&(count, best)) = counts.iter().min_by_key(|(count, _)| *count) else {
@@ -95,7 +108,11 @@ impl Search {
         if count < FEW || best.index != BY_TIME {
             self.access = format!("INDEXED BY {}", best.index);
         }
-        if let Some(times) = self.terms.iter().find(|it| count == FEW && it.index == BY_TIME) {
+        if count == FEW
+            && let Some(times) = self.terms.iter().position(|term| term.index == BY_TIME)
+            && !self.narrow_to_newest(connection, limit)?
+        {
+            let times = &self.terms[times];
             let query = format!(
                 "SELECT min(sequence), max(sequence) FROM records INDEXED BY {BY_TIME} WHERE {}",
                 times.sql
@@ -109,9 +126,24 @@ impl Search {
         Ok(())
     }
 
-    /// Selects `columns` of the matches, in a table called `found`. `rest` may add conditions.
+    /// Keeps to the newest few rows if `limit` of them match, and says whether it did.
+    fn narrow_to_newest(
+        &mut self,
+        connection: &Connection,
+        limit: usize,
+    ) -> rusqlite::Result<bool> {
+        if limit >= FEW as usize {
+            return Ok(false);
+        }
+        self.after = (self.before - FEW).max(0);
+        let query = self.sql("1", "ORDER BY sequence DESC LIMIT 1 OFFSET ?");
+        connection.prepare(&query)?.exists(self.parameters(limit))
+    }
+
+    /// Selects `columns` of the matches, in a table called `found`.
     pub fn sql(&self, columns: &str, rest: &str) -> String {
         let terms: String = self.terms.iter().map(|term| format!(" AND {}", term.sql)).collect();
+        let terms = terms + if self.only_starts { " AND state = 'start'" } else { "" };
         format!(
             "SELECT {columns} FROM records AS found {} WHERE sequence > ? AND sequence < ?{terms} {rest}",
             self.access

@@ -19,7 +19,7 @@ use super::disk::{self, Space};
 use super::inventory::{self, CLIPS, SNAPSHOTS};
 use super::permissions::create_private_file;
 use super::retention::{self, Demand};
-use crate::model::evidence::{ClipFile, ClipStore};
+use crate::model::evidence::{ClipFile, ClipStore, FileReporter};
 use crate::output::hub::Hub;
 use crate::output::outbox::JournalState;
 
@@ -39,6 +39,8 @@ pub struct Storage {
     pub(super) opened: Condvar,
     /// The files that are being written, each with its size so far.
     open_files: Mutex<HashMap<PathBuf, u64>>,
+    /// The files that a record is still to name, such as the end of a long event.
+    watched: Mutex<HashMap<PathBuf, FileReporter>>,
     /// The smaller of `max_size` and what the disk has for evidence.
     room: AtomicU64,
 }
@@ -73,10 +75,17 @@ impl Storage {
         let space = Space::of(&database.dir)?;
         let on_disk = (self.file_bytes(database)? + space.free).saturating_sub(space.reserve);
         self.room.store(on_disk.min(database.settings.max_bytes), Ordering::Relaxed);
+        self.watched.lock().retain(|_, reporter| reporter.is_awaited());
         // This comes first, since on a full disk it makes the room to record anything.
-        let has_more = retention::prune_files(database, &mut self.demand(space, 0))?;
+        let has_more = self.prune_files(database, &mut self.demand(space, 0))?;
         self.record_sizes(database)?;
         Ok(has_more)
+    }
+
+    fn prune_files(&self, database: &Database, demand: &mut Demand) -> Result<bool, Fault> {
+        retention::prune_files(database, demand, |name| {
+            self.watched.lock().remove(&database.dir.join(name)).inspect(|it| it.removed());
+        })
     }
 
     fn demand(&self, space: Space, bytes: u64) -> Demand {
@@ -88,7 +97,7 @@ impl Storage {
     fn make_room(&self, database: Option<&Database>, folder: &Path, bytes: u64) -> io::Result<()> {
         let mut demand = self.demand(Space::of(folder)?, bytes);
         // The journal's thread reports a database that fails, and goes on with what is left.
-        while database.is_some_and(|it| retention::prune_files(it, &mut demand).unwrap_or(false))
+        while database.is_some_and(|it| self.prune_files(it, &mut demand).unwrap_or(false))
             && demand.shortage > 0
         {}
         match demand.shortage {
@@ -224,6 +233,10 @@ impl ClipStore for EvidenceStore {
             Ok(clip) => Ok(Box::new(clip)),
             Err(error) => Err(self.about(CLIPS, stem, "mp4", error)),
         }
+    }
+
+    fn watch(&self, name: &str, reporter: FileReporter) {
+        self.hub.storage.watched.lock().insert(self.dir.join(name), reporter);
     }
 
     fn clip_limit(&self) -> u64 {

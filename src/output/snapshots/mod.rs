@@ -12,7 +12,7 @@ use crossbeam::channel::{self, Sender};
 pub use self::overlay::Marks;
 pub use self::target::{Stem, Target};
 use super::render;
-use crate::model::evidence::{Backlog, FileReporter, Share};
+use crate::model::evidence::{Backlog, ClipStore, FileReporter, Share};
 use crate::model::picture::Picture;
 
 /// Gets a camera's name and each of its snapshots, also those that the disk refuses.
@@ -80,7 +80,12 @@ fn store(order: Order, picture: &Picture, publish: &Publisher, backlog: &Backlog
     let camera = &marks.layout.camera.name;
     publish(camera, jpeg.clone());
     match target.store(camera, &stem, &jpeg) {
-        Ok(name) => reporter.stored(name),
+        Ok(name) => {
+            reporter.stored(name.clone());
+            if let Target::Journal(store) = target {
+                store.watch(&name, reporter);
+            }
+        }
         Err(error) => backlog.fail(camera, format!("cannot write {error}")),
     }
 }

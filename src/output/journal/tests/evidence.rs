@@ -4,6 +4,7 @@ use std::fs::File;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use super::*;
+use crate::model::evidence::FileStatus;
 use crate::output::journal::{Fault, Forecast};
 
 fn open(max_bytes: u64) -> Folder {
@@ -106,6 +107,18 @@ fn an_open_clip_is_not_deleted_and_one_without_frames_does_not_stay() {
     assert!(folder.path("clips/a.mp4").exists());
     assert!(!clip.close() && !folder.path("clips/a.mp4").exists());
     assert_eq!(folder.count("evidence"), 0);
+}
+
+#[test]
+fn the_end_of_a_long_event_does_not_name_what_retention_has_deleted() {
+    let (folder, (status, reporter)) = (open(1 << 30), FileStatus::pending());
+    folder.snapshot("a", 10);
+    reporter.stored("snapshots/a.jpg".into());
+    folder.store().watch("snapshots/a.jpg", reporter);
+    folder.prune_after(29 * DAY);
+    assert!(status.name().is_some());
+    folder.prune_after(2 * DAY);
+    assert_eq!(status.name(), None);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use std::time::UNIX_EPOCH;
 use rusqlite::StatementStatus;
 
 use super::*;
-use crate::output::journal::query::{NEWEST_STARTS, OLDEST, START_AND_END};
-use crate::output::journal::search::Search;
+use crate::output::journal::query::{NEWEST, OLDEST, START_AND_END};
+use crate::output::journal::search::{Search, Wanted};
 use crate::output::journal::{Filter, Listing};
 
 const ROWS: u64 = 25_000;
@@ -44,8 +44,8 @@ fn every_filter_uses_its_index() {
         (filter("gate", "", 0, 0), Some("notice"), "records_by_type"),
         (filter("", "", 10, 12_000), None, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
     ] {
-        let search = Search::plan(connection, true, &filter, kind).unwrap();
-        for query in [search.sql("json", OLDEST), search.sql(START_AND_END, NEWEST_STARTS)] {
+        let search = Search::plan(connection, true, &filter, Wanted::Records(kind)).unwrap();
+        for query in [search.sql("json", OLDEST), search.sql(START_AND_END, NEWEST)] {
             let mut plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {query}")).unwrap();
             let plan = plan.query_map(search.parameters(10), |row| row.get(3)).unwrap();
             let plan: Vec<String> = plan.map(Result::unwrap).collect();
@@ -77,4 +77,5 @@ fn a_range_of_times_is_listed_in_the_order_of_the_rows_across_a_wrong_date() {
     }
     assert_eq!(list(filter("", "", 10, 12_000)), Vec::from_iter(10..12_000));
     assert_eq!(list(Filter { limit: 2, ..filter("", "", 0, 12_000) }), [11_998, 11_999]);
+    assert_eq!(list(Filter { limit: 2, ..filter("gate", "", 1, 0) }), [ROWS - 1, ROWS]);
 }
