@@ -51,7 +51,10 @@ impl Redactor {
         // Longest first, so that a secret inside another leaves nothing of that one behind.
         let secrets = self.0.iter().rev();
         let text = secrets.fold(text.to_owned(), |text, (_, it)| mask_secret(text, it, author));
-        text.split_inclusive(char::is_whitespace).map(|word| mask_url(word, author)).collect()
+        // GStreamer puts backslashes before the spaces in a value, which may be those of a query.
+        let mut previous = ' ';
+        let ends_word = |c: char| std::mem::replace(&mut previous, c) != '\\' && c.is_whitespace();
+        text.split_inclusive(ends_word).map(|word| mask_url(word, author)).collect()
     }
 }
 
@@ -76,7 +79,8 @@ fn mask_secret(text: String, secret: &str, author: Author) -> String {
             secret.len() >= 8 && word.split_once("://").is_some_and(|(_, rest)| rest.contains('/'));
         let is_value = follows_secret_name(before) && !after.starts_with(char::is_alphanumeric);
         if anywhere || is_login || is_in_path || is_value {
-            masked.extend([&text[copied..start], if is_query { "?" } else { "" }, MASK]);
+            let opens_query = is_query && !is_login && !is_value;
+            masked.extend([&text[copied..start], if opens_query { "?" } else { "" }, MASK]);
             copied = start + secret.len();
         }
     }
@@ -186,6 +190,7 @@ mod tests {
             assert_eq!(redacted("", text)[0], masked);
         }
         assert_eq!(redacted("", "GET /v?p=it HTTP/1.1")[1], "GET /v?*** HTTP/1.1");
+        assert_eq!(redacted("", r"uri=http://h/v\?p\=a\ b next")[1], r"uri=http://h/v\?*** next");
         assert_eq!(redacted("?p=a b", "at /v?p=a b."), ["at /v?***."; 2]);
     }
 }
