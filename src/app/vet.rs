@@ -39,16 +39,17 @@ fn check_memory(loaded: &Loaded, sources: &Sources) -> Result<(), Error> {
     let needs = |camera: &CameraSettings| memory::needed(camera, ASSUMED);
     let cameras = &loaded.settings.cameras;
     let Some(largest) = cameras.iter().max_by_key(|camera| needs(camera)) else { return Ok(()) };
-    let (mut together, mut in_turn) = (0, Vec::new());
+    let (mut together, mut in_turn) = (Vec::new(), Vec::new());
     for (camera, source) in cameras.iter().zip(sources) {
         match source {
             Ok(source) if source.can_wait => in_turn.push(needs(camera)),
-            Ok(_) => together += needs(camera),
+            Ok(_) => together.push(needs(camera)),
             Err(_) => {}
         }
     }
     in_turn.sort_unstable();
-    memory::check(together + in_turn.iter().rev().take(FILES_AT_ONCE).sum::<u64>())
+    together.extend(in_turn.iter().rev().take(FILES_AT_ONCE));
+    memory::check(together.iter().sum(), together.len())
         .map_err(|cause| Error::usage(format!("{}: {cause}", place(loaded, largest))))
 }
 

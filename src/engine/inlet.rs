@@ -68,7 +68,7 @@ impl Inlet {
             plan.shape != shape || !Arc::ptr_eq(&plan.layout.camera, &admission.settings)
         });
         if feeder.plan.is_none()
-            && let Err(cause) = memory::check(memory::needed(&admission.settings, shape.size))
+            && let Err(cause) = memory::check(memory::needed(&admission.settings, shape.size), 1)
         {
             engine.fail(Error::usage(format!("camera {}: {cause}", admission.settings.name)));
             return Err(Closed);

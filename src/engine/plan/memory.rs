@@ -16,6 +16,7 @@ const PICTURE_BYTES: u64 = 6;
 const BACKGROUND_BYTES: u64 = 5;
 /// For a tile of a rule: its area, and its counts on their way to the outputs.
 const TILE_BYTES: u64 = 24;
+const STACK_BYTES: u64 = 2 << 20;
 
 /// About what the analysis of a camera takes, if its frames have this `source` size.
 pub fn needed(camera: &CameraSettings, source: Size) -> u64 {
@@ -33,10 +34,14 @@ pub fn needed(camera: &CameraSettings, source: Size) -> u64 {
 }
 
 /// The most that this process can have: the machine's memory and swap, or a limit set for it.
-pub fn available() -> u64 {
+/// Limits on its addresses also count the stacks of the `cameras`' threads, however little is used.
+fn available(cameras: u64) -> u64 {
     let system = rustix::system::sysinfo();
     let machine = (system.totalram + system.totalswap) * u64::from(system.mem_unit);
-    let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
+    let limit = |resource| getrlimit(resource).current;
+    // Each has a thread of ours, and at least one of GStreamer's.
+    let stacks = cameras * (STACK_BYTES + limit(Resource::Stack).unwrap_or(STACK_BYTES));
+    let limits = [Resource::As, Resource::Data].map(|it| Some(limit(it)?.saturating_sub(stacks)));
     limits.into_iter().chain([cgroup_limit(Path::new("/"))]).flatten().fold(machine, u64::min)
 }
 
@@ -58,7 +63,7 @@ fn cgroup_limit(root: &Path) -> Option<u64> {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the analysis needs about {} MB of memory, and this process can have {} MB; lower `size`, raise \
+    "the analysis needs about {} MB of memory, and {} MB are left for it; lower `size`, raise \
      `tile`, or use fewer cameras, zones or motion sensitivities",
     needed / 1_000_000,
     available / 1_000_000
@@ -68,8 +73,9 @@ pub struct TooLarge {
     available: u64,
 }
 
-pub fn check(needed: u64) -> Result<(), TooLarge> {
-    let available = available();
+/// Whether `cameras` that together have this need can run.
+pub fn check(needed: u64, cameras: usize) -> Result<(), TooLarge> {
+    let available = available(cameras as u64);
     if needed > available { Err(TooLarge { needed, available }) } else { Ok(()) }
 }
 
