@@ -85,6 +85,8 @@ export function eventRow(event, amongOthers) {
   return el("li", {}, button);
 }
 
+const LEAD_IN_SECONDS = 5;
+
 /** @param {PastEvent} event */
 export function showEvent(event) {
   const { start, end } = event;
@@ -94,12 +96,20 @@ export function showEvent(event) {
     snapshot(start, "The picture at the start of the event"),
   );
   const clip = start.clip ?? end?.clip;
+  const later = (end?.clips ?? []).filter((name) => name !== clip);
   const play = () => {
+    // Events that overlap share a clip, which may begin long before this one.
+    const from = Math.max(0, (start.clip_offset ?? 0) - LEAD_IN_SECONDS);
     const video = el("video", {
       controls: true,
       autoplay: true,
       playsinline: true,
-      src: fileUrl(clip ?? ""),
+      src: `${fileUrl(clip ?? "")}#t=${from}`,
+    });
+    const left = [...later];
+    video.addEventListener("ended", () => {
+      const name = left.shift();
+      if (name) video.src = fileUrl(name);
     });
     const failure =
       "The clip is not written yet, is gone, or has a codec that this browser cannot play.";
@@ -126,6 +136,7 @@ export function showEvent(event) {
     {},
     el("a", { href: `#/camera?${search({ name: start.camera })}` }, "Go to the camera"),
     clip && el("a", { href: fileUrl(clip), download: "" }, "Download clip"),
+    ...later.map((name, at) => el("a", { href: fileUrl(name), download: "" }, `Part ${at + 2}`)),
     clip &&
       el("button", { type: "button", class: "primary", onclick: play }, icon("play"), "Play clip"),
   );

@@ -63,6 +63,8 @@ interface EventRecord {
   reason?: string;
   snapshot?: string;
   clip?: string;
+  clip_offset?: number;
+  clips?: string[];
 }
 
 interface PastEvent {
