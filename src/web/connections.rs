@@ -4,6 +4,7 @@
 use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll};
 use std::time::Instant;
 
@@ -23,13 +24,16 @@ pub struct Client {
     pub address: IpAddr,
     /// When it connected, or last began a request that was admitted.
     since: Arc<Mutex<Instant>>,
-    /// Cloned only by a [`Serving`].
-    serving: Arc<Arc<()>>,
+    serving: Arc<AtomicUsize>,
 }
 
 /// Marks a connection as in use for as long as it lives.
-pub struct Serving {
-    _count: Arc<()>,
+pub struct Serving(Arc<AtomicUsize>);
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 impl Client {
@@ -40,12 +44,13 @@ impl Client {
 
     pub fn serve(&self) -> Serving {
         *self.since.lock() = Instant::now();
-        Serving { _count: Arc::clone(&*self.serving) }
+        self.serving.fetch_add(1, Ordering::Relaxed);
+        Serving(self.serving.clone())
     }
 
     /// Idle connections are the least, and among equals the oldest.
     fn worth(&self) -> (bool, Instant) {
-        (Arc::strong_count(&*self.serving) > 1, *self.since.lock())
+        (self.serving.load(Ordering::Relaxed) > 0, *self.since.lock())
     }
 }
 

@@ -135,7 +135,7 @@ fn trying_a_camera_writes_nothing_and_a_run_writes_over_nothing() {
         branches.join(" ")
     );
     folder.write("node.toml", camera("gate", &line, ""));
-    old.split(' ').for_each(|name| _ = folder.write(name, name));
+    old.split(' ').for_each(|name| folder.write(name, name));
     let run = |arguments: &[&str]| {
         Running::start(tilewatch(arguments).current_dir(folder.path(""))).finish()
     };
