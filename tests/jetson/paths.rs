@@ -149,6 +149,6 @@ fn the_recording_example_records_beside_the_analysis() {
     running.terminate().succeeded();
     assert_eq!(board.saw("decoder").len(), 1);
 
-    let recording = board.folder.path().join("gate.ts");
+    let recording = board.folder.path().join("gate00000.ts");
     assert!(tiles(&board.analyse(recording.to_str().unwrap(), "")).len() >= 2 * 8);
 }
