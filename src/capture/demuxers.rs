@@ -16,6 +16,7 @@ use super::pipes;
 
 const H264: &str = "video/x-h264";
 const H265: &str = "video/x-h265";
+const MPEG4: &str = "video/mpeg,mpegversion=4,systemstream=false";
 /// Codecs under tags that `avidemux` does not know, in lower case.
 const AVI_TAGS: [(&[u8; 4], &str); 6] = [
     (b"hevc", H265),
@@ -96,7 +97,7 @@ fn corrected(caps: &gst::CapsRef, codec: Option<&str>, has_parser: bool) -> Opti
         _ => None,
     };
     if let Some(codec) = true_codec {
-        fields = gst::Structure::new_empty(codec);
+        fields = codec.parse().ok()?;
     }
     // `qtdemux` reads the wrong byte for the range, and calls every video limited.
     let colours = fields.get::<&str>("colorimetry").ok().and_then(|it| it.parse().ok());
@@ -138,6 +139,7 @@ fn find_program_stream_codec(input: &gst::Pad, found: Arc<Mutex<Option<Option<&'
             [0x06, 0..=7] => Some(H264),
             [0x27 | 0x47 | 0x67, 66 | 77 | 88 | 100 | 110 | 122 | 244] => Some(H264),
             [0x40 | 0x46 | 0x4e, 0x01] => Some(H265),
+            [0xb0, _] => Some(MPEG4),
             _ => None,
         });
         PadProbeReturn::Remove

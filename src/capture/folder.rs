@@ -25,13 +25,15 @@ pub struct Contents {
 impl Contents {
     pub fn read(folder: &Path) -> io::Result<Self> {
         let paths = folder.read_dir()?.map(|entry| Ok(entry?.path()));
-        let mut files = paths.collect::<io::Result<Vec<_>>>()?;
-        files.retain(|file| !file.is_dir());
-        Ok(Self::of(files))
+        let (folders, files): (Vec<_>, _) =
+            paths.collect::<io::Result<Vec<_>>>()?.into_iter().partition(|path| path.is_dir());
+        Ok(Self::of(files, folders.iter().any(|folder| !stem(folder).starts_with('.'))))
     }
 
-    fn of(mut files: Vec<PathBuf>) -> Self {
+    fn of(mut files: Vec<PathBuf>, has_folders: bool) -> Self {
         files.retain(|file| !stem(file).starts_with('.'));
+        let has_others =
+            has_folders || files.iter().any(|file| ImageFormat::from_path(file).is_err());
         files.sort_by_cached_key(|file| {
             (FilenameCollationKey::from(file.to_string_lossy()), file.clone())
         });
@@ -47,6 +49,11 @@ impl Contents {
                 is_numbered(&name) && !stems.contains(&name) && !is_video(Path::new(&name))
             });
             if pictures.len() <= 2 * videos.len() {
+                pictures.clear();
+            }
+        } else if has_others {
+            // The videos may lie in subfolders, or have an ending that is not known here.
+            if pictures.len() == 1 {
                 pictures.clear();
             }
         } else if pictures.is_empty() {
@@ -102,7 +109,7 @@ mod tests {
 
     fn sorted(names: &str) -> [String; 2] {
         let Contents { videos, pictures } =
-            Contents::of(names.split(' ').map(Into::into).collect());
+            Contents::of(names.split(' ').map(Into::into).collect(), false);
         [videos, pictures]
             .map(|files| Vec::from_iter(files.iter().map(|it| it.to_str().unwrap())).join(" "))
     }
@@ -111,6 +118,9 @@ mod tests {
     fn thumbnails_beside_videos_are_left_out() {
         assert_eq!(sorted("b10.MP4 b9.mkv Folder.JPG ._b9.mkv a.txt"), ["b9.mkv b10.MP4", ""]);
         assert_eq!(sorted("1.mp4 1.jpg 1.mp4.jpg still1.jpg still2.jpg"), ["1.mp4", ""]);
+        assert_eq!(sorted("a.rec b.rec thumb.png"), ["", ""]);
+        assert_eq!(sorted("a.rec b.rec preview.png"), ["", ""]);
+        assert!(Contents::of(vec!["folder.png".into()], true).pictures.is_empty());
     }
 
     #[test]

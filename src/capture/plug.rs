@@ -16,7 +16,7 @@ use super::flow::{Flow, Signal};
 use super::nature::Kind;
 use super::source::Output;
 use super::ways::Ways;
-use super::{demuxers, display_matrix, frames, pictures, pipes, probes, range};
+use super::{containers, demuxers, frames, pictures, pipes, probes, range};
 
 const OUR_DECODER: &str = "tilewatch-decoder";
 /// The most encoded video that waits for a live camera's decoder.
@@ -53,6 +53,9 @@ impl Plugger {
         // Such an element may have turned the picture already, and leaves the tag as it was.
         let turns_itself =
             present.iter().any(|element| elements::factory_name(element) == "videoflip");
+        // A stream that has a flag of its own overrules this.
+        let is_full_range = flow.stored_file().is_some_and(containers::is_full_range);
+        flow.is_full_range.store(is_full_range, Ordering::Relaxed);
         let this = Arc::new(Self {
             pipeline: pipeline.downgrade(),
             sink: sink(pipeline, flow, !turns_itself)?,
@@ -107,8 +110,7 @@ impl Plugger {
                 element.src_pads().iter().for_each(|pad| probes::note_reads(pad, &self.flow));
             }
             "qtdemux" => {
-                if let Some(orientation) =
-                    self.flow.stored_file().and_then(display_matrix::orientation)
+                if let Some(orientation) = self.flow.stored_file().and_then(containers::orientation)
                 {
                     self.flow.state().orientation = orientation;
                 }

@@ -179,3 +179,31 @@ fn a_size_past_the_limit_or_a_format_without_a_decoder_is_named_as_the_cause() {
         assert!(is_said, "{file}\n{}", run.stderr);
     }
 }
+
+#[test]
+fn full_range_is_found_where_only_the_container_says_so() {
+    let folder = Folder::new();
+    let full = "-vf scale=out_range=pc -pix_fmt yuv420p -color_range pc";
+    let tags = "-colorspace bt709 -color_primaries bt709 -color_trc bt709";
+    folder.ffmpeg(&format!(
+        "{DARK} {full} a.y4m {full} {tags} -c:v mpeg4 -q:v 2 a.mp4 {tags} -c:v mpeg4 -q:v 2 limited.mp4 \
+         -c:v mpeg4 -q:v 2 -f vob mpeg4.mpg"
+    ));
+    assert_dark(&folder, 10, &["a.y4m", "a.mp4", "limited.mp4", "mpeg4.mpg"]);
+}
+
+#[test]
+fn pictures_that_would_be_passed_over_are_refused() {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("mixed")).unwrap();
+    folder.ffmpeg(&format!(
+        "{DARK} -f image2pipe -c:v ppm a.ppm -f image2pipe -c:v bmp a.bmp -frames:v 1 mixed/1.png \
+         -frames:v 1 -f mjpeg mixed/2.png"
+    ));
+    for (source, cause) in
+        [("a.ppm", "several pictures"), ("a.bmp", "several pictures"), ("mixed", "2.png: it holds")]
+    {
+        let run = folder.run(&[source]);
+        assert!(run.stderr.contains(cause), "{}", run.stderr);
+    }
+}

@@ -2,7 +2,7 @@
 //! many of them.
 
 use std::fs::File;
-use std::io::{BufReader, Cursor};
+use std::io::{BufReader, Cursor, Read};
 use std::path::Path;
 use std::time::Duration;
 
@@ -33,6 +33,25 @@ pub fn reader(path: &Path, format: ImageFormat) -> ImageResult<ImageReader<BufRe
     let mut reader = ImageReader::with_format(BufReader::new(File::open(path)?), format);
     reader.limits(limits());
     Ok(reader)
+}
+
+/// The first picture, and whether another of its kind follows in the file.
+pub fn still(path: &Path, format: ImageFormat) -> ImageResult<(DynamicImage, bool)> {
+    let mut file = BufReader::new(File::open(path)?);
+    let mut reader = ImageReader::with_format(&mut file, format);
+    reader.limits(limits());
+    let picture = reader.decode()?;
+    let has_more = if format == ImageFormat::Tiff {
+        // A smaller page is a thumbnail.
+        let second = tiff::decoder::Decoder::new(BufReader::new(File::open(path)?))
+            .and_then(|mut pages| pages.next_image().and_then(|()| pages.dimensions()));
+        second.is_ok_and(|size| size == (picture.width(), picture.height()))
+    } else {
+        let mut next = Vec::new();
+        file.take(16).read_to_end(&mut next)?;
+        image::guess_format(&next).is_ok_and(|next| next == format)
+    };
+    Ok((picture, has_more))
 }
 
 /// `None` for a still picture.

@@ -121,8 +121,10 @@ fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
         (true, false) => Err(Reason::NoVideo.because(
             "it is a folder of videos, and a camera reads one; name a file, or give the folder to `tilewatch run`",
         )),
-        (true, true) => Err(Reason::NoVideo
-            .because("it is a folder without PNG, JPEG or other pictures, and without videos")),
+        (true, true) => Err(Reason::NoVideo.because(
+            "it is a folder without PNG, JPEG or other pictures in a sequence, and without videos; \
+             subfolders and unknown endings are left out, so name those files",
+        )),
     }
 }
 
@@ -205,6 +207,10 @@ impl Reader {
         if !file.is_file() {
             return Err(Reason::Failed.because("it is gone, or not a regular file"));
         }
+        if let Some(found) = header::format_of(file).ok().flatten().filter(|it| *it != format) {
+            let cause = format!("it holds a {found:?} picture, and the first is a {format:?}");
+            return Err(Reason::DecodeFailed.because(cause));
+        }
         check_size(file, format)?;
         let orientation = header::orientation(file, format);
         let picture =
@@ -215,8 +221,13 @@ impl Reader {
             return Ok(send(picture((gst::Buffer::from_mut_slice(bytes), caps), RATE), period));
         }
         let Some(frames) = decode::animation(file, format).map_err(unreadable)? else {
-            let still =
-                decode::reader(file, format).and_then(|it| it.decode()).map_err(unreadable)?;
+            let (still, has_more) = decode::still(file, format).map_err(unreadable)?;
+            if has_more {
+                return Err(Reason::NoDecoder.because(
+                    "it holds several pictures, and no installed library reads past the first; \
+                     split it into a folder of numbered pictures",
+                ));
+            }
             return Ok(send(picture(decode::to_frame(still), RATE), period));
         };
         for (index, frame) in frames.enumerate() {
