@@ -46,16 +46,20 @@ impl Recordings {
         let pattern = Pattern::parse(path).filter(|_| factory != "filesink");
         let name = match (factory.as_str(), property, pattern) {
             ("filesink", ..) if sink.property::<bool>("append") => return,
-            ("splitmuxsink", _, Some(pattern)) => {
-                return name_fragments(
-                    sink,
-                    Series::new(pattern, first(sink, "start-index"), most()),
-                );
+            ("splitmuxsink" | "multifilesink", _, Some(pattern)) => {
+                // Another camera may have been given the same pattern.
+                let name = self.claim(path, |_| false);
+                let pattern = Pattern::parse(&name).unwrap_or(pattern);
+                match factory == "splitmuxsink" {
+                    true => name_fragments(
+                        sink,
+                        Series::new(pattern, first(sink, "start-index"), most()),
+                    ),
+                    false => number_files(sink, Series::new(pattern, first(sink, "index"), most())),
+                }
+                name
             }
             ("splitmuxsink", _, None) => return name_unnumbered_fragments(sink, path.to_owned()),
-            ("multifilesink", _, Some(pattern)) => {
-                return number_files(sink, Series::new(pattern, first(sink, "index"), most()));
-            }
             // Other programs follow these by name, so it is the earlier file that makes way.
             ("multifilesink", ..) | (_, "playlist-location", None) => {
                 let unused = unused_name(path, holds_data);
@@ -66,8 +70,13 @@ impl Recordings {
             }
             (_, "mpd-filename", _) => return choose_dash_folder(sink, path),
             // These always count from 0.
-            (.., Some(_)) => {
-                self.claim(path, |it| Pattern::parse(it).is_some_and(|it| it.is_used()))
+            (.., Some(pattern)) => {
+                let name = self.claim(path, |it| Pattern::parse(it).is_some_and(|it| it.is_used()));
+                let has_limit = sink.has_property_with_type("max-files", u32::static_type());
+                if has_limit && most() > 0 {
+                    pattern.limit_earlier(&name, most());
+                }
+                name
             }
             (.., None) => self.claim(path, |it| holds_data(it) && !own.contains(&absolute(it))),
         };
@@ -140,7 +149,7 @@ fn first(sink: &gst::Element, property: &str) -> u32 {
 fn name_fragments(sink: &gst::Element, series: Series) {
     let series = Mutex::new(series);
     sink.connect("format-location", false, move |_| {
-        Some(series.lock().advance().to_string_lossy().as_ref().to_value())
+        Some(series.lock().create_next().to_string_lossy().as_ref().to_value())
     });
 }
 
@@ -153,11 +162,18 @@ fn name_unnumbered_fragments(sink: &gst::Element, path: PathBuf) {
 /// A `multifilesink` counts by itself, and knows nothing of the files that earlier ones wrote.
 fn number_files(sink: &gst::Element, series: Series) {
     sink.set_property("index", series.next() as i32);
+    let mode = sink.property_value("next-file").serialize();
+    let is_file_per_buffer = mode.is_ok_and(|mode| mode == "buffer");
     let (Some(pad), series) = (sink.static_pad("sink"), Mutex::new(series)) else { return };
     pad.add_probe(gst::PadProbeType::BUFFER | gst::PadProbeType::BUFFER_LIST, move |pad, _| {
-        let written = pad.parent_element().map_or(0, |sink| first(&sink, "index"));
-        let mut series = series.lock();
-        while series.next() < written {
+        let Some(sink) = pad.parent_element() else { return gst::PadProbeReturn::Ok };
+        let (index, mut series) = (first(&sink, "index"), series.lock());
+        if is_file_per_buffer && series.next() <= index {
+            series.create_next();
+            sink.set_property("index", series.next() as i32 - 1);
+        }
+        // In its other modes, the sink has opened this file already.
+        while series.next() <= index {
             series.advance();
         }
         gst::PadProbeReturn::Ok
