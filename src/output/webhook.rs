@@ -53,13 +53,14 @@ pub fn run(lane: &Lane, settings: &WebhookSettings, node: &str) {
             lane.control.bell.wait(IDLE);
             continue;
         };
-        refused = None;
+        // A refused event stays on offer until the next event, which it must not overtake.
+        refused.take_if(|(old, _)| old.event_state().is_none() || parcel.event_state().is_some());
         lane.asks();
         match post(&mut endpoint, settings, node, &parcel.json) {
             Ok(status) if status.is_success() => lane.delivered(&parcel),
             Ok(status) => {
                 lane.refused(&parcel, &status.to_string());
-                refused = Some((parcel, Instant::now() + IDLE));
+                refused.get_or_insert((parcel, Instant::now() + IDLE));
             }
             Err(Setback { cause, retry_after }) => {
                 lane.failed(&cause);

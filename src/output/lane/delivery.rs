@@ -34,6 +34,7 @@ pub struct Delivery {
     has_answered: bool,
     asked: Option<Instant>,
     refused_last: bool,
+    refused_last_event: bool,
     refused_event: Option<(EventState, Instant)>,
     /// When there were how many records in all, for those counts that are not settled yet.
     marks: VecDeque<(Instant, u64)>,
@@ -68,18 +69,23 @@ impl Delivery {
     /// `event` is `None` for a record of another type.
     pub fn accepted(&mut self, event: Option<EventState>) {
         self.refused_last = false;
+        self.refused_last_event &= event.is_none();
         self.refused_event.take_if(|(refused, _)| Some(*refused) == event);
     }
 
     pub fn refused(&mut self, event: Option<EventState>, now: Instant) {
         self.refused_last = true;
+        self.refused_last_event |= event.is_some();
         self.refused_event = event.map(|state| (state, now)).or(self.refused_event);
     }
 
     pub fn trouble(&self, now: Instant) -> Option<Trouble> {
         let is_recent = |at: Instant| now < at + REMEMBERED;
         let oldest = self.marks.front().map(|(at, _)| *at).into_iter().chain(self.asked).min();
-        if self.refused_last || self.refused_event.is_some_and(|(_, at)| is_recent(at)) {
+        if self.refused_last
+            || self.refused_last_event
+            || self.refused_event.is_some_and(|(_, at)| is_recent(at))
+        {
             Some(Trouble::Refuses)
         } else if self.last_loss.is_some_and(is_recent) {
             Some(Trouble::Loses)
@@ -119,7 +125,9 @@ mod tests {
         let (mut delivery, at) = start();
         delivery.refused(Some(EventState::Start), at(0));
         assert_eq!(delivery.trouble(at(9999)), Some(Trouble::Refuses));
-        [Some(EventState::End), None].into_iter().for_each(|it| delivery.accepted(it));
+        delivery.accepted(None);
+        assert_eq!(delivery.trouble(at(9999)), Some(Trouble::Refuses));
+        delivery.accepted(Some(EventState::End));
         assert_eq!([5, 31].map(|it| delivery.trouble(at(it))), [Some(Trouble::Refuses), None]);
         delivery.accepted(Some(EventState::Start));
         assert_eq!(delivery.trouble(at(6)), None);

@@ -24,7 +24,7 @@ pub struct Parcel {
 
 impl Parcel {
     /// `None` unless it is an event.
-    fn event_state(&self) -> Option<EventState> {
+    pub fn event_state(&self) -> Option<EventState> {
         #[derive(Deserialize)]
         struct Fields {
             state: EventState,
