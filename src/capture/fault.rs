@@ -102,6 +102,8 @@ impl Fault {
         let cause = debug.split_once('\n').map_or("", |(_, cause)| cause);
         let said =
             [error.message(), cause].join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
+        // A server's own phrase, and the address that it redirects to, may echo a secret.
+        let said = http_status(cause).map_or(said, |status| format!("it answers {status}"));
         let said = secrets::redact(&format!("{name}: {said}"));
 
         let explained = |reason: Reason, what: &str| reason.because(format!("{what} ({said})"));
@@ -165,4 +167,9 @@ impl Fault {
             _ => Reason::Unreachable.because(format!("{host} does not answer on port {port}: {error}")),
         })
     }
+}
+
+/// The status in `souphttpsrc`'s "PHRASE (STATUS), URL: …".
+fn http_status(cause: &str) -> Option<ureq::http::StatusCode> {
+    cause.split_once("), URL: ")?.0.rsplit_once('(')?.1.parse().ok()
 }

@@ -38,6 +38,7 @@ const SECRET_NAMES: &[&str] = &[
     "secret",
     "sig",
     "signature",
+    "streamid",
 ];
 
 pub fn is_secret_name(name: &str) -> bool {

@@ -10,7 +10,7 @@ use gstreamer as gst;
 use gstreamer::prelude::*;
 use parking_lot::Mutex;
 
-use super::series::{Pattern, Series, numbered};
+use super::series::{Pattern, Series, in_decimal, numbered};
 use crate::capture::elements;
 
 /// How long queues and encoders get to drain, and then muxers to write their index.
@@ -43,6 +43,7 @@ impl Recordings {
     fn protect(&mut self, sink: &gst::Element, property: &str, path: &Path, own: &[PathBuf]) {
         let factory = elements::factory_name(sink);
         let most = || sink.property::<u32>("max-files") as usize;
+        let path = &if factory == "filesink" { path.to_owned() } else { in_decimal(path) };
         let pattern = Pattern::parse(path).filter(|_| factory != "filesink");
         let name = match (factory.as_str(), property, pattern) {
             ("filesink", ..) if sink.property::<bool>("append") => return,
@@ -59,11 +60,16 @@ impl Recordings {
                 }
                 name
             }
+            ("curlfilesink", ..) => {
+                let name = self.claim(path, holds_data);
+                let name = name.file_name().unwrap_or_default().to_string_lossy();
+                return sink.set_property(property, name.as_ref());
+            }
             ("splitmuxsink", _, None) => return name_unnumbered_fragments(sink, path.to_owned()),
             // Other programs follow these by name, so it is the earlier file that makes way.
             ("multifilesink", ..) | (_, "playlist-location", None) => {
                 let unused = unused_name(path, holds_data);
-                if unused == path || fs::rename(path, &unused).is_ok() {
+                if unused == *path || fs::rename(path, &unused).is_ok() {
                     return;
                 }
                 unused
@@ -125,6 +131,14 @@ pub fn recorders(element: &gst::Element) -> Vec<gst::Element> {
 }
 
 fn files(element: &gst::Element) -> Vec<(&'static str, PathBuf)> {
+    if elements::factory_name(element) == "curlfilesink" {
+        let [folder, name] =
+            ["location", "file-name"].map(|it| element.property::<Option<String>>(it));
+        let path = folder.zip(name).and_then(|(folder, name)| {
+            Some(("file-name", gst::glib::filename_from_uri(&(folder + &name)).ok()?.0))
+        });
+        return Vec::from_iter(path);
+    }
     let is_sink = element.factory().is_some_and(|factory| is_sink(&factory));
     let named = FILE_PROPERTIES
         .into_iter()

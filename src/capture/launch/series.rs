@@ -152,6 +152,17 @@ impl Series {
     }
 }
 
+/// `gate%04x.ts` becomes `gate%04d.ts`, since only decimal numbers are followed here.
+pub fn in_decimal(path: &Path) -> PathBuf {
+    let decimal = path.to_str().and_then(|text| {
+        let (before, rest) = text.split_once('%')?;
+        let (format, after) = rest.split_once(['x', 'X', 'o'])?;
+        let is_format = format.chars().all(|it| it.is_ascii_digit() || ".l".contains(it));
+        is_format.then(|| format!("{before}%{format}d{after}").into())
+    });
+    decimal.unwrap_or_else(|| path.to_owned())
+}
+
 /// `gate.ts` becomes `gate-1.ts`.
 pub fn numbered(path: &Path, number: u32) -> PathBuf {
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
@@ -187,6 +198,13 @@ mod tests {
         }
         assert_eq!(names(folder.path()), "5%-07.ts 5%-09.ts 5%-12.ts 5%-13.ts 5%-14.ts");
         assert_eq!(fs::read(folder.path().join("5%-09.ts")).unwrap(), b"theirs");
+    }
+
+    #[test]
+    fn other_bases_become_decimal() {
+        for (typed, used) in [("g%04x.ts", "g%04d.ts"), ("g%d.mov", "g%d.mov"), ("box", "box")] {
+            assert_eq!(in_decimal(Path::new(typed)), Path::new(used));
+        }
     }
 
     #[test]

@@ -33,6 +33,7 @@ pub struct Counts {
 pub struct Delivery {
     has_answered: bool,
     asked: Option<Instant>,
+    takes_events: bool,
     refused_last: bool,
     refused_last_event: bool,
     refused_event: Option<(EventState, Instant)>,
@@ -69,12 +70,14 @@ impl Delivery {
     /// `event` is `None` for a record of another type.
     pub fn accepted(&mut self, event: Option<EventState>) {
         self.refused_last = false;
+        self.takes_events |= event.is_some();
         self.refused_last_event &= event.is_none();
         self.refused_event.take_if(|(refused, _)| Some(*refused) == event);
     }
 
     pub fn refused(&mut self, event: Option<EventState>, now: Instant) {
-        self.refused_last = true;
+        // An endpoint may want events alone, and the verdict is about those.
+        self.refused_last = event.is_some() || !self.takes_events;
         self.refused_last_event |= event.is_some();
         self.refused_event = event.map(|state| (state, now)).or(self.refused_event);
     }
@@ -131,6 +134,16 @@ mod tests {
         assert_eq!([5, 31].map(|it| delivery.trouble(at(it))), [Some(Trouble::Refuses), None]);
         delivery.accepted(Some(EventState::Start));
         assert_eq!(delivery.trouble(at(6)), None);
+    }
+
+    #[test]
+    fn other_records_may_be_refused_once_an_event_was_taken() {
+        let (mut delivery, at) = start();
+        delivery.refused(None, at(0));
+        assert_eq!(delivery.trouble(at(1)), Some(Trouble::Refuses));
+        delivery.accepted(Some(EventState::Start));
+        delivery.refused(None, at(2));
+        assert_eq!(delivery.trouble(at(3)), None);
     }
 
     #[test]

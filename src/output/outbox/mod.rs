@@ -331,13 +331,24 @@ impl Outbox {
     }
 }
 
+/// Format 1 named a host's webhooks `host`, `host-2` and so on, by their places. If one has left
+/// the config since, nobody can tell which, so each of the others goes on from the lowest of their
+/// cursors: a repeat is better than a loss.
 fn rename(cursors: &mut Cursors, renames: &[(String, String)]) {
-    for (former, present) in renames {
-        if let Some(&cursor) = cursors.get(former) {
-            cursors.entry(present.clone()).or_insert(cursor);
-        }
+    fn host(name: &str) -> &str {
+        let numbered = name.rsplit_once('-').filter(|(_, place)| place.parse::<u8>().is_ok());
+        numbered.map_or(name, |(host, _)| host)
     }
-    cursors.retain(|name, _| renames.iter().all(|(former, _)| former != name));
+    let is_claimed = |name: &str| renames.iter().any(|(old, new)| old == name || new == name);
+    let before = cursors.clone();
+    for (former, present) in renames {
+        let Some(&cursor) = before.get(former) else { continue };
+        let family = || before.iter().filter(|(name, _)| host(name) == host(former));
+        let left: Vec<_> = family().filter(|(name, _)| !is_claimed(name)).collect();
+        let lowest = family().map(|(_, cursor)| *cursor).min().filter(|_| !left.is_empty());
+        cursors.entry(present.clone()).or_insert(lowest.unwrap_or(cursor));
+        cursors.retain(|name, _| name != former && left.iter().all(|(other, _)| name != *other));
+    }
 }
 
 #[cfg(test)]

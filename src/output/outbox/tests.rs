@@ -116,3 +116,15 @@ fn an_end_that_overflow_takes_is_kept_for_the_journal_that_has_its_start() {
     outbox.late_ends_stored(dir, &ends);
     assert!(!outbox.awaits_ends(dir));
 }
+
+#[test]
+fn a_cursor_of_format_1_is_never_handed_to_a_webhook_that_is_further_behind() {
+    let renamed = |renames: &[(&str, &str)]| {
+        let mut cursors = Cursors::from([("host".into(), 9), ("host-2".into(), 3)]);
+        let renames = renames.iter().map(|&(old, new)| (old.to_owned(), new.to_owned()));
+        rename(&mut cursors, &Vec::from_iter(renames));
+        Vec::from_iter(cursors)
+    };
+    assert_eq!(renamed(&[("host", "a"), ("host-2", "b")]), [("a".into(), 9), ("b".into(), 3)]);
+    assert_eq!(renamed(&[("host", "b")]), [("b".into(), 3)]);
+}
