@@ -33,6 +33,8 @@ const LONGEST_CLIP: Duration = Duration::from_secs(120);
 const SHORTEST_CLIP: Duration = Duration::from_secs(10);
 /// A clip that begins this long after the latest start is a continuation, and gives way first.
 const CONTINUATION: Duration = Duration::from_secs(60);
+/// The most by which a clip overlaps the next.
+const LONGEST_OVERLAP: Duration = Duration::from_secs(10);
 /// After a clip has failed, the next is not begun sooner.
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -96,6 +98,9 @@ struct Clip {
     start: MediaTime,
     /// It was begun for an event's start, with the frames before that.
     has_lead: bool,
+    /// The clip before it, with the time up to which that still gets frames. With an open GOP or
+    /// intra refresh, a file shows whole pictures only from its second keyframe on.
+    previous: Option<(Writer, MediaTime)>,
 }
 
 impl Clipper {
@@ -248,7 +253,11 @@ impl Clipper {
                 && frame.pts >= clip.start + SHORTEST_CLIP
                 && clip.is_long(frame.pts, self.writers.store.clip_limit())
             {
-                self.clip = None;
+                let previous = self.clip.take().map(|it| (it.writer, frame.pts + LONGEST_OVERLAP));
+                self.open(frame, false);
+                if let Some(clip) = &mut self.clip {
+                    clip.previous = previous;
+                }
             }
         }
         if self.clip.is_none() && is_open && frame.is_key() && frame.pts >= self.retry_at {
@@ -257,7 +266,7 @@ impl Clipper {
         if self.events.is_empty() {
             return false;
         }
-        if self.clip.take_if(|clip| !clip.writer.write(frame.clone())).is_some() {
+        if self.clip.take_if(|clip| !clip.write(frame)).is_some() {
             self.retry_at = frame.pts + RETRY;
         }
         is_open || self.clip.is_some()
@@ -277,7 +286,7 @@ impl Clipper {
         let (origin, start) = (keyframe.pts, newest.start);
         let continues = newest.count > 0 && origin.since(start) >= CONTINUATION;
         let writer = self.writers.open(&self.camera, stem, continues, format);
-        let clip = self.clip.insert(Clip { writer, origin, start, has_lead });
+        let clip = self.clip.insert(Clip { writer, origin, start, has_lead, previous: None });
         self.events.iter_mut().for_each(|event| event.add(clip));
     }
 
@@ -306,6 +315,17 @@ impl Followed {
 }
 
 impl Clip {
+    /// False if it takes no more.
+    fn write(&mut self, frame: &Frame) -> bool {
+        self.previous.take_if(|(writer, until)| {
+            if frame.is_key() && frame.pts > self.origin {
+                *until = frame.pts.min(*until);
+            }
+            frame.pts > *until || !writer.write(frame.clone())
+        });
+        self.writer.write(frame.clone())
+    }
+
     /// Whether it should end by `pts`.
     fn is_long(&self, pts: MediaTime, most_bytes: u64) -> bool {
         pts.since(self.origin) >= LONGEST_CLIP || self.writer.bytes >= most_bytes

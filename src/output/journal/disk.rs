@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 /// A database step, its log and a checkpoint fit in the least of these.
-const RESERVE: (u64, u64) = (512 << 10, 16 << 20);
+const RESERVE: (u64, u64) = (512 << 10, 4 << 20);
 const RESERVED_INODES: u64 = 16;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,7 +28,7 @@ impl Space {
             free = u64::MAX / 2;
         } else if found.f_files > 0 && found.f_favail < RESERVED_INODES {
             // Deleting any file gives an inode back.
-            free = free.min(reserve - 1);
+            free = free.min(RESERVE.0 - 1);
         }
         Ok(Self { device: device(folder)?, free, reserve })
     }
@@ -36,6 +36,14 @@ impl Space {
     /// How much must be deleted before `bytes` can be written.
     pub fn shortage(&self, bytes: u64) -> u64 {
         (self.reserve + bytes).saturating_sub(self.free)
+    }
+
+    /// The same, but the least reserve will do if the full one would cost most of the evidence.
+    pub fn shortage_with(&self, bytes: u64, evidence_bytes: u64) -> u64 {
+        match self.shortage(bytes) {
+            shortage if shortage <= evidence_bytes / 2 => shortage,
+            _ => (RESERVE.0 + bytes).saturating_sub(self.free),
+        }
     }
 }
 
@@ -58,4 +66,17 @@ pub fn mount_point(folder: &Path) -> Option<PathBuf> {
 
 pub fn is_mount_point(path: &Path) -> bool {
     path.parent().is_none_or(|parent| device(path).is_ok_and(|it| device(parent).ok() != Some(it)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn little_evidence_is_not_deleted_for_a_reserve_that_it_cannot_give() {
+        let space = |free| Space { device: 0, free, reserve: 4 << 20 };
+        assert_eq!(space(1 << 20).shortage_with(1000, 100 << 20), (3 << 20) + 1000);
+        assert_eq!(space(1 << 20).shortage_with(1000, 2 << 20), 0);
+        assert_eq!(space(512 << 10).shortage_with(1000, 2 << 20), 1000);
+    }
 }

@@ -77,7 +77,7 @@ impl Storage {
         self.room.store(on_disk.min(database.settings.max_bytes), Ordering::Relaxed);
         self.watched.lock().retain(|_, reporter| reporter.is_awaited());
         // This comes first, since on a full disk it makes the room to record anything.
-        let has_more = self.prune_files(database, &mut self.demand(space, 0))?;
+        let has_more = self.prune_files(database, &mut self.demand(Some(database), space, 0))?;
         self.record_sizes(database)?;
         Ok(has_more)
     }
@@ -88,14 +88,15 @@ impl Storage {
         })
     }
 
-    fn demand(&self, space: Space, bytes: u64) -> Demand {
-        let (shortage, device) = (space.shortage(bytes), space.device);
-        Demand { open_bytes: self.open_bytes(), shortage, device }
+    fn demand(&self, database: Option<&Database>, space: Space, bytes: u64) -> Demand {
+        let totals = database.and_then(|it| inventory::totals(&it.connection).ok());
+        let shortage = space.shortage_with(bytes, totals.map_or(0, |(all, _)| all));
+        Demand { open_bytes: self.open_bytes(), shortage, device: space.device }
     }
 
     /// Deletes the oldest evidence until `bytes` fit in `folder` beside the reserve.
     fn make_room(&self, database: Option<&Database>, folder: &Path, bytes: u64) -> io::Result<()> {
-        let mut demand = self.demand(Space::of(folder)?, bytes);
+        let mut demand = self.demand(database, Space::of(folder)?, bytes);
         // The journal's thread reports a database that fails, and goes on with what is left.
         while database.is_some_and(|it| self.prune_files(it, &mut demand).unwrap_or(false))
             && demand.shortage > 0
