@@ -182,6 +182,20 @@ fn a_record_names_a_snapshot_that_is_whole_when_it_arrives() {
 }
 
 #[test]
+fn a_record_that_has_waited_names_no_snapshot_that_went_meanwhile() {
+    let (site, dead, endpoint) =
+        (Site::new(), Endpoint::answering(&[503]), Endpoint::answering(&[200]));
+    let rest = site.camera("gate") + "[journal]\ndir = 'journal'";
+    let node = site.start(&[&rest, &dead.config("pager")]);
+    let (mut gone, kept) = (site.flash(&node), site.flash(&node));
+    fs::remove_file(site.path("journal").join(gone[0]["snapshot"].as_str().unwrap())).unwrap();
+    site.reload(&node, &[&rest, &endpoint.config("pager")]);
+    endpoint.wait_for(&kept[1]);
+    gone.iter_mut().for_each(|event| _ = event.as_object_mut().unwrap().remove("snapshot"));
+    assert_eq!(events(&endpoint.accepted()), [gone, kept].concat());
+}
+
+#[test]
 fn a_missing_parent_folder_is_reported_and_waited_for() {
     let site = Site::new();
     let node = site.start(&[&site.camera("gate"), "[journal]\ndir = 'usb/journal'"]);

@@ -100,7 +100,7 @@ fn events_close_together_share_a_clip_and_a_long_one_takes_several() {
     let parts = Vec::from_iter(parts.map(|name| clip_of(&folder, &json!({"clip": name}))));
     assert_eq!(parts[0], long);
     let spans = Vec::from_iter(parts.iter().map(|part| span(part, &source)));
-    assert_eq!(spans, [(20.0, 142.0), (140.0, 159.8)]);
+    assert_eq!(spans, [(20.0, 143.0), (140.0, 159.8)]);
 }
 
 #[test]

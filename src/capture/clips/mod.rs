@@ -32,9 +32,12 @@ const LONGEST_CLIP: Duration = Duration::from_secs(120);
 /// The clip that a start names shows at least this much after it.
 const SHORTEST_CLIP: Duration = Duration::from_secs(10);
 /// A clip that begins this long after the latest start is a continuation, and gives way first.
+/// So is an event's third clip, and every later one.
 const CONTINUATION: Duration = Duration::from_secs(60);
 /// The most by which a clip overlaps the next.
 const LONGEST_OVERLAP: Duration = Duration::from_secs(10);
+/// Intra refresh can take a few frames longer than the interval of its keyframes.
+const RECOVERY: Duration = Duration::from_secs(1);
 /// After a clip has failed, the next is not begun sooner.
 const RETRY: Duration = Duration::from_secs(10);
 
@@ -284,7 +287,7 @@ impl Clipper {
             count => format!("{}.part{}", newest.stem, count + 1),
         };
         let (origin, start) = (keyframe.pts, newest.start);
-        let continues = newest.count > 0 && origin.since(start) >= CONTINUATION;
+        let continues = newest.count > 1 || newest.count > 0 && origin.since(start) >= CONTINUATION;
         let writer = self.writers.open(&self.camera, stem, continues, format);
         let clip = self.clip.insert(Clip { writer, origin, start, has_lead, previous: None });
         self.events.iter_mut().for_each(|event| event.add(clip));
@@ -319,7 +322,7 @@ impl Clip {
     fn write(&mut self, frame: &Frame) -> bool {
         self.previous.take_if(|(writer, until)| {
             if frame.is_key() && frame.pts > self.origin {
-                *until = frame.pts.min(*until);
+                *until = (frame.pts + RECOVERY).min(*until);
             }
             frame.pts > *until || !writer.write(frame.clone())
         });

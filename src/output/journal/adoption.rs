@@ -54,9 +54,7 @@ pub fn find(dir: &Path, connection: Option<&Connection>) -> Result<Vec<Found>, F
             let is_ours = match pattern(folder, &file) {
                 _ if sequence.is_some() => true,
                 Some(Pattern::Live) => true,
-                Some(Pattern::File) => {
-                    (had_journal || has_digest(&file)) && has_our_header(&entry.path())
-                }
+                Some(Pattern::File) => had_journal && has_our_header(&entry.path()),
                 None => false,
             };
             if is_ours {
@@ -127,10 +125,6 @@ fn pattern(folder: &str, file: &str) -> Option<Pattern> {
         it.strip_prefix("part").or_else(|| it.strip_prefix("run")).is_some_and(is_number)
     };
     (names.into_iter().all(is_name) && rest.iter().all(is_suffix)).then_some(pattern)
-}
-
-fn has_digest(file: &str) -> bool {
-    file.split('.').nth(3).is_some_and(is_digest)
 }
 
 fn is_number(text: &str) -> bool {

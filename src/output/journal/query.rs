@@ -8,9 +8,9 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
 use super::search::{Filter, Search, Wanted};
-use super::{Fault, file, schema};
+use super::{Fault, file, schema, to_json};
 use crate::model::error::Error;
-use crate::model::record::Event;
+use crate::model::record::{Event, Record};
 
 /// A file that is analysed twice repeats its ids, so an end is the next one with the start's id.
 pub(super) const START_AND_END: &str = "sequence, json, (
@@ -50,7 +50,7 @@ pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     read().map_err(|fault| fault.into_error(dir))
 }
 
-/// The first `limit` of `rows`, each with its JSON.
+/// The first `limit` of `rows`, each with its JSON as a destination is to get it.
 pub fn read_rows(
     dir: &Path,
     rows: RangeInclusive<i64>,
@@ -66,7 +66,23 @@ pub fn read_rows(
     )?;
     let found =
         statement.query_map((rows.start(), rows.end(), count(limit)), |row| row.try_into())?;
+    let found = found.map(|row| row.map(|(row, json)| (row, without_deleted_files(dir, json))));
     Ok(found.collect::<Result<_, _>>()?)
+}
+
+/// Retention may have deleted an event's files while its record waited for a destination.
+pub(super) fn without_deleted_files(dir: &Path, json: String) -> String {
+    let Ok(Record::Event(mut event)) = serde_json::from_str(&json) else { return json };
+    let is_gone = |name: &String| matches!(dir.join(name).try_exists(), Ok(false));
+    if !event.snapshot.iter().chain(&event.clip).chain(&event.clips).any(is_gone) {
+        return json;
+    }
+    event.snapshot.take_if(|name| is_gone(name));
+    event.clips.retain(|name| !is_gone(name));
+    if event.clip.take_if(|name| is_gone(name)).is_some() {
+        event.clip_offset = None;
+    }
+    to_json(&Record::Event(event))
 }
 
 /// A stored record.

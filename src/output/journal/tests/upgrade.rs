@@ -116,6 +116,7 @@ fn a_clip_that_grows_while_the_database_is_replaced_stays_ours() {
 fn a_first_journal_leaves_what_the_snapshots_flag_wrote() {
     let mut folder = Folder::new(1 << 30);
     folder.put("snapshots/film.motion.000007.jpg", &our_jpeg());
+    folder.put("snapshots/film.motion.000007.5f0c11aa.jpg", &our_jpeg());
     folder.open();
     assert!(listed(&folder).is_empty());
 }
