@@ -35,7 +35,8 @@ fn modules(folder: &Path) -> Result<String, String> {
 }
 
 fn checked_ptx(source: &Path) -> Result<String, String> {
-    let path = source.with_extension("ptx");
+    let path = source.with_file_name("ptx").join(source.file_name().unwrap_or_default());
+    let path = path.with_extension("ptx");
     let ptx = read(&path)?;
     let hash = Sha256::digest(with_includes(source)?);
     let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();

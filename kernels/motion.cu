@@ -1,4 +1,4 @@
-// Classifies and learns every cell of a background in one pass, after motion_survey.cu. It mirrors
+// Classifies and learns every cell of a background in one pass, after motion_global.cu. It mirrors
 // src/ops/motion/reference.rs. Eight lanes share a block, one row of cells each.
 #include "motion.cuh"
 
@@ -98,7 +98,7 @@ struct Strip {
     }
 };
 
-struct Lesson {
+struct Update {
     u32 covered;
     i32 gain, mean_rate, deviation_rate;
     bool warming, guarded;
@@ -125,8 +125,8 @@ struct Standing {
     i32 reach, age, occupied, contrast, unrest;
 };
 
-INLINE Lesson decide(Standing& block, const Evidence& evidence, i32 nearby, const Survey& survey, const Rates& rates) {
-    const i32 tick = block.age < WARM_UP ? rates.tick : rates.lesson;
+INLINE Update decide(Standing& block, const Evidence& evidence, i32 nearby, const GlobalStatistics& global, const Rates& rates) {
+    const i32 tick = block.age < WARM_UP ? rates.tick : rates.update;
     block.age = min(block.age + rates.tick, OLD);
     const bool warming = block.age < WARM_UP;
     const bool lighting = 2 * evidence.fine_error < min(evidence.texture, evidence.own_error);
@@ -142,7 +142,7 @@ INLINE Lesson decide(Standing& block, const Evidence& evidence, i32 nearby, cons
     block.occupied = max(block.occupied + (object ? 1 : -2) * rates.elapsed, 0);
 
     const i32 young = tick * RATE_ONE / (block.age + tick);
-    const i32 gain = min(max(rates.mean, young) * survey.haste >> 10, RATE_ONE);
+    const i32 gain = min(max(rates.mean, young) * global.haste >> 10, RATE_ONE);
     const bool suspect = nearby == REACH && !warming && counts >> 16, guarded = object || suspect;
     const u32 covered = Neighbours::of(block.foreground).at_least_one() | (suspect ? odd : 0);
     const i32 deviation = guarded ? rates.deviation_under_object : max(rates.deviation, young);
@@ -168,11 +168,11 @@ template <class T> INLINE void step(const MotionJob& job) {
     const bool spare = wanted >= blocks;
     const u32 number = min(wanted, blocks - 1), y = threadIdx.x % SIDE;
     const u32 column = number % job.columns(), row = number / job.columns();
-    const Survey survey = *job.survey();
+    const GlobalStatistics global = *job.global();
     const Rates& rates = job.rates;
     Block& block = job.blocks()[number];
     Cells& cells = job.cells()[number];
-    const bool fresh = spare || survey.age == 0 || block.occupied > rates.absorb;
+    const bool fresh = spare || global.age == 0 || block.occupied > rates.absorb;
 
     const Strip strip = {column * PIXELS, row * PIXELS + 2 * y, min(job.width - column * PIXELS, PIXELS)};
     const Row seen = strip.values<T>(job);
@@ -190,7 +190,7 @@ template <class T> INLINE void step(const MotionJob& job) {
     Row means, expected, values, excess, columns, unrests;
     EACH_CELL {
         means.cell[x] = learned.cell[x] >> FRACTION;
-        expected.cell[x] = relit<T>(means.cell[x], survey.gain);
+        expected.cell[x] = relit<T>(means.cell[x], global.gain);
         values.cell[x] = evidence.watched >> x & 1 ? seen.cell[x] : expected.cell[x];
         excess.cell[x] = excess_of<T>(values.cell[x], means.cell[x], expected.cell[x]);
         columns.cell[x] = above(excess.cell[x]) + excess.cell[x] + below(excess.cell[x]);
@@ -198,13 +198,13 @@ template <class T> INLINE void step(const MotionJob& job) {
     }
     const i32 value_sum = sum_block(values), mean_sum = sum_block(means), change = value_sum - mean_sum;
     const i32 gain = IS_COUNTS<T> ? change / (i32)CELLS : change * GAIN_ONE / (mean_sum + (i32)CELLS * LEVEL);
-    const bool learns = rates.lesson > 0 || standing.age < WARM_UP;
+    const bool learns = rates.update > 0 || standing.age < WARM_UP;
     if (__any_sync(ALL_LANES, learns)) {
         const i32 contrast = scatter(means, mean_sum) >> 6, unrest = sum_block(unrests) >> 6;
         if (learns) standing.contrast = contrast, standing.unrest = unrest;
     }
-    const Tolerance tolerance = Tolerance::of(rates.floor * survey.noise >> 6, rates.spread * survey.noise >> 6,
-                                              survey.level, standing.contrast * survey.shake >> 6, standing.unrest);
+    const Tolerance tolerance = Tolerance::of(rates.floor * global.noise >> 6, rates.spread * global.noise >> 6,
+                                              global.level, standing.contrast * global.shake >> 6, standing.unrest);
 
     Row own, broad, fine;
     Limits limits[SIDE];
@@ -219,7 +219,7 @@ template <class T> INLINE void step(const MotionJob& job) {
     }
     evidence.own_error = sum_block(own), evidence.fine_error = sum_block(fine);
     evidence.texture = scatter(values, value_sum);
-    const Lesson lesson = decide(standing, evidence, nearby, survey, rates);
+    const Update update = decide(standing, evidence, nearby, global, rates);
     if (spare) return;
 
     if (fresh) standing = {};
@@ -234,9 +234,9 @@ template <class T> INLINE void step(const MotionJob& job) {
     EACH_CELL {
         const Limits& limit = limits[x];
         const i32 lit = own.cell[x] <= limit.floor ? values.cell[x] - excess.cell[x] : expected.cell[x];
-        learned.cell[x] = fresh ? seen.cell[x] << FRACTION : lesson.mean(learned.cell[x], seen.cell[x], lit, x);
-        broad_deviation.cell[x] = fresh ? 0 : lesson.deviation(broad_deviation.cell[x], broad.cell[x], limit.broad, limit.floor);
-        fine_deviation.cell[x] = fresh ? 0 : lesson.deviation(fine_deviation.cell[x], fine.cell[x], limit.fine, limit.floor);
+        learned.cell[x] = fresh ? seen.cell[x] << FRACTION : update.mean(learned.cell[x], seen.cell[x], lit, x);
+        broad_deviation.cell[x] = fresh ? 0 : update.deviation(broad_deviation.cell[x], broad.cell[x], limit.broad, limit.floor);
+        fine_deviation.cell[x] = fresh ? 0 : update.deviation(fine_deviation.cell[x], fine.cell[x], limit.fine, limit.floor);
     }
     cells.mean[y] = learned, cells.broad_deviation[y] = broad_deviation, cells.fine_deviation[y] = fine_deviation;
 }

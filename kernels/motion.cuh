@@ -10,11 +10,11 @@ constexpr i32 WARM_UP = 1000, OLD = 60000;
 
 struct Rates {
     i32 parity, elapsed, tick, absorb;
-    i32 lesson, mean, mean_beside_object, deviation, deviation_under_object, recent;
+    i32 update, mean, mean_beside_object, deviation, deviation_under_object, recent;
     i32 floor, spread;
 };
 
-struct alignas(16) Survey {
+struct alignas(16) GlobalStatistics {
     i32 gain, haste, level, noise, shake, age, unsettled, restarting, scattered;
     i32 recent_gain, recent_tilt, recent_regions;
 };
@@ -36,7 +36,7 @@ struct SceneReport {
     u32 changed, restarting;
 };
 
-// The state is a `Survey`, then every `Block`, then their `Cells`.
+// The state is a `GlobalStatistics`, then every `Block`, then their `Cells`.
 struct MotionJob {
     u64 picture, watched, state, foreground, scene;
     u32 width, height, pitch;
@@ -45,7 +45,7 @@ struct MotionJob {
 
     INLINE u32 columns() const { return (width + PIXELS - 1) / PIXELS; }
     INLINE u32 rows() const { return (height + PIXELS - 1) / PIXELS; }
-    INLINE Survey* survey() const { return (Survey*)state; }
+    INLINE GlobalStatistics* global() const { return (GlobalStatistics*)state; }
     INLINE Block* blocks() const { return (Block*)(state + 256); }
     INLINE Cells* cells() const { return (Cells*)(blocks() + columns() * rows()); }
 };

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 
 use super::fault::Fault;
-use super::loss::LossMeter;
 use super::outage::{News, Outage};
-use super::rate::{Pacer, Thinning};
+use super::pipeline::loss::LossMeter;
+use super::pipeline::rate::{FrameDecimator, Pacer};
+use super::pipeline::timeline::Timeline;
 use super::tap::Tap;
-use super::timeline::Timeline;
-use crate::engine::{Gpu, Inlet};
+use crate::analyzer::engine::{FrameSender, Gpu};
 use crate::model::camera::{CaptureSettings, Source};
 use crate::model::geometry::Size;
 use crate::model::record::{self, CameraState, EndReason, Record};
@@ -41,14 +41,14 @@ impl fmt::Display for Stream {
     }
 }
 
-pub(super) struct Camera {
+pub struct Camera {
     pub name: String,
     pub settings: CaptureSettings,
     pub gpu: Option<Gpu>,
     /// Absent when the camera is only being tried.
-    pub inlet: Option<Inlet>,
+    pub sender: Option<FrameSender>,
     pub tap: Mutex<Option<Tap>>,
-    pub count: Mutex<Count>,
+    pub count: Mutex<Position>,
     pub loss: Mutex<LossMeter>,
     /// A file's length, once it is known.
     pub length: Mutex<Option<Duration>>,
@@ -59,9 +59,9 @@ pub(super) struct Camera {
 }
 
 /// How far the camera's frames have come.
-pub(super) struct Count {
+pub struct Position {
     pub timeline: Timeline,
-    pub thinning: Thinning,
+    pub decimator: FrameDecimator,
     pub pacer: Pacer,
     /// Frames before this one have been handed on, also if a file is now read again.
     pub next_frame: u64,
@@ -73,12 +73,12 @@ impl Camera {
     pub fn new(
         name: &str,
         settings: CaptureSettings,
-        inlet: Option<Inlet>,
+        sender: Option<FrameSender>,
         gpu: Option<Gpu>,
     ) -> Self {
-        let count = Count {
+        let count = Position {
             timeline: Timeline::default(),
-            thinning: Thinning::new(settings.fps),
+            decimator: FrameDecimator::new(settings.fps),
             pacer: Pacer::default(),
             next_frame: 0,
             next_encoded: 0,
@@ -87,7 +87,7 @@ impl Camera {
             name: name.to_owned(),
             settings,
             gpu,
-            inlet,
+            sender,
             tap: Mutex::default(),
             count: Mutex::new(count),
             loss: Mutex::default(),
@@ -112,7 +112,7 @@ impl Camera {
         let mut count = self.count.lock();
         if starts_over {
             count.timeline = Timeline::default();
-            count.thinning = Thinning::new(self.settings.fps);
+            count.decimator = FrameDecimator::new(self.settings.fps);
         } else {
             count.timeline.interrupt();
             count.next_encoded = 0;
@@ -127,19 +127,19 @@ impl Camera {
     }
 
     pub fn end_run(&self, reason: EndReason) {
-        if let Some(inlet) = &self.inlet {
-            inlet.end_run(reason);
+        if let Some(sender) = &self.sender {
+            sender.end_run(reason);
         }
     }
 
     pub fn close(&self, reason: EndReason) {
-        if let Some(inlet) = &self.inlet {
-            inlet.close(reason);
+        if let Some(sender) = &self.sender {
+            sender.close(reason);
         }
     }
 
     pub fn report_online(&self, stream: &Stream) {
-        if self.inlet.is_some() && self.outage.lock().connected(Instant::now()) {
+        if self.sender.is_some() && self.outage.lock().connected(Instant::now()) {
             log::info!("{}: online: {stream}", self.label());
             self.report_state(CameraState::Online, "connected", stream.to_string());
         }
@@ -205,8 +205,8 @@ impl Camera {
     }
 
     fn report(&self, record: Record) {
-        if let Some(inlet) = &self.inlet {
-            inlet.report(record);
+        if let Some(sender) = &self.sender {
+            sender.report(record);
         }
     }
 }

@@ -3,8 +3,8 @@
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
+use super::decode::jetson::missing_element_hint;
 use super::fault::{Fault, Reason};
-use super::jetson::missing_element_hint;
 use crate::model::geometry::Size;
 
 /// Plugins of hardware decoders that do not say so in their class, as none did before 1.16.

@@ -8,7 +8,7 @@ use gstreamer as gst;
 use gstreamer::prelude::*;
 use gstreamer::{CoreError, ResourceError, StreamError};
 
-use super::{elements, secrets};
+use super::{elements, logs};
 use crate::model::camera::{MAX_PIXELS, MAX_SIDE};
 use crate::model::geometry::Size;
 use crate::model::redaction;
@@ -70,11 +70,11 @@ impl Reason {
 }
 
 impl Fault {
-    pub(super) fn no_video() -> Self {
+    pub fn no_video() -> Self {
         Reason::NoVideo.because("it has no video track")
     }
 
-    pub(super) fn no_decoder(caps: &gst::CapsRef) -> Self {
+    pub fn no_decoder(caps: &gst::CapsRef) -> Self {
         Reason::NoDecoder.because(format!(
             "no decoder for {} is installed; most are in the package gstreamer1.0-libav",
             elements::codec_name(caps)
@@ -82,7 +82,7 @@ impl Fault {
     }
 
     /// Refuses frames past the limits.
-    pub(super) fn check_size(Size { width, height }: Size) -> Result<(), Self> {
+    pub fn check_size(Size { width, height }: Size) -> Result<(), Self> {
         if width.max(height) <= MAX_SIDE
             && u64::from(width) * u64::from(height) <= MAX_PIXELS as u64
         {
@@ -93,7 +93,7 @@ impl Fault {
         )))
     }
 
-    pub(super) fn from_message(message: &gst::message::Error) -> Self {
+    pub fn from_message(message: &gst::message::Error) -> Self {
         let (error, debug) = (message.error(), message.debug().unwrap_or_default());
         let element = message.src().and_then(|object| object.downcast_ref::<gst::Element>());
         let name = element.map(elements::factory_name).unwrap_or_default();
@@ -104,7 +104,7 @@ impl Fault {
             [error.message(), cause].join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
         // A server's own phrase, and the address that it redirects to, may echo a secret.
         let said = http_status(cause).map_or(said, |status| format!("it answers {status}"));
-        let said = secrets::redact(&format!("{name}: {said}"));
+        let said = logs::redact(&format!("{name}: {said}"));
 
         let explained = |reason: Reason, what: &str| reason.because(format!("{what} ({said})"));
         match (error.kind::<ResourceError>(), error.kind::<StreamError>()) {
@@ -152,7 +152,7 @@ impl Fault {
     }
 
     /// GStreamer says only that it could not connect. Trying it ourselves tells why.
-    pub(super) fn from_knocking(host: &str, port: u16) -> Option<Self> {
+    pub fn from_tcp_probe(host: &str, port: u16) -> Option<Self> {
         let Ok(addresses) = (host, port).to_socket_addrs() else {
             return Some(Reason::Unreachable.because(format!("the host name {host} is not known")));
         };

@@ -3,7 +3,8 @@
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
-use super::{elements, jetson};
+use super::decode::jetson;
+use super::elements;
 
 const BASE: &str = "gstreamer1.0-plugins-base";
 const GOOD: &str = "gstreamer1.0-plugins-good";

@@ -1,45 +1,20 @@
 //! Sources, decoders and reconnection. The only user of GStreamer.
 //!
 //! Each camera has a `supervisor` thread, which makes one `connection` after another. `source`
-//! builds the front of its pipeline, `plug` adds the rest, and `probes` feed what passes to `flow`,
+//! builds the source bin of its pipeline, `plug` adds the rest, and `probes` feed what passes to `stream context`,
 //! which numbers the frames and hands them to the engine.
 
-mod accelerator;
 mod camera;
-pub mod clips;
-mod connection;
-mod containers;
-mod demuxers;
-mod elements;
+pub mod decode;
+pub mod elements;
 mod fault;
-mod flow;
-mod folder;
-mod frames;
-mod gate;
-mod h265;
-mod identity;
 pub mod inventory;
-pub mod jetson;
-mod jpeg;
-mod launch;
-mod loss;
-mod nature;
-mod nvdec;
+mod logs;
 mod outage;
-mod pictures;
-mod pipes;
-mod plug;
-mod probes;
-mod range;
-mod rate;
-mod secrets;
+mod pipeline;
 mod source;
 mod supervisor;
 mod tap;
-mod timeline;
-mod truncation;
-mod watchdog;
-mod ways;
 
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
@@ -51,13 +26,15 @@ use parking_lot::Mutex;
 
 use self::camera::Camera;
 pub use self::camera::Stream;
-pub use self::connection::wait_for_pipelines;
+pub use self::decode::nvdec::NVDEC;
 pub use self::fault::{Fault, Reason};
-pub use self::folder::sources_in;
-pub use self::nvdec::NVDEC;
+pub use self::pipeline::wait_for_pipelines;
+pub use self::source::folder::sources_in;
+use self::source::kind::Producer;
+use self::source::{identity, launch};
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
-use crate::engine::{Gpu, Inlet};
+use crate::analyzer::engine::{FrameSender, Gpu};
 use crate::model::camera::{CaptureSettings, Source};
 use crate::model::error::Error;
 use crate::model::record::EndReason;
@@ -67,7 +44,7 @@ pub fn init() -> Result<(), Error> {
     static STARTED: OnceLock<Result<(), Error>> = OnceLock::new();
     let start = || {
         gst::init().map_err(|error| Error::failed(format!("cannot start GStreamer: {error}")))?;
-        secrets::guard_library_logs();
+        logs::guard_library_logs();
         Ok(())
     };
     STARTED.get_or_init(start).clone()
@@ -93,7 +70,7 @@ pub struct Checked {
 /// A bad launch line or URL is bad usage; a file that cannot be read is a failure.
 pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
     prepare(settings)?;
-    let front = || {
+    let source_bin = || {
         source::build(settings).map_err(|fault| match settings.source {
             Source::File(_) => Error::failed(fault.detail),
             _ => Error::usage(fault.detail),
@@ -102,15 +79,15 @@ pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
     let (live, encoded) = match &settings.source {
         // A config may be checked on another machine than the one with the camera.
         Source::Csi(_) => (settings.live.unwrap_or(true), false),
-        Source::Launch(_) => {
-            front().map(|front| (front.nature.is_live(), launch::has_encoded_frames(&front)))?
-        }
-        _ => (front()?.nature.is_live(), true),
+        Source::Launch(_) => source_bin().map(|source_bin| {
+            (source_bin.source_kind.is_live(), launch::has_encoded_frames(&source_bin))
+        })?,
+        _ => (source_bin()?.source_kind.is_live(), true),
     };
     let is_stored = match &settings.source {
         // A pipe's writer may be feeding another of the sources too.
         Source::File(path) => path.is_file() || path.is_dir(),
-        Source::Url { url, .. } => nature::Kind::of_url(url.expose()) == nature::Kind::File,
+        Source::Url { url, .. } => Producer::of_url(url.expose()) == Producer::File,
         _ => false,
     };
     let recording = identity::recording(&settings.source);
@@ -122,11 +99,11 @@ pub fn probe(name: &str, settings: &CaptureSettings, gpu: Option<Gpu>) -> Result
     let settings = &CaptureSettings { dry_run: true, ..settings.clone() };
     prepare(settings).map_err(|error| Reason::Failed.because(error.to_string()))?;
     let (_running, stop) = channel::bounded(0);
-    Supervisor::new(Arc::new(Camera::new(name, settings.clone(), None, gpu)), stop).try_out()
+    Supervisor::new(Arc::new(Camera::new(name, settings.clone(), None, gpu)), stop).probe()
 }
 
 fn prepare(settings: &CaptureSettings) -> Result<(), Error> {
-    settings.secrets.iter().for_each(|secret| secrets::remember(secret.expose()));
+    settings.secrets.iter().for_each(|secret| logs::remember(secret.expose()));
     init()
 }
 
@@ -139,19 +116,19 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// Feeds `inlet`, and closes it when the source ends or fails for good.
+    /// Feeds `sender`, and closes it when the source ends or fails for good.
     pub fn start(
         name: &str,
         settings: CaptureSettings,
-        inlet: Inlet,
+        sender: FrameSender,
         gpu: Option<Gpu>,
         tap: Option<Tap>,
     ) -> Self {
-        let camera = Arc::new(Camera::new(name, settings, Some(inlet), gpu));
+        let camera = Arc::new(Camera::new(name, settings, Some(sender), gpu));
         *camera.tap.lock() = tap;
         let ((running, stop), (working, finished)) = (channel::bounded(0), channel::bounded(0));
         let closer = Closer { camera: camera.clone(), _working: working };
-        let thread = connection::spawn("watch", move || {
+        let thread = pipeline::spawn("watch", move || {
             let closer = closer;
             prepare(&closer.camera.settings)?;
             Supervisor::new(closer.camera.clone(), stop)
@@ -172,7 +149,7 @@ impl Capture {
         Some((self.camera.count.lock().timeline.end().min(length), length))
     }
 
-    /// Closes the inlet and starts to take the pipeline down. Never blocks.
+    /// Closes the sender and starts to take the pipeline down. Never blocks.
     pub fn stop(&self, reason: EndReason) {
         self.camera.close(reason);
         self.running.lock().take();
@@ -202,7 +179,7 @@ fn failure(camera: &Camera, fault: &Fault) -> Error {
     Error::failed(format!("{}: {}", camera.label(), fault.detail))
 }
 
-/// Closes the inlet however the camera's thread ends.
+/// Closes the sender however the camera's thread ends.
 struct Closer {
     camera: Arc<Camera>,
     _working: Sender<()>,

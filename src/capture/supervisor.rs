@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError, TryRecvError, select};
 
 use super::camera::{Camera, Stream};
-use super::connection::{Connection, Stop, Turn};
 use super::fault::{Fault, Reason};
-use super::launch::recording::Recordings;
-use super::nature::{Kind, Nature};
+use super::pipeline::{Connection, Progress, Stop};
 use super::source;
+use super::source::kind::{Producer, SourceKind};
+use super::source::launch::recording::Recordings;
 use crate::model::camera::Source;
 
 /// How long a pipeline may take to stop before the next one starts regardless.
@@ -40,8 +40,8 @@ pub struct Supervisor {
 struct Attempt {
     /// A fault, or `None` at the source's end or when stopped.
     fault: Option<Fault>,
-    nature: Nature,
-    way: Option<&'static str>,
+    source_kind: SourceKind,
+    accelerator: Option<&'static str>,
     stream: Option<Stream>,
     lasted: Duration,
     found_no_keyframe: bool,
@@ -66,7 +66,7 @@ impl Supervisor {
         loop {
             let attempt = self.attempt(false);
             let Some(fault) = &attempt.fault else { return Ok(()) };
-            if !attempt.nature.reconnects() {
+            if !attempt.source_kind.reconnects() {
                 return Err(fault.clone());
             }
             self.was_refused = fault.reason == Reason::Refused;
@@ -83,7 +83,7 @@ impl Supervisor {
     }
 
     /// Connects once, up to the first frame.
-    pub fn try_out(mut self) -> Result<Stream, Fault> {
+    pub fn probe(mut self) -> Result<Stream, Fault> {
         let attempt = self.attempt(true);
         attempt.stream.ok_or_else(|| attempt.fault.unwrap_or_else(Fault::no_video))
     }
@@ -96,8 +96,8 @@ impl Supervisor {
                 || self.falls_back(&attempt)
                 || self.respells(&attempt);
             // A file that is over keeps its position, which its progress shows.
-            if tries_again || !attempt.nature.starts_over() {
-                self.camera.reconnect(attempt.nature.starts_over());
+            if tries_again || !attempt.source_kind.starts_over() {
+                self.camera.reconnect(attempt.source_kind.starts_over());
             }
             if !tries_again {
                 return attempt;
@@ -108,7 +108,7 @@ impl Supervisor {
     /// Whether a file without a flagged keyframe has yet to be tried with all of its frames.
     fn ignores_flags(&self, attempt: &Attempt) -> bool {
         attempt.found_no_keyframe
-            && attempt.nature.kind == Kind::File
+            && attempt.source_kind.producer == Producer::File
             && attempt.fault.as_ref().is_some_and(|fault| fault.reason == Reason::NoVideo)
             && !self.camera.lacks_keyframe_flags.swap(true, Ordering::Relaxed)
     }
@@ -122,25 +122,31 @@ impl Supervisor {
     }
 
     fn falls_back(&mut self, attempt: &Attempt) -> bool {
-        let Some((fault, way)) = attempt.fault.as_ref().zip(attempt.way) else { return false };
+        let Some((fault, accelerator)) = attempt.fault.as_ref().zip(attempt.accelerator) else {
+            return false;
+        };
         // With a file, reading it in software shows whose fault it was.
         let is_to_blame = fault.reason == Reason::DecodeFailed
-            || (attempt.nature.starts_over() && fault.reason != Reason::TooLarge);
-        if !is_to_blame || self.failed.contains(&way) {
+            || (attempt.source_kind.starts_over() && fault.reason != Reason::TooLarge);
+        if !is_to_blame || self.failed.contains(&accelerator) {
             return false;
         }
         // A change of resolution breaks some hardware only until it is set up again.
-        let has_worked = attempt.stream.is_some() && !attempt.nature.starts_over();
+        let has_worked = attempt.stream.is_some() && !attempt.source_kind.starts_over();
         self.retried = has_worked && (!self.retried || attempt.lasted >= PROVEN);
         if self.retried {
             log::warn!(
-                "{}: {way} failed, starting it again: {}",
+                "{}: {accelerator} failed, starting it again: {}",
                 self.camera.label(),
                 fault.detail
             );
         } else {
-            log::warn!("{}: {way} failed, falling back: {}", self.camera.label(), fault.detail);
-            self.failed.push(way);
+            log::warn!(
+                "{}: {accelerator} failed, falling back: {}",
+                self.camera.label(),
+                fault.detail
+            );
+            self.failed.push(accelerator);
         }
         true
     }
@@ -149,89 +155,89 @@ impl Supervisor {
         let started = Instant::now();
         let mut attempt = Attempt {
             fault: None,
-            nature: self.presumed_nature(),
-            way: None,
+            source_kind: self.presumed_source_kind(),
+            accelerator: None,
             stream: None,
             lasted: Duration::ZERO,
             found_no_keyframe: false,
         };
-        let connection = match self.open(&mut attempt.nature) {
+        let connection = match self.open(&mut attempt.source_kind) {
             Ok(connection) => connection,
             Err(fault) => return Attempt { fault: Some(fault), ..attempt },
         };
         attempt.fault = loop {
-            match connection.next_turn(&self.stop) {
-                Turn::Delivering(stream) => attempt.stream = Some(stream),
-                Turn::Ended => {
+            match connection.next_progress(&self.stop) {
+                Progress::Delivering(stream) => attempt.stream = Some(stream),
+                Progress::Ended => {
                     break self.end_of(&connection).map(|fault| connection.explain(fault));
                 }
-                Turn::Failed(fault) => break Some(connection.explain(fault)),
-                Turn::Stopped => break None,
+                Progress::Failed(fault) => break Some(connection.explain(fault)),
+                Progress::Stopped => break None,
             }
             if first_frame_only {
                 break None;
             }
         };
         attempt.lasted = started.elapsed();
-        let flow = connection.flow.clone();
+        let context = connection.context.clone();
         let down = connection.close();
         // A frame that waits for room in the engine must get there before any of the next pipeline.
         let mut is_down = false;
-        while !is_down && flow.state().watchdog.is_holding() {
+        while !is_down && context.state().watchdog.is_holding() {
             is_down = select! { recv(down) -> _ => true, recv(self.stop) -> _ => break, default(TEARDOWN) => false };
         }
         if down.recv_timeout(TEARDOWN) == Err(RecvTimeoutError::Timeout) {
             self.stuck.push(down);
         }
-        let state = flow.state();
+        let state = context.state();
         let is_stopped = self.stop.try_recv() == Err(TryRecvError::Disconnected);
         let fault = attempt.fault.filter(|_| !is_stopped);
         Attempt {
             fault,
             found_no_keyframe: state.awaits_keyframe(),
-            nature: state.nature,
-            way: state.way.as_ref().map(|way| way.name()),
+            source_kind: state.source_kind,
+            accelerator: state.accelerator.as_ref().map(|accelerator| accelerator.name()),
             ..attempt
         }
     }
 
-    fn open(&mut self, nature: &mut Nature) -> Result<Connection, Fault> {
-        let front = source::build(&self.camera.settings)?;
-        *nature = front.nature;
+    fn open(&mut self, source_kind: &mut SourceKind) -> Result<Connection, Fault> {
+        let source_bin = source::build(&self.camera.settings)?;
+        *source_kind = source_bin.source_kind;
         // A knock costs far less than starting a pipeline to be refused again.
         if self.was_refused
-            && let Some(fault) = source::diagnose(&front.pipeline, false)
+            && let Some(fault) = source::diagnose(&source_bin.pipeline, false)
             && fault.reason == Reason::Refused
         {
             return Err(fault);
         }
-        if source::respell_login(&front.pipeline, self.respelled == Some(true)) {
+        if source::respell_login(&source_bin.pipeline, self.respelled == Some(true)) {
             self.respelled.get_or_insert(false);
         }
         self.stuck.retain(|down| down.try_recv() == Err(TryRecvError::Empty));
         if self.stuck.len() >= MOST_STUCK {
             return Err(Reason::Busy.because("its driver hangs and does not let go of it"));
         }
-        Connection::open(&self.camera, front, &self.failed, &mut self.recordings)
+        Connection::open(&self.camera, source_bin, &self.failed, &mut self.recordings)
     }
 
     /// For a source whose pipeline cannot even be built.
-    fn presumed_nature(&self) -> Nature {
+    fn presumed_source_kind(&self) -> SourceKind {
         let settings = &self.camera.settings;
         let kind = match settings.source {
-            Source::Device(_) | Source::Csi(_) => Kind::Camera,
-            _ => Kind::File,
+            Source::Device(_) | Source::Csi(_) => Producer::Camera,
+            _ => Producer::File,
         };
-        Nature { kind, counted: false, live: settings.live }
+        SourceKind { producer: kind, counted: false, live: settings.live }
     }
 
     /// What is wrong with the stream's having ended, if anything.
     fn end_of(&self, connection: &Connection) -> Option<Fault> {
-        let (nature, delivering) = {
-            let state = connection.flow.state();
-            (state.nature, state.delivering)
+        let (source_kind, delivering) = {
+            let state = connection.context.state();
+            (state.source_kind, state.delivering)
         };
-        if !nature.has_an_end() {
+        if !source_kind.has_an_end() {
             return Some(Reason::Disconnected.because("the camera ended the stream"));
         }
         if !delivering && self.camera.count.lock().next_frame == 0 {

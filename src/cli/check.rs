@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use humantime::format_duration;
 
 use super::logging;
-use crate::app;
 use crate::capture::Checked;
 use crate::config::{self, Overrides};
 use crate::model::camera::{AnalysisSize, CameraSettings, Source};
 use crate::model::error::Error;
 use crate::model::rule::{Limit, Measure, PixelRange, Rule};
 use crate::model::settings::Settings;
-use crate::output::journal::Forecast;
+use crate::node;
+use crate::storage::journal::Forecast;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -24,7 +24,7 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
     // Plugins may print as they load.
     super::stdout::take()?;
     let loaded = config::load(&path, &Overrides::default())?;
-    let sources = app::vet(&loaded)?.into_iter().collect::<Result<Vec<_>, _>>();
+    let sources = node::validate(&loaded)?.into_iter().collect::<Result<Vec<_>, _>>();
     let sources = sources.map_err(|error| Error::usage(error.to_string()))?;
 
     let settings = &loaded.settings;

@@ -11,9 +11,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::logging;
-use crate::app::Stop;
 use crate::model::command::Command;
 use crate::model::error::Error;
+use crate::node::Stop;
 
 /// From a stop to the forced exit. With the log's last lines, that stays under two seconds.
 const GRACE: Duration = Duration::from_millis(1700);
@@ -43,10 +43,10 @@ impl Guard {
         let guard = Self::default();
         let failed = |error| Error::failed(format!("cannot handle signals: {error}"));
         let signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ]).map_err(failed)?;
-        let [listener, watcher, reporter] = std::array::from_fn(|_| guard.clone());
+        let [listener, rules, reporter] = std::array::from_fn(|_| guard.clone());
         let thread = |name: &str| thread::Builder::new().name(name.to_owned());
         thread("signals").spawn(move || listener.listen(signals, &commands)).map_err(failed)?;
-        thread("guard").spawn(move || watcher.watch()).map_err(failed)?;
+        thread("guard").spawn(move || rules.watch()).map_err(failed)?;
         // A thread that dies quietly would leave a monitor that only seems to work.
         std::panic::set_hook(Box::new(move |panic| {
             let name = thread::current().name().unwrap_or("unnamed").to_owned();
@@ -114,9 +114,9 @@ impl Guard {
                 continue;
             }
             match silence.look(self.0.has_beaten.swap(false, Ordering::Relaxed), look) {
-                Pulse::Steady if watchdog.is_some() => notify(NotifyState::Watchdog),
-                Pulse::Steady | Pulse::Late => {}
-                Pulse::Gone => {
+                Tick::Steady if watchdog.is_some() => notify(NotifyState::Watchdog),
+                Tick::Steady | Tick::Late => {}
+                Tick::Gone => {
                     let seconds = HUNG.as_secs();
                     self.fail(&Error::failed(format!("the rules thread has hung for {seconds} s")));
                 }
@@ -147,19 +147,19 @@ fn notify(state: NotifyState) {
 struct Silence(Duration);
 
 #[derive(Debug, PartialEq)]
-enum Pulse {
+enum Tick {
     Steady,
     Late,
     Gone,
 }
 
 impl Silence {
-    fn look(&mut self, has_beaten: bool, interval: Duration) -> Pulse {
+    fn look(&mut self, has_beaten: bool, interval: Duration) -> Tick {
         self.0 = if has_beaten { Duration::ZERO } else { self.0 + interval };
         match self.0 {
-            silence if silence < LATE => Pulse::Steady,
-            silence if silence < HUNG => Pulse::Late,
-            _ => Pulse::Gone,
+            silence if silence < LATE => Tick::Steady,
+            silence if silence < HUNG => Tick::Late,
+            _ => Tick::Gone,
         }
     }
 }
@@ -171,11 +171,11 @@ mod tests {
     #[test]
     fn a_silent_rules_thread_first_starves_the_watchdog_and_then_ends_the_process() {
         let mut silence = Silence::default();
-        let pulses: Vec<_> = (0..20).map(|_| silence.look(false, LOOK)).collect();
-        assert_eq!(pulses[0], Pulse::Steady);
-        assert!(pulses[1..19].iter().all(|pulse| *pulse == Pulse::Late));
-        assert_eq!(pulses[19], Pulse::Gone);
-        assert_eq!(silence.look(true, LOOK), Pulse::Steady);
+        let ticks: Vec<_> = (0..20).map(|_| silence.look(false, LOOK)).collect();
+        assert_eq!(ticks[0], Tick::Steady);
+        assert!(ticks[1..19].iter().all(|tick| *tick == Tick::Late));
+        assert_eq!(ticks[19], Tick::Gone);
+        assert_eq!(silence.look(true, LOOK), Tick::Steady);
     }
 
     /// The guard ends its process, so the test runs itself again as that process.

@@ -10,7 +10,7 @@ use log::{Level, LevelFilter, Log, Metadata, Record};
 
 use crate::model::error::Error;
 use crate::model::redaction;
-use crate::output::lines::Lines;
+use crate::sinks::lines::Lines;
 
 const LARGEST_BACKLOG: usize = 1 << 20;
 const FLUSH: Duration = Duration::from_millis(200);

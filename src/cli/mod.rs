@@ -1,14 +1,11 @@
 //! The command line: one file per subcommand.
 
-mod bench;
 mod check;
-mod doctor;
 mod events;
 mod generate;
 mod guard;
 mod logging;
 mod run;
-mod selftest;
 mod stdout;
 mod terminal;
 
@@ -18,6 +15,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::config;
+use crate::diagnostics::{bench, doctor, selftest};
 use crate::model::error::Error;
 use crate::model::redaction;
 
@@ -74,11 +72,11 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
-        Command::Bench(arguments) => bench::run(arguments)?,
+        Command::Bench(arguments) => bench::run(arguments, stdout::take()?)?,
         Command::Check(arguments) => check::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,
-        Command::Doctor(arguments) => doctor::run(arguments)?,
-        Command::Selftest(arguments) => return selftest::run(arguments),
+        Command::Doctor(arguments) => doctor::run(arguments, stdout::take()?)?,
+        Command::Selftest(arguments) => return selftest::run(arguments, stdout::take()?),
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)
@@ -92,9 +90,9 @@ fn without_gst_launch_options(arguments: impl Iterator<Item = OsString>) -> Vec<
     let is_kept = |argument: &OsString| {
         let word = argument.to_string_lossy();
         is_pasted |= config::is_gst_launch(&word);
-        let letters = word.strip_prefix('-').filter(|letters| !letters.is_empty());
+        let messages = word.strip_prefix('-').filter(|messages| !messages.is_empty());
         let is_short =
-            letters.is_some_and(|it| it.chars().all(|letter| "vetqmcf".contains(letter)));
+            messages.is_some_and(|it| it.chars().all(|letter| "vetqmcf".contains(letter)));
         !(is_pasted && (is_short || LONG.iter().any(|option| word.starts_with(option))))
     };
     arguments.filter(is_kept).collect()

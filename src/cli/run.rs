@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use super::guard::Guard;
 use super::stdout;
 use super::terminal::Terminal;
-use crate::app::{self, Commands, Config};
 use crate::capture;
 use crate::config::{self, Overrides, values};
 use crate::model::camera::AnalysisSize;
 use crate::model::error::Error;
 use crate::model::settings::BackendChoice;
+use crate::node::{self, Commands, Config};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -83,7 +83,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let commands = Commands::default();
     let guard = Guard::start(commands.sender.clone())?;
     let mut terminal = Terminal::start(stdout::take()?, guard.clone())?;
-    let run = || app::run(&arguments.config()?, &mut terminal, guard.stop(), commands);
+    let run = || node::run(&arguments.config()?, &mut terminal, guard.stop(), commands);
     let has_failures = match panic::catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(finished)) => !finished.failures.is_empty(),
         Ok(Err(error)) => {

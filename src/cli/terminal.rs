@@ -9,10 +9,10 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::guard::Guard;
 use super::logging;
-use crate::app::Audience;
 use crate::model::error::Error;
 use crate::model::record::{Notice, Record};
-use crate::output::lines::Lines;
+use crate::node::Observer;
+use crate::sinks::lines::Lines;
 
 // Bytes that may wait for the reader. Files pause first, then live `tiles` records are dropped,
 // and only long after that the other live records.
@@ -124,7 +124,7 @@ impl Terminal {
     }
 }
 
-impl Audience for Terminal {
+impl Observer for Terminal {
     fn record(&mut self, record: &Record) {
         let room = match record {
             Record::Tiles(tiles) => tiles.time.map(|_| TILES_DROP),
@@ -146,7 +146,7 @@ impl Audience for Terminal {
         logging::report(error);
     }
 
-    fn pulse(&mut self, progress: Option<(Duration, Duration)>) -> Vec<Record> {
+    fn tick(&mut self, progress: Option<(Duration, Duration)>) -> Vec<Record> {
         self.guard.beat();
         self.look_after_reader();
         self.show_progress(progress);

@@ -22,14 +22,14 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use arguments::{from_arguments, is_config};
-pub use overrides::Overrides;
-pub use source::is_gst_launch;
+pub use self::arguments::{from_arguments, is_config};
+pub use self::overrides::Overrides;
+pub use self::source::is_gst_launch;
 
+use self::document::{Document, Table};
+use self::template::Environment;
 use crate::model::error::Error;
 use crate::model::settings::Settings;
-use document::{Document, Table};
-use template::Environment;
 
 const KEYS: &[&str] = &["node", "backend", "tiles", "camera", "journal", "mqtt", "webhook", "http"];
 

@@ -7,15 +7,15 @@ use super::plane::Image;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Depth {
     /// 8 bits, from 0, black, to 255, white.
-    Levels,
+    U8,
     /// The raw counts of 16-bit grey.
-    Counts,
+    U16,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Luma {
-    Levels(Image<u8>),
-    Counts(Image<u16>),
+    U8(Image<u8>),
+    U16(Image<u16>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,8 +28,8 @@ pub struct Picture {
 impl Picture {
     pub fn size(&self) -> Size {
         match &self.luma {
-            Luma::Levels(image) => image.size,
-            Luma::Counts(image) => image.size,
+            Luma::U8(image) => image.size,
+            Luma::U16(image) => image.size,
         }
     }
 }

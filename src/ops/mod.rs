@@ -59,7 +59,6 @@
 
 mod api;
 pub(crate) mod colour;
-pub(crate) mod compare;
 pub(crate) mod cpu;
 pub(crate) mod cuda;
 pub(crate) mod moments;
@@ -71,13 +70,12 @@ pub(crate) mod shift;
 #[cfg(test)]
 mod tests;
 
-pub use api::correlate::Correlator;
-pub use api::device::{Backend, Device};
-pub use api::pending::Pending;
-pub use api::pixel::{Integer, Pixel, Scalar, Subtract};
-pub use api::plane::{DevicePlane, View, ViewMut};
-pub use api::stream::Stream;
-pub use moments::Statistics;
-pub use shift::{Correlation, Shift};
-
+pub use self::api::correlate::Correlator;
+pub use self::api::device::{Backend, Device};
+pub use self::api::pending::Pending;
+pub use self::api::pixel::{Integer, Pixel, Scalar, Subtract};
+pub use self::api::plane::{DevicePlane, View, ViewMut};
+pub use self::api::stream::Stream;
+pub use self::moments::Statistics;
+pub use self::shift::{Correlation, Shift};
 pub use crate::model::geometry::{Point, Rect, Size};

@@ -1,9 +1,9 @@
 //! Sums over pixels, and the statistics that follow from them.
 
+use super::cuda::plain_data;
+use super::pixel::Whole;
 use crate::model::geometry::Point;
 use crate::model::measurement::ZoneStatistics;
-use crate::ops::cuda::plain_data;
-use crate::ops::pixel::Whole;
 
 /// What [`Stream::statistics`](crate::ops::Stream::statistics) finds.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,8 +1,8 @@
 //! What every back end's resize is told: where the samples lie, and how levels are mapped.
 
+use super::cuda::plain_data;
 use crate::model::geometry::Size;
 use crate::model::plane::Plane;
-use crate::ops::cuda::plain_data;
 
 /// No side of a plane may be longer, so that positions times lengths fit 32 bits.
 pub const LONGEST_SIDE: u32 = 32_768;

@@ -1,7 +1,7 @@
 //! The result of a correlation.
 
+use super::moments::RealMoments;
 use crate::model::geometry::{Point, Size};
-use crate::ops::moments::RealMoments;
 
 /// How far the content of one image has moved in another. Images wrap around at their edges.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,6 +3,8 @@
 mod api;
 mod assets;
 mod connections;
+pub mod draft_analysis;
+mod draft_previews;
 mod edit;
 mod guard;
 mod live;
@@ -10,7 +12,6 @@ mod preview;
 mod problem;
 mod server;
 mod throttle;
-mod trial;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
@@ -20,17 +21,17 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::Sender;
 
 use self::api::Api;
+pub use self::draft_previews::{Judge, NewJudge};
 use self::guard::Guard;
 use self::live::Live;
 use self::server::Server;
-pub use self::trial::{Judge, NewJudge};
 use crate::model::command::Command;
 use crate::model::error::Error;
 use crate::model::observation::Observation;
 use crate::model::outputs::HttpSettings;
 use crate::model::record::Record;
 use crate::model::settings::Settings;
-use crate::output::Monitor;
+use crate::status::health::Monitor;
 
 /// For the old server to give up its port, when the new one needs that.
 const HANDOVER: Duration = Duration::from_millis(500);

@@ -4,12 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::edit::Shape;
+use crate::evidence::render;
 use crate::model::geometry::Size;
 use crate::model::observation::{Observation, Phase, Reading};
 use crate::model::picture::{Luma, Picture};
 use crate::model::plane::Image;
 use crate::model::rule::Unit;
-use crate::output::render;
 
 /// The picture of `observation`, no narrower than `width`, and what `judged` made of it.
 pub fn frame(
@@ -22,8 +22,8 @@ pub fn frame(
     let shown = layout.display_size();
     let rgb = render::shrink(stretch(render::to_rgb(picture), shown), width.unwrap_or(u32::MAX));
     let scale = match &picture.luma {
-        Luma::Levels(_) => None,
-        Luma::Counts(counts) => {
+        Luma::U8(_) => None,
+        Luma::U16(counts) => {
             let thermal = layout.camera.thermal;
             let value = |counts: u16| thermal.map_or(counts.into(), |it| it.celsius(counts.into()));
             let (low, high) = render::thermal_span(counts).into_inner();
@@ -95,15 +95,15 @@ pub fn pixel(observation: &Observation, x: f64, y: f64) -> Option<Value> {
     let along = |share: f64, side: u32| ((share * f64::from(side)) as u32).min(side - 1) as usize;
     let index = along(y, height) * width as usize + along(x, width);
     Some(match &picture.luma {
-        Luma::Counts(counts) => {
+        Luma::U16(counts) => {
             let (value, thermal) = (counts.data[index], observation.layout.camera.thermal);
             let celsius = thermal.map(|thermal| thermal.celsius(value.into()));
             json!({ "value": value, "celsius": celsius, "rgb": null })
         }
-        Luma::Levels(levels) => {
+        Luma::U8(levels) => {
             let dot = |image: &Image<u8>| Image::from_fn(Size::new(1, 1), |_, _| image.data[index]);
             let chroma = picture.chroma.as_ref().map(|planes| planes.each_ref().map(dot));
-            let rgb = render::to_rgb(&Picture { luma: Luma::Levels(dot(levels)), chroma });
+            let rgb = render::to_rgb(&Picture { luma: Luma::U8(dot(levels)), chroma });
             json!({ "value": levels.data[index], "celsius": null, "rgb": rgb.data[0] })
         }
     })

@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 use std::os::unix::net::UnixDatagram;
 
-use super::support::{PATIENCE, Signal, cuda_double};
+use super::support::{PATIENCE, Signal, cuda_mock};
 use super::*;
 
 #[test]
@@ -113,7 +113,7 @@ fn systemd_hears_of_a_stop_before_the_process_is_gone() {
 fn a_stage_that_hangs_ends_open_events_and_the_process_with_a_message() {
     let site = Site::new(&lit_camera("gate", LIVE_WHITE));
     let mut command = tilewatch(["run", text(&site.config), "--backend", "cuda"]);
-    let finished = Running::start(cuda_double::install(&mut command, "hang_launch=12")).finish();
+    let finished = Running::start(cuda_mock::install(&mut command, "hang_launch=12")).finish();
     assert_eq!(finished.status, Some(1), "{}", finished.stderr);
     assert!(finished.stderr.contains("error: the measure stage has hung"), "{}", finished.stderr);
     assert_eq!(finished.matching(event("gate", "end"))[0]["reason"], "shutdown");

@@ -137,7 +137,7 @@ fn each_cause_has_its_own_reason() {
 #[test]
 fn a_device_that_is_unplugged_comes_back_when_it_is_plugged_in_again() {
     let folder = Folder::new();
-    let mut command = folder.watch(&camera("usb", "/dev/video-double", ""));
+    let mut command = folder.watch(&camera("usb", "/dev/video-mock", ""));
     folder.preload("v4l2", &mut command);
     let run = Running::start(&mut command);
     for round in 1..=2 {

@@ -62,10 +62,10 @@ impl Folder {
         self.command(&["config.toml", "--tiles"])
     }
 
-    /// Loads `doubles/NAME.c` into `command`. The file `switch` in this folder turns it on.
+    /// Loads `mocks/NAME.c` into `command`. The file `switch` in this folder turns it on.
     pub fn preload(&self, name: &str, command: &mut Command) {
-        let doubles = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/capture/doubles");
-        let (source, library) = (doubles.join(name).with_extension("c"), self.path("double.so"));
+        let mocks = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/capture/mocks");
+        let (source, library) = (mocks.join(name).with_extension("c"), self.path("mock.so"));
         let built =
             Command::new("cc").args(["-shared", "-fPIC", "-o"]).args([&library, &source]).status();
         assert!(built.unwrap().success());

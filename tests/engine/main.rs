@@ -1,4 +1,4 @@
-//! The back ends and the benchmark, through the real program. Its GPU is the CUDA double.
+//! The back ends and the benchmark, through the real program. Its GPU is the CUDA mock.
 
 #[path = "../support/mod.rs"]
 mod support;
@@ -6,14 +6,14 @@ mod support;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use support::{Finished, Running, cuda_double, ffmpeg, run, tilewatch};
+use support::{Finished, Running, cuda_mock, ffmpeg, run, tilewatch};
 
 fn ball(frames: u32, caps: &str) -> String {
     format!("videotestsrc pattern=ball num-buffers={frames} ! video/x-raw,{caps}")
 }
 
-fn on_double(options: &str, arguments: &[&str]) -> Finished {
-    Running::start(cuda_double::install(&mut tilewatch(arguments), options)).finish()
+fn on_mock(options: &str, arguments: &[&str]) -> Finished {
+    Running::start(cuda_mock::install(&mut tilewatch(arguments), options)).finish()
 }
 
 #[test]
@@ -28,7 +28,7 @@ fn each_camera_has_the_same_records_on_both_back_ends() {
             .concat();
     let cpu = run([&arguments[..], &["--backend", "cpu"]].concat()).succeeded();
     for options in ["delay=2000", "integrated"] {
-        let cuda = on_double(options, &arguments).succeeded();
+        let cuda = on_mock(options, &arguments).succeeded();
         for summary in cpu.matching(json!({"type": "summary"})) {
             let camera = &summary["camera"];
             let tiles = json!({"type": "tiles", "camera": camera});
@@ -45,7 +45,7 @@ fn each_camera_has_the_same_records_on_both_back_ends() {
 #[test]
 fn a_device_fault_ends_open_events_and_gives_status_3() {
     let source = "videotestsrc pattern=white num-buffers=2000 ! video/x-raw,width=32,height=32,framerate=2/1";
-    let finished = on_double("fail_launch=40", &["run", source, "--range", "200..255"]);
+    let finished = on_mock("fail_launch=40", &["run", source, "--range", "200..255"]);
     assert_eq!(finished.status, Some(3), "{}", finished.stderr);
     assert_eq!(finished.stderr.matches("CUDA failed").count(), 1, "{}", finished.stderr);
     for state in ["start", "end"] {
@@ -56,7 +56,7 @@ fn a_device_fault_ends_open_events_and_gives_status_3() {
 #[test]
 fn auto_says_in_one_line_why_it_uses_the_cpu() {
     for (options, reason) in [("absent", "no CUDA-capable device"), ("driver=10020", "CUDA 10.2")] {
-        let finished = on_double(options, &["run", &ball(1, "width=32,height=32")]).succeeded();
+        let finished = on_mock(options, &["run", &ball(1, "width=32,height=32")]).succeeded();
         assert_eq!(finished.matching(json!({"type": "summary", "backend": "cpu"})).len(), 1);
         assert!(
             finished.stderr.lines().count() == 1 && finished.stderr.contains(reason),
@@ -77,10 +77,9 @@ fn more_frames_take_no_more_allocations_of_pixel_memory() {
     let count = |backend, frames| {
         let source = ball(frames, "format=YUY2,width=160,height=120,framerate=1000/1");
         let mut command = tilewatch(["run", &source, "--backend", backend]);
-        let finished = Running::start(
-            cuda_double::install(&mut command, "delay=0").env("LD_PRELOAD", &counter),
-        )
-        .finish();
+        let finished =
+            Running::start(cuda_mock::install(&mut command, "delay=0").env("LD_PRELOAD", &counter))
+                .finish();
         finished.succeeded().stderr.matches("large\n").count()
     };
     for backend in ["cpu", "cuda"] {

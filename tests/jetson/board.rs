@@ -1,4 +1,4 @@
-//! Runs the program on a board of doubles, and tells what they saw.
+//! Runs the program on a board of mocks, and tells what they saw.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,28 +9,28 @@ use std::{env, fs};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{self, Finished, Running, cuda_double};
+use crate::support::{self, Finished, Running, cuda_mock};
 
 pub const FRAMES: usize = 24;
 
-/// The built doubles, a registry that lists them, and a clip.
+/// The built mocks, a registry that lists them, and a clip.
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jetson");
     fs::create_dir_all(&folder).unwrap();
     let lock = fs::File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
     let mut make = Command::new("make");
-    make.args(["--silent", "-C", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/jetson/doubles")]);
+    make.args(["--silent", "-C", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/jetson/mocks")]);
     make.arg(format!("OUT={}", folder.display())).env_remove("MAKEFLAGS");
-    make.arg(format!("CUDA={}", cuda_double::FOLDER.display()));
-    assert!(make.status().unwrap().success(), "the doubles do not build");
+    make.arg(format!("CUDA={}", cuda_mock::FOLDER.display()));
+    assert!(make.status().unwrap().success(), "the mocks do not build");
 
     let mut inspect = Command::new("gst-inspect-1.0");
     inspect.arg("nvvidconv").env("GST_REGISTRY", folder.join("registry"));
     inspect
         .env("GST_PLUGIN_PATH", folder.join("plugins"))
         .env("LD_LIBRARY_PATH", folder.join("lib"));
-    assert!(inspect.output().unwrap().status.success(), "the doubles do not load");
+    assert!(inspect.output().unwrap().status.success(), "the mocks do not load");
     if !folder.join("clip.mp4").exists() {
         encode(&folder.join("new.mp4"), "libx264 -pix_fmt yuv420p");
         fs::rename(folder.join("new.mp4"), folder.join("clip.mp4")).unwrap();
@@ -67,11 +67,11 @@ pub fn tiles(finished: &Finished) -> Vec<Value> {
 /// A JetPack 5 board, unless told otherwise.
 pub struct Board {
     pub folder: TempDir,
-    /// How the doubles misbehave. Their sources call `quirk` with each name.
+    /// How the mocks misbehave. Their sources call `quirk` with each name.
     pub quirk: &'static str,
-    /// Options of the CUDA double.
+    /// Options of the CUDA mock.
     pub cuda: &'static str,
-    /// The folder of the doubles' `libcuda.so.1`.
+    /// The folder of the mocks' `libcuda.so.1`.
     pub driver: &'static str,
     pub plugins: &'static str,
 }
@@ -110,15 +110,15 @@ impl Board {
         if !registry.exists() {
             fs::copy(FOLDER.join("registry"), &registry).unwrap();
         }
-        let libraries = [cuda_double::FOLDER.clone(), FOLDER.join(self.driver), FOLDER.join("lib")];
+        let libraries = [cuda_mock::FOLDER.clone(), FOLDER.join(self.driver), FOLDER.join("lib")];
         let mut command = support::tilewatch(arguments);
         command
             .env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap())
-            .env("CUDA_DOUBLE", self.cuda)
+            .env("CUDA_MOCK", self.cuda)
             .env("GST_PLUGIN_PATH", FOLDER.join(self.plugins))
             .env("GST_REGISTRY", registry)
-            .env("JETSON_DOUBLE_QUIRK", self.quirk)
-            .env("JETSON_DOUBLE_LOG", self.folder.path().join("log"))
+            .env("JETSON_MOCK_QUIRK", self.quirk)
+            .env("JETSON_MOCK_LOG", self.folder.path().join("log"))
             .env_remove("DISPLAY");
         command
     }
@@ -135,7 +135,7 @@ impl Board {
         self.start(source, keys).finish().succeeded()
     }
 
-    /// The numbers that the doubles logged with `what`.
+    /// The numbers that the mocks logged with `what`.
     pub fn saw(&self, what: &str) -> Vec<u32> {
         self.log()
             .into_iter()

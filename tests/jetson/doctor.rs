@@ -16,7 +16,7 @@ fn a_sound_board_has_no_problem() {
     let board = Board::new();
     let report = report(&board.run(&["doctor", &board.config(&clip(), "")]).succeeded());
     for line in [
-        "ok driver CUDA 11.4 on CUDA double",
+        "ok driver CUDA 11.4 on CUDA mock",
         "ok kernels all of them load",
         "ok decoder H.264 on the CPU: avdec_h264",
         "ok jetson nvv4l2decoder decodes in hardware",

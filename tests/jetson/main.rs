@@ -1,4 +1,4 @@
-//! The program on a Jetson, played by the doubles in `doubles/` and the CUDA double.
+//! The program on a Jetson, played by the mocks in `mocks/` and the CUDA mock.
 
 mod board;
 mod doctor;

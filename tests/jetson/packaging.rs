@@ -12,8 +12,8 @@ const ALLOWED: &str = "After CacheDirectory CapabilityBoundingSet Description Do
     ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem \
     ReadWritePaths Restart RestartPreventExitStatus RestartSec RestrictAddressFamilies \
     RestrictNamespaces RestrictRealtime StartLimitIntervalSec StateDirectory StateDirectoryMode \
-    SupplementaryGroups SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TimeoutStopSec \
-    Type UMask User WantedBy WatchdogSec WorkingDirectory";
+    SupplementaryGroups SystemCallArchitectures SystemCallErrorNumber SystemCallFilter TimeoutStartSec \
+    TimeoutStopSec Type UMask User WantedBy WatchdogSec WorkingDirectory";
 
 #[test]
 fn the_unit_suits_jetpack_4_and_hides_no_device() {

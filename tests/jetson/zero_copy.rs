@@ -1,4 +1,4 @@
-//! Reading NVMM buffers in place. The doubles abort the program on a call that is out of order.
+//! Reading NVMM buffers in place. The mocks abort the program on a call that is out of order.
 
 use serde_json::json;
 

@@ -2,7 +2,7 @@
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
 pub mod camera;
-pub mod cuda_double;
+pub mod cuda_mock;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};

@@ -13,7 +13,7 @@ use jiff::{Timestamp, civil};
 use self::table::Table;
 use crate::config::{self, values};
 use crate::model::error::Error;
-use crate::output::journal::{Entry, FILE_NAME, Filter, Listing};
+use crate::storage::journal::{Entry, FILE_NAME, Filter, Listing};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,7 +4,7 @@ use std::io;
 
 use serde_json::Value;
 
-use crate::output::journal::Entry;
+use crate::storage::journal::Entry;
 
 /// Those after `time`, each a field of the records. New ones go at the end.
 const COLUMNS: [&str; 21] = [

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use jiff::tz::TimeZone;
 use serde_json::Value;
 
-use crate::output::journal::Entry;
+use crate::storage::journal::Entry;
 
 const HEADER: [&str; 5] = ["TIME", "CAMERA", "WHAT", "STATE", "DETAIL"];
 

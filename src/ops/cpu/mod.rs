@@ -10,9 +10,9 @@ mod interpolate;
 mod prefetch;
 mod statistics;
 
-pub use area::AreaResizer;
-pub use correlate::Correlator;
-pub use count::count_tiles;
-pub use difference::absolute_difference;
-pub use interpolate::{resize_bilinear, resize_nearest};
-pub use statistics::{moments, real_moments, statistics};
+pub use self::area::AreaResizer;
+pub use self::correlate::Correlator;
+pub use self::count::count_tiles;
+pub use self::difference::absolute_difference;
+pub use self::interpolate::{resize_bilinear, resize_nearest};
+pub use self::statistics::{moments, real_moments, statistics};

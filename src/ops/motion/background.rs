@@ -1,8 +1,8 @@
 //! A background in host memory, and the walk over its blocks that both CPU paths share.
 
 use super::block::{Block, CELLS, Cells, PIXELS, SIDE};
-use super::pace::Rates;
-use super::survey::Survey;
+use super::global::GlobalStatistics;
+use super::rates::Rates;
 use super::{cell, reference, simd};
 use crate::model::geometry::{Grid, Size};
 use crate::model::motion::Scene;
@@ -17,7 +17,7 @@ impl Background {
     pub fn new(size: Size) -> Self {
         let grid = Grid { size, tile: PIXELS };
         Self(Memory {
-            survey: Survey::default(),
+            global: GlobalStatistics::default(),
             columns: grid.columns() as usize,
             blocks: vec![Block::default(); grid.tiles()],
             cells: vec![Cells::new([0; CELLS]); grid.tiles()],
@@ -37,7 +37,7 @@ impl Background {
     }
 
     /// The specification of [`Self::step`].
-    pub(super) fn step_reference<T: Whole>(
+    pub fn step_reference<T: Whole>(
         &mut self,
         picture: Plane<T>,
         watched: Option<Plane<u8>>,
@@ -48,15 +48,15 @@ impl Background {
     }
 
     /// What the cells have learned, in the order of the GPU's memory.
-    pub(super) fn learned(&self) -> impl Iterator<Item = i32> {
+    pub fn learned(&self) -> impl Iterator<Item = i32> {
         let planes = |cells: &Cells| [cells.mean, cells.broad_deviation, cells.fine_deviation];
         self.0.cells.iter().flat_map(planes).flatten()
     }
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Memory {
-    pub survey: Survey,
+pub struct Memory {
+    pub global: GlobalStatistics,
     /// Blocks in a row.
     pub columns: usize,
     pub blocks: Vec<Block>,
@@ -64,7 +64,7 @@ pub(super) struct Memory {
 }
 
 /// One block's part of a frame.
-pub(super) struct View<'a, T> {
+pub struct View<'a, T> {
     pub picture: Plane<'a, T>,
     pub watched: Option<Plane<'a, u8>>,
     /// The first pixel.
@@ -73,7 +73,7 @@ pub(super) struct View<'a, T> {
     /// All of the picture's blocks, and how many make a row.
     blocks: &'a [Block],
     columns: usize,
-    pub survey: &'a Survey,
+    pub global: &'a GlobalStatistics,
     pub rates: &'a Rates,
 }
 
@@ -118,7 +118,7 @@ impl<T: Whole> View<'_, T> {
 }
 
 /// A way to classify and learn one block.
-pub(super) trait Path {
+pub trait Path {
     fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells);
 }
 
@@ -131,17 +131,17 @@ impl Memory {
         rates: &Rates,
         mut foreground: PlaneMut<u8>,
     ) -> Scene {
-        let (survey, scene) = Survey::take(self, picture, watched, rates);
-        self.survey = survey;
+        let (global, scene) = GlobalStatistics::take(self, picture, watched, rates);
+        self.global = global;
         (0..foreground.size.height).for_each(|y| foreground.row(y).fill(0));
         for row in 0..self.blocks.len() / self.columns {
             for column in 0..self.columns {
                 let (left, top) = (column as u32 * PIXELS, row as u32 * PIXELS);
-                let (blocks, columns, survey) = (&self.blocks[..], self.columns, &survey);
-                let view = View { picture, watched, left, top, blocks, columns, survey, rates };
+                let (blocks, columns, global) = (&self.blocks[..], self.columns, &global);
+                let view = View { picture, watched, left, top, blocks, columns, global, rates };
                 let index = row * self.columns + column;
                 let (mut block, cells) = (blocks[index], &mut self.cells[index]);
-                if block.starts_afresh(survey, rates) {
+                if block.starts_afresh(global, rates) {
                     let mut reach = block.reach;
                     reach[rates.parity as usize] = 0;
                     (block, *cells) =

@@ -2,9 +2,9 @@
 //!
 //! A set of a block's cells is a `u64`, row by row from the lowest bit.
 
-use super::cell::{FRACTION, GAIN_ONE, LEVEL, Lesson, RATE_ONE, Tolerance, is_counts};
-use super::pace::Rates;
-use super::survey::Survey;
+use super::cell::{FRACTION, GAIN_ONE, LEVEL, RATE_ONE, Tolerance, Update, is_counts};
+use super::global::GlobalStatistics;
+use super::rates::Rates;
 
 /// Cells along a side.
 pub const SIDE: usize = 8;
@@ -96,24 +96,24 @@ pub fn may_be_object<N: Neighbourhood>(odd: u64) -> bool {
 impl Block {
     /// Whether it is to forget everything and take this frame as its background.
     #[inline(always)]
-    pub fn starts_afresh(&self, survey: &Survey, rates: &Rates) -> bool {
-        survey.age == 0 || self.occupied > rates.absorb
+    pub fn starts_afresh(&self, global: &GlobalStatistics, rates: &Rates) -> bool {
+        global.age == 0 || self.occupied > rates.absorb
     }
 
     /// Whether it learns from this frame. One that is warming up learns from all.
     #[inline(always)]
     pub fn learns(&self, rates: &Rates) -> bool {
-        rates.lesson > 0 || self.age < WARM_UP
+        rates.update > 0 || self.age < WARM_UP
     }
 
     #[inline(always)]
-    pub fn tolerance(&self, survey: &Survey, rates: &Rates) -> Tolerance {
-        let noisier = |factor: i32| (factor * survey.noise) >> 6;
-        let slack = (self.contrast * survey.shake) >> 6;
+    pub fn tolerance(&self, global: &GlobalStatistics, rates: &Rates) -> Tolerance {
+        let noisier = |factor: i32| (factor * global.noise) >> 6;
+        let slack = (self.contrast * global.shake) >> 6;
         Tolerance::new(
             noisier(rates.floor),
             noisier(rates.spread),
-            survey.level,
+            global.level,
             slack,
             self.unrest,
         )
@@ -134,11 +134,11 @@ impl Block {
         &mut self,
         evidence: &Evidence,
         nearby: i32,
-        survey: &Survey,
+        global: &GlobalStatistics,
         rates: &Rates,
-    ) -> Lesson {
+    ) -> Update {
         let warming = self.age + rates.tick < WARM_UP;
-        let tick = if self.age < WARM_UP { rates.tick } else { rates.lesson };
+        let tick = if self.age < WARM_UP { rates.tick } else { rates.update };
         // The old texture is still there, only brighter or darker.
         let lighting = 2 * evidence.fine_error < evidence.texture.min(evidence.own_error);
         let (shifted, stark) = if lighting { (0, 0) } else { (evidence.shifted, evidence.stark) };
@@ -158,7 +158,7 @@ impl Block {
 
         // A young background is the plain mean of its frames.
         let young = tick * RATE_ONE / (self.age + tick);
-        let gain = ((rates.mean.max(young) * survey.haste) >> 10).min(RATE_ONE);
+        let gain = ((rates.mean.max(young) * global.haste) >> 10).min(RATE_ONE);
         // An object's faint edge must not be learned, or it would leave a remnant behind.
         let suspect = if nearby == REACH && !warming { evidence.unexplained | shifted } else { 0 };
         let covered = N::at_least(self.foreground, 1) | suspect;
@@ -166,6 +166,6 @@ impl Block {
         let mean = if object { rates.mean_beside_object } else { gain };
         let deviation =
             if guarded { rates.deviation_under_object } else { rates.deviation.max(young) };
-        Lesson { covered, gain, mean, deviation, warming, guarded }
+        Update { covered, gain, mean, deviation, warming, guarded }
     }
 }

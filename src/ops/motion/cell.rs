@@ -164,7 +164,7 @@ impl Tolerance {
 
 /// How the cells of a block learn from this frame.
 #[derive(Clone, Copy, Debug)]
-pub struct Lesson {
+pub struct Update {
     /// The cells whose background cannot be seen.
     pub covered: u64,
     /// The rate at which every mean follows the whole picture's gain.
@@ -184,7 +184,7 @@ pub fn lit(value: i32, expected: i32, excess: i32, floor: i32) -> i32 {
     if excess.abs() <= floor { value - excess } else { expected }
 }
 
-impl Lesson {
+impl Update {
     #[inline(always)]
     pub fn mean(self, learned: i32, value: i32, lit: i32, covered: bool) -> i32 {
         let own = if covered { 0 } else { (value - lit) * self.mean };

@@ -1,20 +1,20 @@
-//! The background model on the GPU: the job of `kernels/motion_survey.cu` and `kernels/motion.cu`.
+//! The background model on the GPU: the job of `kernels/motion_global.cu` and `kernels/motion.cu`.
 #![allow(unsafe_code, reason = "kernels are launched on raw addresses")]
 
 use super::block::{Block, Cells, PIXELS, SIDE};
-use super::pace::Rates;
+use super::rates::Rates;
 use crate::Error;
 use crate::model::geometry::{Grid, Size};
 use crate::model::motion::Scene;
 use crate::ops::cuda::{Job, Region, Stream, plain_data};
 use crate::ops::pixel::Kind;
 
-/// The room for the survey, which keeps the blocks after it aligned.
-const SURVEY_BYTES: usize = 256;
+/// The room for the global statistics, which keeps the blocks after it aligned.
+const GLOBAL_BYTES: usize = 256;
 
 /// The device memory of one background. It needs no clearing, and a 16-byte alignment.
 pub fn state_bytes(size: Size) -> usize {
-    SURVEY_BYTES + Grid { size, tile: PIXELS }.tiles() * (size_of::<Block>() + size_of::<Cells>())
+    GLOBAL_BYTES + Grid { size, tile: PIXELS }.tiles() * (size_of::<Block>() + size_of::<Cells>())
 }
 
 plain_data! {
@@ -88,13 +88,13 @@ impl Job for MotionJob {
 
 plain_data! {
     /// The same job, for the kernel that goes first.
-    struct SurveyJob {
+    struct GlobalJob {
         job: MotionJob,
     }
 }
 
-impl Job for SurveyJob {
-    const KERNEL: &str = "motion_survey";
+impl Job for GlobalJob {
+    const KERNEL: &str = "motion_global";
     const THREADS: u32 = 256;
 
     fn blocks(&self) -> u32 {
@@ -110,7 +110,7 @@ impl Job for SurveyJob {
 pub unsafe fn launch(stream: &Stream, jobs: &[MotionJob], table: u64) -> Result<(), Error> {
     // SAFETY: the caller's promise. Both kernels read the same table.
     unsafe {
-        stream.run(bytemuck::cast_slice::<_, SurveyJob>(jobs), table)?;
+        stream.run(bytemuck::cast_slice::<_, GlobalJob>(jobs), table)?;
         stream.run(jobs, table)
     }
 }

@@ -13,7 +13,7 @@ impl Path for Reference {
     fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells) {
         let (seen, watched) = (view.values(), view.watched_cells());
         let means = cells.mean.map(|mean| mean >> FRACTION);
-        let expected = means.map(|mean| cell::relit::<T>(mean, view.survey.gain));
+        let expected = means.map(|mean| cell::relit::<T>(mean, view.global.gain));
         // Masked cells are judged as unchanged, but go on learning: a mask can be taken away.
         let values = from_fn(|at| if has(watched, at) { seen[at] } else { expected[at] });
 
@@ -32,7 +32,7 @@ impl Path for Reference {
             block.contrast = scatter(&means) / CELLS as i32;
             block.unrest = unrest / CELLS as i32;
         }
-        let tolerance = block.tolerance(view.survey, view.rates);
+        let tolerance = block.tolerance(view.global, view.rates);
         let limits: [Limits; CELLS] = from_fn(|at| {
             let (broad, fine) = (cells.broad_deviation[at], cells.fine_deviation[at]);
             tolerance.limits::<T>(expected[at], broad >> FRACTION, fine >> FRACTION)
@@ -47,17 +47,17 @@ impl Path for Reference {
             fine_error: errors.iter().map(|errors| errors.fine).sum(),
             texture: scatter(&values),
         };
-        let lesson = block.decide::<Self>(&evidence, view.nearby(), view.survey, view.rates);
+        let update = block.decide::<Self>(&evidence, view.nearby(), view.global, view.rates);
         if !learns {
             return;
         }
 
         for (at, (errors, limits)) in errors.into_iter().zip(limits).enumerate() {
             let (broad, fine) = (&mut cells.broad_deviation[at], &mut cells.fine_deviation[at]);
-            *broad = lesson.deviation(*broad, errors.broad, limits.broad, limits.floor);
-            *fine = lesson.deviation(*fine, errors.fine, limits.fine, limits.floor);
+            *broad = update.deviation(*broad, errors.broad, limits.broad, limits.floor);
+            *fine = update.deviation(*fine, errors.fine, limits.fine, limits.floor);
             let lit = cell::lit(values[at], expected[at], excess[at], limits.floor);
-            cells.mean[at] = lesson.mean(cells.mean[at], seen[at], lit, has(lesson.covered, at));
+            cells.mean[at] = update.mean(cells.mean[at], seen[at], lit, has(update.covered, at));
         }
     }
 }

@@ -7,7 +7,7 @@ use multiversion::multiversion;
 use super::background::{Memory, Path, View};
 use super::block::{self, Block, CELLS, Cells, Evidence, Neighbourhood, PIXELS, SIDE};
 use super::cell::{self, Errors, FRACTION};
-use super::pace::Rates;
+use super::rates::Rates;
 use crate::model::motion::Scene;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;
@@ -49,7 +49,7 @@ impl Path for Simd {
         let mut values = seen;
         let mut expected = [0; CELLS];
         for at in 0..CELLS {
-            expected[at] = cell::relit::<T>(cells.mean[at] >> FRACTION, view.survey.gain);
+            expected[at] = cell::relit::<T>(cells.mean[at] >> FRACTION, view.global.gain);
         }
         if watched != u64::MAX {
             let watched = members(watched);
@@ -83,7 +83,7 @@ impl Path for Simd {
             (block.contrast, block.unrest) = (contrast >> 6, unrest >> 6);
         }
 
-        let tolerance = block.tolerance(view.survey, view.rates);
+        let tolerance = block.tolerance(view.global, view.rates);
         let (mut floors, mut broad_limits, mut fine_limits) = ([0; CELLS], [0; CELLS], [0; CELLS]);
         for half in [0, 32] {
             let (mut unexplained, mut shifted, mut stark) = (0, 0, 0);
@@ -112,23 +112,23 @@ impl Path for Simd {
                 evidence.texture += (values[at] - (value_sum >> 6)).abs();
             }
         }
-        let lesson = block.decide::<Self>(&evidence, view.nearby(), view.survey, view.rates);
+        let update = block.decide::<Self>(&evidence, view.nearby(), view.global, view.rates);
         if !learns {
             return;
         }
 
-        let covered = members(lesson.covered);
+        let covered = members(update.covered);
         for at in 0..CELLS {
             let lit = cell::lit(values[at], expected[at], excess[at], floors[at]);
-            cells.mean[at] = lesson.mean(cells.mean[at], seen[at], lit, covered[at] != 0);
-            cells.broad_deviation[at] = lesson.deviation(
+            cells.mean[at] = update.mean(cells.mean[at], seen[at], lit, covered[at] != 0);
+            cells.broad_deviation[at] = update.deviation(
                 cells.broad_deviation[at],
                 broad[at],
                 broad_limits[at],
                 floors[at],
             );
             cells.fine_deviation[at] =
-                lesson.deviation(cells.fine_deviation[at], fine[at], fine_limits[at], floors[at]);
+                update.deviation(cells.fine_deviation[at], fine[at], fine_limits[at], floors[at]);
         }
     }
 }
@@ -136,10 +136,10 @@ impl Path for Simd {
 /// The cells whose own error exceeds their floor. Most blocks of most frames have next to none.
 #[inline(always)]
 fn odd<T: Whole>(view: &View<T>, block: &Block, cells: &Cells, seen: &[i32; CELLS]) -> u64 {
-    let tolerance = block.tolerance(view.survey, view.rates);
+    let tolerance = block.tolerance(view.global, view.rates);
     set_of(|at| {
         let mean = cells.mean[at] >> FRACTION;
-        let expected = cell::relit::<T>(mean, view.survey.gain);
+        let expected = cell::relit::<T>(mean, view.global.gain);
         cell::excess::<T>(seen[at], mean, expected).abs() > tolerance.floor::<T>(expected)
     })
 }

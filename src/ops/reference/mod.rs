@@ -6,11 +6,11 @@ mod difference;
 mod resize;
 mod statistics;
 
-pub use correlate::correlate;
-pub use count::count_tiles;
-pub use difference::absolute_difference;
-pub use resize::{resize_area, resize_bilinear, resize_nearest};
-pub use statistics::{moments, real_moments};
+pub use self::correlate::correlate;
+pub use self::count::count_tiles;
+pub use self::difference::absolute_difference;
+pub use self::resize::{resize_area, resize_bilinear, resize_nearest};
+pub use self::statistics::{moments, real_moments};
 
 use crate::model::geometry::Point;
 use crate::model::plane::Plane;

@@ -4,12 +4,12 @@ use proptest::prelude::*;
 
 use super::seeded;
 use crate::Error;
-use crate::ops::compare::{COMPARISONS, correlation};
-use crate::ops::cuda::double;
+use crate::diagnostics::selftest::operations::{COMPARISONS, correlation};
+use crate::ops::cuda::mock;
 use crate::ops::{Correlation, Device, Point, Rect, Size, Stream, View, ViewMut};
 
 fn gpu(options: &str) -> Device {
-    Device::on(double::gpu(options))
+    Device::on(mock::gpu(options))
 }
 
 fn streams() -> [Stream; 3] {

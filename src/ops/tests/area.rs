@@ -8,7 +8,7 @@ use super::{Layout, Padded, Prepared, layouts, run_together, seeded};
 use crate::model::geometry::{Orientation, Size};
 use crate::model::plane::Image;
 use crate::ops::cpu::AreaResizer;
-use crate::ops::cuda::{Region, ResizeJob, Stream, double};
+use crate::ops::cuda::{Region, ResizeJob, Stream, mock};
 use crate::ops::pixel::Whole;
 use crate::ops::reference;
 use crate::ops::scaling::{Levels, Samples};
@@ -97,7 +97,7 @@ fn prepare_typed<T: Whole, U: Whole>(
         ),
         _inputs: vec![input],
         check: Box::new(move |stream| {
-            let found = double::download::<U>(stream, &output);
+            let found = mock::download::<U>(stream, &output);
             assert!(found == expected.buffer, "the kernel differs in {case:?}");
         }),
     })
@@ -111,7 +111,7 @@ proptest! {
         run_together(&cases, prepare);
     }
 
-    /// This one also runs under QEMU, where there is no double.
+    /// This one also runs under QEMU, where there is no mock.
     #[test]
     fn simd_gives_the_reference(case in cases(), factor in 1..5u32) {
         check_cpu(&case, None);

@@ -7,7 +7,7 @@ mod reductions;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::cuda::{DeviceBuffer, Job, Region, Stream, double};
+use super::cuda::{DeviceBuffer, Job, Region, Stream, mock};
 use super::pixel::Sample;
 use crate::model::geometry::Size;
 use crate::model::plane::{Plane, PlaneMut};
@@ -60,7 +60,7 @@ impl<T: Sample> Padded<T> {
     }
 
     fn upload(&self, stream: &Stream) -> (DeviceBuffer, Region) {
-        let buffer = double::upload(stream, &self.buffer);
+        let buffer = mock::upload(stream, &self.buffer);
         let address = buffer.address() + (self.offset * size_of::<T>()) as u64;
         let pitch = (self.stride * size_of::<T>()) as u32;
         (buffer, Region { address, pitch, size: self.size, kind: T::KIND })
@@ -77,10 +77,10 @@ struct Prepared<J> {
 /// Runs all cases in one launch, and checks each.
 #[allow(unsafe_code, reason = "launches a table of jobs")]
 fn run_together<C, J: Job>(cases: &[C], prepare: impl Fn(&C, &Stream) -> Prepared<J>) {
-    let stream = Stream::new(&double::gpu("delay=0")).unwrap();
+    let stream = Stream::new(&mock::gpu("delay=0")).unwrap();
     let prepared: Vec<_> = cases.iter().map(|case| prepare(case, &stream)).collect();
     let jobs: Vec<J> = prepared.iter().map(|prepared| prepared.job).collect();
-    let table = double::upload(&stream, &jobs);
+    let table = mock::upload(&stream, &jobs);
     // SAFETY: `prepared` holds every buffer until after the wait.
     unsafe { stream.run(&jobs, table.address()) }.unwrap();
     stream.synchronize().unwrap();

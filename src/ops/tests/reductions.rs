@@ -8,7 +8,7 @@ use super::{Layout, Padded, Prepared, layouts, run_together, seeded};
 use crate::model::geometry::{Grid, Point, Size};
 use crate::model::measurement::ZoneStatistics;
 use crate::model::plane::Image;
-use crate::ops::cuda::{CountJob, DeviceBuffer, Region, StatisticsJob, Stream, double};
+use crate::ops::cuda::{CountJob, DeviceBuffer, Region, StatisticsJob, Stream, mock};
 use crate::ops::pixel::{Kind, Sample, Whole};
 use crate::ops::{cpu, reference};
 
@@ -77,7 +77,7 @@ fn count<T: Sample>(case: Case, stream: &Stream, sample: fn(u16) -> T) -> Prepar
         job: CountJob::new(pixels, mask, range(), case.tile, output.address()),
         _inputs: inputs,
         check: Box::new(move |stream| {
-            assert_eq!(double::download::<u32>(stream, &output), expected, "{case:?}");
+            assert_eq!(mock::download::<u32>(stream, &output), expected, "{case:?}");
         }),
     }
 }
@@ -94,11 +94,7 @@ fn measure<T: Whole>(case: Case, stream: &Stream) -> Prepared<StatisticsJob> {
         job: StatisticsJob::new(pixels, mask, output.address()),
         _inputs: inputs,
         check: Box::new(move |stream| {
-            assert_eq!(
-                StatisticsJob::read(&double::download(stream, &output)),
-                expected,
-                "{case:?}"
-            );
+            assert_eq!(StatisticsJob::read(&mock::download(stream, &output)), expected, "{case:?}");
         }),
     }
 }

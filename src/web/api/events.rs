@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::{Api, Parameters};
-use crate::output::journal::{self, Filter, Occurrence};
+use crate::storage::journal::{self, Filter, Occurrence};
 use crate::web::problem::Problem;
 
 const DEFAULT_LIMIT: usize = 100;

@@ -19,13 +19,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
+use super::draft_previews::{NewJudge, Trials};
 use super::guard::{self, Guard};
 use super::live::{CameraView, Live};
 use super::problem::Problem;
-use super::trial::{NewJudge, Trials};
 use super::{assets, connections};
 use crate::model::command::Command;
-use crate::output::Monitor;
+use crate::status::health::Monitor;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Api, Parameters};
-use crate::output::Monitor;
+use crate::status::health::Monitor;
 use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
 use crate::web::problem::Problem;

@@ -19,7 +19,7 @@ use self::notices::Notices;
 use crate::model::observation::Observation;
 use crate::model::record::{Event, EventState, Record};
 use crate::model::settings::Settings;
-use crate::output::journal::Occurrence;
+use crate::storage::journal::Occurrence;
 
 /// How far a reader of the stream of records may fall behind.
 const RECORDS_QUEUED: usize = 1024;

@@ -5,10 +5,9 @@ mod narrow;
 mod simd;
 mod wide;
 
-use boxes::Boxes;
-use narrow::Narrow;
-use wide::Wide;
-
+use self::boxes::Boxes;
+use self::narrow::Narrow;
+use self::wide::Wide;
 use crate::model::geometry::{Orientation, Size};
 use crate::model::plane::PlaneMut;
 use crate::ops::pixel::Whole;

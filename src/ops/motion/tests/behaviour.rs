@@ -1,6 +1,6 @@
 //! What the model makes of things that come, stay and go, and of changes that are not things.
 
-use super::stage::{Stage, assert_once, in_car, yard};
+use super::scene::{Stage, assert_once, in_car, yard};
 use crate::model::motion::Motion;
 
 const FRAME_RATES: [f64; 3] = [1.0, 5.0, 30.0];

@@ -1,13 +1,13 @@
 //! The three forms of the model agree, and the model does what users are told.
 
 mod behaviour;
-mod stage;
+mod scene;
 
 use fastrand::Rng;
 
-use super::check;
+use crate::diagnostics::selftest::background::check;
 use crate::model::geometry::Size;
-use crate::ops::cuda::double;
+use crate::ops::cuda::mock;
 
 /// One that shows everything, a tiny one, and one of any shape.
 fn sizes(seed: u64) -> [Size; 3] {
@@ -24,8 +24,8 @@ fn simd_equals_the_reference() {
 }
 
 #[test]
-fn the_kernels_equal_the_reference_on_the_double() {
-    let gpu = double::gpu("");
+fn the_kernels_equal_the_reference_on_the_mock() {
+    let gpu = mock::gpu("");
     for seed in 0..2 {
         check(Some(&gpu), &sizes(seed), seed).unwrap();
     }

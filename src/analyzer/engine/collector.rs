@@ -1,0 +1,111 @@
+//! The part of the last stage that both back ends share: finished messages become outcomes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::slot::{Counters, Message, Work};
+use super::workers::Workers;
+use crate::analyzer::health::Inspector;
+use crate::model::measurement::{CameraId, Layout, Measurement, Outcome};
+use crate::model::picture::Picture;
+
+pub struct Collector {
+    workers: Workers,
+    cameras: BTreeMap<CameraId, Camera>,
+}
+
+struct Camera {
+    counters: Arc<Counters>,
+    inspector: Inspector,
+    /// The layout that the receiver knows of.
+    layout: Option<Arc<Layout>>,
+}
+
+/// The pictures that are due for the health checks.
+type Due = BTreeMap<CameraId, Arc<Picture>>;
+
+impl Collector {
+    pub fn new(workers: Workers) -> Self {
+        Self { workers, cameras: BTreeMap::new() }
+    }
+
+    /// Empties `messages`, which lets go of their frames.
+    pub fn collect(&mut self, messages: &mut Vec<(CameraId, Message)>) -> Vec<(CameraId, Outcome)> {
+        let mut outcomes = Vec::with_capacity(messages.len());
+        let mut due = Due::new();
+        for (id, message) in messages.drain(..) {
+            let mut report = |outcome| outcomes.push((id, outcome));
+            match message {
+                Message::Open(counters, reference) => {
+                    self.cameras.insert(
+                        id,
+                        Camera { counters, inspector: Inspector::new(reference), layout: None },
+                    );
+                }
+                Message::Frame(work) => {
+                    let inspected = work.picture.as_ref().filter(|_| work.inspect);
+                    due.extend(inspected.map(|picture| (id, picture.clone())));
+                    self.camera(id).measured(work, report);
+                }
+                Message::End(reason) => {
+                    if self.camera(id).layout.take().is_some() {
+                        report(Outcome::Ended(reason));
+                    }
+                }
+                Message::Report(record) => report(Outcome::Reported(record)),
+                Message::AcceptView => self.camera(id).inspector.accept_view(),
+                Message::Close => {
+                    report(Outcome::Closed);
+                    self.cameras.remove(&id);
+                }
+            }
+        }
+        if !due.is_empty() {
+            self.inspect(due, &mut outcomes);
+        }
+        outcomes
+    }
+
+    /// A frame is the last of its camera's messages in a batch, so its checks can wait until here.
+    fn inspect(&mut self, mut due: Due, outcomes: &mut [(CameraId, Outcome)]) {
+        let mut cameras: BTreeMap<_, _> = (self.cameras.iter_mut())
+            .filter_map(|(id, camera)| Some((*id, (camera, due.remove(id)?))))
+            .collect();
+        let mut jobs: Vec<_> = (outcomes.iter_mut())
+            .filter_map(|(id, outcome)| match outcome {
+                Outcome::Measured(measurement) => Some((cameras.remove(id)?, measurement)),
+                _ => None,
+            })
+            .collect();
+        self.workers.share(&mut jobs, |((camera, picture), measurement)| {
+            let pts = measurement.stamp.pts;
+            let health = measurement.health.insert(camera.inspector.inspect(&picture.luma, pts));
+            if let Some(layout) = &camera.layout {
+                log::trace!("{} at {} s: {health}", layout.camera.name, pts.seconds());
+            }
+        });
+    }
+
+    fn camera(&mut self, id: CameraId) -> &mut Camera {
+        self.cameras.get_mut(&id).expect("messages come between a camera's opening and its closing")
+    }
+}
+
+impl Camera {
+    fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
+        let Work { stamp, plan, show, rules, picture, .. } = work;
+        if !self.layout.as_ref().is_some_and(|known| Arc::ptr_eq(known, &plan.layout)) {
+            self.layout = Some(plan.layout.clone());
+            self.inspector.begin(&plan.layout);
+            report(Outcome::Began(plan.layout.clone()));
+        }
+        self.counters.frames.fetch_add(1, Ordering::Relaxed);
+        report(Outcome::Measured(Measurement {
+            stamp,
+            rules,
+            health: None,
+            picture: picture.filter(|_| show),
+        }));
+    }
+}

@@ -1,0 +1,158 @@
+//! One camera's state in host memory, and the analysis of one of its frames.
+
+use std::sync::Arc;
+
+use bytemuck::cast_slice;
+
+use crate::analyzer::engine::plan::{FOREGROUND, Plan, Task};
+use crate::analyzer::engine::slot::Work;
+use crate::analyzer::engine::staging::Pixels;
+use crate::analyzer::frame::{Memory, Sample};
+use crate::model::measurement::RuleMeasurement;
+use crate::model::motion::Scene;
+use crate::model::picture::Luma;
+use crate::model::plane::{Image, PlaneMut};
+use crate::ops::cpu::{AreaResizer, count_tiles, statistics};
+use crate::ops::motion::{Background, LearningRates};
+use crate::ops::pixel::Whole;
+use crate::ops::scaling::Samples;
+
+pub struct Camera {
+    luma: Luma,
+    analysis: Analysis,
+}
+
+struct Analysis {
+    plan: Arc<Plan>,
+    resizers: [AreaResizer; 3],
+    /// Empty until a frame brings chroma.
+    chroma: [Image<u8>; 2],
+    /// The pixels of the right colour. Empty without a colour rule.
+    selected: Image<u8>,
+    models: Vec<Model>,
+}
+
+struct Model {
+    learning: LearningRates,
+    background: Background,
+    foreground: Image<u8>,
+    scene: Scene,
+}
+
+impl Camera {
+    pub fn new(plan: Arc<Plan>, earlier: Option<Self>) -> Self {
+        let size = plan.size();
+        let (earlier_plan, learned) =
+            earlier.map(|camera| (camera.analysis.plan, camera.analysis.models)).unzip();
+        let models = plan.inherit(earlier_plan.as_deref().zip(learned)).map(|(motion, learned)| {
+            learned.unwrap_or_else(|| Model {
+                learning: LearningRates::new(motion),
+                background: Background::new(size),
+                foreground: Image::new(size),
+                scene: Scene::default(),
+            })
+        });
+        let analysis = Analysis {
+            plan: plan.clone(),
+            resizers: Default::default(),
+            chroma: Default::default(),
+            selected: if plan.reads_chroma() { Image::new(size) } else { Image::default() },
+            models: models.collect(),
+        };
+        Self { luma: plan.blank_luma(), analysis }
+    }
+
+    pub fn follows(&self, plan: &Arc<Plan>) -> bool {
+        Arc::ptr_eq(&self.analysis.plan, plan)
+    }
+
+    pub fn measure(&mut self, work: &mut Work) {
+        match &mut self.luma {
+            Luma::U8(luma) => self.analysis.measure(luma, work),
+            Luma::U16(luma) => self.analysis.measure(luma, work),
+        }
+    }
+}
+
+impl Analysis {
+    fn measure<T: Whole>(&mut self, luma: &mut Image<T>, work: &mut Work) {
+        let Self { plan, resizers, chroma, selected, models } = self;
+        resize(&mut resizers[0], &work.pixels, 0, luma.plane_mut());
+        for plane in 1..work.pixels.planes {
+            let image = &mut chroma[plane - 1];
+            if image.size != luma.size {
+                *image = Image::new(luma.size);
+            }
+            resize(&mut resizers[plane], &work.pixels, plane, image.plane_mut());
+        }
+
+        for model in models.iter_mut() {
+            let (rates, foreground) =
+                (model.learning.step(work.stamp.pts), model.foreground.plane_mut());
+            model.scene =
+                model.background.step(luma.plane(), plan.mask(plan.watched), &rates, foreground);
+        }
+
+        let grid = plan.layout.grid;
+        let rules = plan.steps.iter().map(|step| {
+            let mut mask = plan.mask(step.mask);
+            match &step.task {
+                Task::Motion { background } => {
+                    let Model { foreground, scene, .. } = &models[*background];
+                    let mut counts = vec![0; grid.tiles()];
+                    count_tiles(foreground.plane(), mask, FOREGROUND, grid.tile, &mut counts);
+                    RuleMeasurement::Motion { counts, scene: *scene }
+                }
+                Task::Count { range, colours } => {
+                    if let Some(colours) = colours {
+                        colours.select(
+                            chroma.each_ref().map(Image::plane),
+                            mask,
+                            selected.plane_mut(),
+                        );
+                        mask = Some(selected.plane());
+                    }
+                    let [low, high] =
+                        [*range.start(), *range.end()].map(|end| T::truncate(end.into()));
+                    let mut counts = vec![0; grid.tiles()];
+                    count_tiles(luma.plane(), mask, low..=high, grid.tile, &mut counts);
+                    RuleMeasurement::Range { counts }
+                }
+                Task::CountNothing => RuleMeasurement::Range { counts: vec![0; grid.tiles()] },
+                Task::Statistics => RuleMeasurement::Level(statistics(luma.plane(), mask)),
+            }
+        });
+        work.rules = rules.collect();
+
+        if work.needs_picture() {
+            let chroma =
+                work.shows_chroma().then(|| chroma.each_ref().map(|image| &image.data[..]));
+            work.picture = Some(plan.picture(cast_slice(&luma.data), chroma));
+        }
+    }
+}
+
+fn resize<U: Whole>(resizer: &mut AreaResizer, pixels: &Pixels, plane: usize, target: PlaneMut<U>) {
+    let (levels, orientation) = (pixels.levels(plane), pixels.format.orientation);
+    match pixels.format.sample {
+        Sample::Byte => resizer.resize(samples::<u8>(pixels, plane), levels, orientation, target),
+        Sample::Word { .. } => {
+            resizer.resize(samples::<u16>(pixels, plane), levels, orientation, target)
+        }
+    }
+}
+
+fn samples<T: Whole>(pixels: &Pixels, plane: usize) -> Samples<'_, T> {
+    let Memory::Host(memory) = &pixels.memory else {
+        unreachable!("without a GPU, no source has other memory to deliver");
+    };
+    let (component, width) = (pixels.components()[plane], size_of::<T>());
+    let bytes = &memory.plane(component.plane)[component.offset..];
+    Samples {
+        data: cast_slice(&bytes[..bytes.len() / width * width]),
+        size: component.size,
+        stride: component.stride / width,
+        step: component.step / width,
+        shift: pixels.shift(),
+    }
+}

@@ -1,0 +1,82 @@
+//! What travels from stage to stage.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::plan::Plan;
+use super::staging::Pixels;
+use crate::model::health::ReferenceView;
+use crate::model::measurement::{CameraId, RuleMeasurement, Stamp, Totals};
+use crate::model::picture::Picture;
+use crate::model::record::{EndReason, Record};
+
+/// A batch: at most one frame of each camera, behind the messages that came before that frame.
+pub struct Slot<Buffers> {
+    /// First, so that a back end can wait for its device before the frames are let go.
+    pub buffers: Buffers,
+    pub messages: Vec<(CameraId, Message)>,
+}
+
+#[allow(clippy::large_enum_variant, reason = "nearly all messages are frames")]
+pub enum Message {
+    Open(Arc<Counters>, Option<ReferenceView>),
+    Frame(Work),
+    End(EndReason),
+    Report(Record),
+    AcceptView,
+    Close,
+}
+
+/// A frame on its way, and what has been found out about it so far.
+pub struct Work {
+    pub stamp: Stamp,
+    pub plan: Arc<Plan>,
+    pub pixels: Pixels,
+    /// An output asked for the picture.
+    pub show: bool,
+    /// The health checks are due, and need the picture.
+    pub inspect: bool,
+    pub rules: Vec<RuleMeasurement>,
+    pub picture: Option<Arc<Picture>>,
+}
+
+impl Work {
+    pub fn needs_picture(&self) -> bool {
+        self.show || self.inspect
+    }
+
+    pub fn shows_chroma(&self) -> bool {
+        self.show && self.pixels.planes > 1
+    }
+}
+
+#[derive(Default)]
+pub struct Counters {
+    pub frames: AtomicU64,
+    pub dropped: AtomicU64,
+}
+
+impl Counters {
+    pub fn totals(&self) -> Totals {
+        Totals {
+            frames: self.frames.load(Ordering::Relaxed),
+            dropped: self.dropped.load(Ordering::Relaxed),
+        }
+    }
+}
+
+/// The frames among `messages`.
+pub fn frames(messages: &mut [(CameraId, Message)]) -> impl Iterator<Item = (CameraId, &mut Work)> {
+    messages.iter_mut().filter_map(|(camera, message)| match message {
+        Message::Frame(work) => Some((*camera, work)),
+        _ => None,
+    })
+}
+
+/// The cameras whose run ends among `messages`. Any frame of theirs there belongs to the next run.
+pub fn ended(messages: &[(CameraId, Message)]) -> impl Iterator<Item = CameraId> {
+    messages
+        .iter()
+        .filter(|(_, message)| matches!(message, Message::End(_)))
+        .map(|(camera, _)| *camera)
+}

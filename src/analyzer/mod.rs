@@ -1,0 +1,6 @@
+//! Frames in, records out.
+
+pub mod engine;
+pub mod frame;
+pub mod health;
+pub mod rules;

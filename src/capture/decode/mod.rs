@@ -1,0 +1,10 @@
+//! Chooses a decoder, and describes its frames to the analyzer.
+
+pub mod accelerator;
+pub mod frames;
+pub mod h265;
+pub mod jetson;
+pub mod jpeg;
+pub mod nvdec;
+pub mod range;
+pub mod selector;

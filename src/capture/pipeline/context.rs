@@ -1,0 +1,396 @@
+//! The way of one connection's frames, on GStreamer's threads: encoded, decoded, delivered.
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant, SystemTime};
+
+use crossbeam::channel::Sender;
+use gstreamer as gst;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::gate::{Gate, Verdict};
+use super::loss::Packet;
+use super::timeline::Tick;
+use super::watchdog::Watchdog;
+use crate::analyzer::frame::{Colours, Format, Frame, LumaRange, Memory};
+use crate::capture::camera::{Camera, Position, Stream};
+use crate::capture::decode::accelerator::Accelerator;
+use crate::capture::decode::frames::HostReader;
+use crate::capture::elements;
+use crate::capture::fault::{Fault, Reason};
+use crate::capture::source::kind::{Producer, SourceKind};
+use crate::capture::tap::Encoded;
+use crate::model::camera::Source;
+use crate::model::geometry::Orientation;
+use crate::model::measurement::Stamp;
+use crate::model::record::EndReason;
+
+/// Bounds the lists of frames on their way through a decoder that loses some.
+const MOST_IN_FLIGHT: usize = 64;
+/// Bounds the encoded frames that wait for the tap while nothing is decoded.
+const MOST_UNTAPPED: usize = 1024;
+/// After this long without a whole picture, the light may have changed, and a new run starts.
+const LONGEST_BLINDNESS: Duration = Duration::from_secs(10);
+
+/// What the streaming threads tell the supervisor.
+pub enum Signal {
+    Delivering(Stream),
+    Failed(Fault),
+    /// A track that is not video has ended, and no video has been found.
+    OtherTrackEnded,
+    End,
+    /// The engine takes no more frames.
+    Unwanted,
+}
+
+/// A buffer with the caps and the time that its pad gives it.
+pub struct PadBuffer<'a> {
+    pub buffer: &'a gst::Buffer,
+    pub caps: gst::Caps,
+    pub running_time: Option<Duration>,
+}
+
+pub struct StreamContext {
+    pub camera: Arc<Camera>,
+    /// The encoded stream says so, whatever the caps of its software decoder say.
+    pub is_full_range: Arc<AtomicBool>,
+    signals: Sender<Signal>,
+    state: Mutex<State>,
+    closing: Condvar,
+    reader: Mutex<Option<(gst::Caps, HostReader)>>,
+}
+
+pub struct State {
+    pub source_kind: SourceKind,
+    pub watchdog: Watchdog,
+    /// The accelerator that the frames go through.
+    pub accelerator: Option<Arc<dyn Accelerator>>,
+    pub orientation: Orientation,
+    /// A queue keeps the frames that come while one is held up. A driver would lose them unseen.
+    pub is_queued: bool,
+    /// How long the frame now at the gate has been queued.
+    pub waited: Duration,
+    /// How far into a file any of its tracks has been read.
+    pub reached: Duration,
+    pub delivering: bool,
+    pub closed: bool,
+    gate: Gate,
+    codec: Option<gst::Caps>,
+    /// Since when every frame has been left out as damaged.
+    blind_since: Option<Instant>,
+    /// Frames left out since the last one that went to the decoder.
+    skipped: u64,
+    /// Timestamps of frames in the decoder, with the number left out before each.
+    skips: VecDeque<(Option<gst::ClockTime>, u64)>,
+    stamps: VecDeque<(Option<gst::ClockTime>, Stamp)>,
+    /// Encoded frames wait here until a decoded one has fixed their media time.
+    untapped: VecDeque<Untapped>,
+    encoded: u64,
+}
+
+struct Untapped {
+    index: u64,
+    buffer: gst::Buffer,
+    caps: gst::Caps,
+    running_time: Option<Duration>,
+    begins_run: bool,
+}
+
+impl StreamContext {
+    pub fn new(camera: Arc<Camera>, source_kind: SourceKind, signals: Sender<Signal>) -> Self {
+        let state = State {
+            source_kind,
+            watchdog: Watchdog::new(&camera.settings, Instant::now()),
+            accelerator: None,
+            orientation: Orientation::Upright,
+            is_queued: false,
+            waited: Duration::ZERO,
+            reached: Duration::ZERO,
+            delivering: false,
+            closed: false,
+            gate: Gate::new(camera.settings.decode),
+            codec: None,
+            blind_since: None,
+            skipped: 0,
+            skips: VecDeque::new(),
+            stamps: VecDeque::new(),
+            untapped: VecDeque::new(),
+            encoded: 0,
+        };
+        Self {
+            camera,
+            is_full_range: Arc::default(),
+            signals,
+            state: Mutex::new(state),
+            closing: Condvar::new(),
+            reader: Mutex::default(),
+        }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    /// The source's path, if it is a local file or folder and no pipe.
+    pub fn stored_file(&self) -> Option<&Path> {
+        match &self.camera.settings.source {
+            Source::File(path) if self.state().source_kind.producer == Producer::File => Some(path),
+            _ => None,
+        }
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        let _ = self.signals.send(signal);
+    }
+
+    pub fn fail(&self, fault: Fault) {
+        self.signal(Signal::Failed(fault));
+        self.close();
+    }
+
+    /// From now on, frames are thrown away.
+    pub fn close(&self) {
+        let mut state = self.state();
+        if !std::mem::replace(&mut state.closed, true) && state.delivering {
+            self.tap(&mut state, &mut self.camera.count.lock());
+        }
+        state.untapped.clear();
+        self.closing.notify_all();
+    }
+
+    pub fn packet(&self, packet: &Packet, timestamp: Option<gst::ClockTime>) {
+        let mut state = self.state();
+        state.gate.packet(packet.missing.is_some(), packet.rtp_time, timestamp.map(Duration::from));
+        if let Some(missing) = packet.missing {
+            let now = Instant::now();
+            state.watchdog.heard(now);
+            self.camera.loss.lock().add(missing, 0, now);
+        }
+    }
+
+    /// Returns whether the frame may go to the decoder.
+    pub fn encoded(&self, PadBuffer { buffer, caps, running_time }: PadBuffer) -> bool {
+        let (mut state, now) = (self.state(), Instant::now());
+        if state.closed {
+            return false;
+        }
+        state.watchdog.heard(now);
+        let is_flagged = !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
+        let keyframe = is_flagged || self.camera.lacks_keyframe_flags.load(Ordering::Relaxed);
+        let waited = state.waited;
+        let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
+        match (verdict, &self.camera.sender) {
+            (Verdict::Early, _) => return false,
+            (Verdict::Damaged, _) => {
+                state.blind_since.get_or_insert(now);
+                self.camera.loss.lock().add(0, 1, now);
+            }
+            (Verdict::Late, Some(sender)) => sender.count_dropped(1),
+            _ => {}
+        }
+        if self.camera.tap.lock().is_some() && (state.encoded > 0 || keyframe) {
+            let (index, buffer, caps) = (state.encoded, buffer.clone(), caps.clone());
+            let frame = Untapped { index, buffer, caps, running_time, begins_run: index == 0 };
+            push_bounded(&mut state.untapped, frame, MOST_UNTAPPED);
+            state.encoded += 1;
+        }
+        state.codec = Some(caps);
+        if verdict != Verdict::Decode {
+            state.skipped += 1;
+            return false;
+        }
+        if state.blind_since.take().is_some_and(|since| now - since > LONGEST_BLINDNESS) {
+            self.camera.count.lock().timeline.interrupt();
+        }
+        if state.skipped > 0 {
+            let skip = (buffer.pts(), std::mem::take(&mut state.skipped));
+            push_bounded(&mut state.skips, skip, MOST_IN_FLIGHT);
+        }
+        true
+    }
+
+    /// As [`StreamContext::stamp`], for a frame that also shows its decoder to work.
+    pub fn decoded(&self, frame: PadBuffer) -> bool {
+        let is_wanted = self.stamp(frame);
+        if !is_wanted {
+            self.state().watchdog.skipped(Instant::now());
+        }
+        is_wanted
+    }
+
+    /// Numbers a frame. Returns whether it is to be analysed.
+    pub fn stamp(&self, PadBuffer { buffer, caps, running_time }: PadBuffer) -> bool {
+        let (mut state, now) = (self.state(), Instant::now());
+        if state.closed {
+            return false;
+        }
+        let mut skipped = 0;
+        while let Some((timestamp, count)) = state.skips.pop_front_if(|(at, _)| *at <= buffer.pts())
+        {
+            skipped += count;
+            if timestamp.is_none() {
+                break;
+            }
+        }
+        let mut count = self.camera.count.lock();
+        let place = count.timeline.place(Tick {
+            timestamp: running_time,
+            rate: elements::rate_of(&caps),
+            skipped,
+            arrived: state.source_kind.is_camera().then_some(now),
+        });
+        let is_new = place.frame >= count.next_frame;
+        if place.jumped && is_new {
+            self.camera.end_run(EndReason::StreamChanged);
+            state.begin_tapped_run(running_time);
+        }
+        self.tap(&mut state, &mut count);
+        if !(count.decimator.keeps(place.pts) && is_new) {
+            return false;
+        }
+        let stamp = Stamp { frame: place.frame, pts: place.pts, time: None, arrived: now };
+        push_bounded(&mut state.stamps, (buffer.pts(), stamp), MOST_IN_FLIGHT);
+        true
+    }
+
+    /// Hands a frame from the sink to the engine.
+    pub fn deliver(&self, sample: &gst::Sample) {
+        let Some((buffer, caps)) = sample.buffer_owned().zip(sample.caps_owned()) else { return };
+        let mut state = self.state();
+        while state.stamps.len() > 1 && state.stamps[0].0 != buffer.pts() {
+            state.stamps.pop_front();
+        }
+        let Some((_, stamp)) = state.stamps.pop_front().filter(|_| !state.closed) else { return };
+        if state.source_kind.is_paced() {
+            let due = self.camera.count.lock().pacer.due(stamp.pts, Instant::now());
+            state.watchdog.holds();
+            self.closing.wait_while_until(&mut state, |state| !state.closed, due);
+            state.watchdog.released(Instant::now());
+        }
+        let (live, arrived) = (state.source_kind.is_live(), Instant::now());
+        let stamp = Stamp { time: live.then(SystemTime::now), arrived, ..stamp };
+
+        let accelerator = state.accelerator.clone();
+        let read = MutexGuard::unlocked(&mut state, || {
+            self.read(accelerator.as_deref(), sample, buffer, &caps)
+        });
+        let (mut format, memory) = match read {
+            _ if state.closed => return,
+            Ok(frame) => frame,
+            Err(cause) => {
+                drop(state);
+                return self.fail(Reason::DecodeFailed.because(cause));
+            }
+        };
+        if let Colours::Yuv { range, .. } = &mut format.colours
+            && self.is_full_range.load(Ordering::Relaxed)
+        {
+            *range = LumaRange::Full;
+        }
+        if !std::mem::replace(&mut state.delivering, true) {
+            self.announce(&state, &caps, &format, &memory);
+        }
+        self.camera.count.lock().next_frame = stamp.frame + 1;
+        let frame =
+            Frame { stamp, format: Format { orientation: state.orientation, ..format }, memory };
+        state.watchdog.holds();
+        let may_wait = live && (state.is_queued || state.source_kind.is_paced());
+        MutexGuard::unlocked(&mut state, || self.push(frame, may_wait));
+        state.watchdog.released(Instant::now());
+    }
+
+    fn push(&self, frame: Frame, may_wait: bool) {
+        let Some(sender) = &self.camera.sender else { return };
+        if may_wait {
+            sender.wait_out_burst();
+        }
+        if sender.push(frame).is_err() {
+            self.signal(Signal::Unwanted);
+        }
+    }
+
+    fn read(
+        &self,
+        accelerator: Option<&dyn Accelerator>,
+        sample: &gst::Sample,
+        buffer: gst::Buffer,
+        caps: &gst::Caps,
+    ) -> Result<(Format, Memory), String> {
+        if let Some(accelerator) =
+            accelerator.filter(|accelerator| elements::offers_memory(caps, accelerator.memory()))
+        {
+            return accelerator.read(sample);
+        }
+        let mut reader = self.reader.lock();
+        reader.take_if(|(known, _)| known.as_ptr() != caps.as_ptr() && known != caps);
+        match &*reader {
+            Some((_, reader)) => reader.read(buffer),
+            None => {
+                let codec = self.state().codec.clone();
+                let from_jpeg =
+                    codec.is_some_and(|codec| elements::media_type(&codec) == "image/jpeg");
+                reader.insert((caps.clone(), HostReader::new(caps, from_jpeg)?)).1.read(buffer)
+            }
+        }
+    }
+
+    fn announce(&self, state: &State, caps: &gst::Caps, format: &Format, memory: &Memory) {
+        let stream = Stream {
+            codec: elements::codec_name(state.codec.as_ref().unwrap_or(caps)),
+            size: format.size(),
+            rate: elements::rate_of(caps),
+            path: state.accelerator.as_ref().map_or("software", |accelerator| accelerator.name()),
+            on_device: matches!(memory, Memory::Device(_)),
+        };
+        match state.source_kind.is_live() {
+            true => self.camera.report_online(&stream),
+            false => log::debug!("{}: {stream}", self.camera.label()),
+        }
+        self.signal(Signal::Delivering(stream));
+    }
+
+    fn tap(&self, state: &mut State, count: &mut Position) {
+        if state.untapped.is_empty() {
+            return;
+        }
+        let tap = self.camera.tap.lock().clone();
+        for Untapped { index, mut buffer, caps, running_time, begins_run } in
+            state.untapped.drain(..)
+        {
+            let Some(tap) = tap.as_ref().filter(|_| index >= count.next_encoded) else { continue };
+            count.next_encoded = index + 1;
+            if buffer.flags().contains(gst::BufferFlags::DISCONT) != begins_run {
+                let flags = buffer.flags() ^ gst::BufferFlags::DISCONT;
+                let buffer = buffer.make_mut();
+                buffer.unset_flags(gst::BufferFlags::DISCONT);
+                buffer.set_flags(flags);
+            }
+            tap(Encoded { buffer, caps, pts: count.timeline.time_of(running_time) });
+        }
+    }
+}
+
+impl State {
+    /// Whether frames came, and all of them were held back for want of a keyframe.
+    pub fn awaits_keyframe(&self) -> bool {
+        self.watchdog.has_heard() && self.codec.is_none() && !self.delivering
+    }
+
+    /// Forgets the waiting frames from before a jump, whose media time can no longer be told.
+    fn begin_tapped_run(&mut self, running_time: Option<Duration>) {
+        let first = self.untapped.iter().position(|frame| frame.running_time == running_time);
+        self.untapped.drain(..first.unwrap_or(0));
+        if let Some(frame) = self.untapped.front_mut() {
+            frame.begins_run = true;
+        }
+    }
+}
+
+fn push_bounded<T>(list: &mut VecDeque<T>, item: T, most: usize) {
+    if list.len() == most {
+        list.pop_front();
+    }
+    list.push_back(item);
+}

@@ -1,0 +1,106 @@
+//! `tilewatch doctor`: what this machine has and lacks, in a report that is safe to share.
+
+pub mod board;
+mod cameras;
+mod devices;
+mod finding;
+mod gpu;
+mod media;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use self::board::Board;
+use self::finding::Finding;
+use crate::analyzer::engine::Gpu;
+use crate::capture;
+use crate::capture::inventory::Inventory;
+use crate::config::{self, Loaded, Overrides};
+use crate::model::error::Error;
+use crate::model::redaction;
+use crate::model::settings::{BackendChoice, Settings};
+use crate::storage::journal::Forecast;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Also connect to each camera of this config
+    config: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments, output: File) -> Result<(), Error> {
+    let load = |path: PathBuf| config::load(&path, &Overrides::default());
+    let mut report = Report { output, problems: 0 };
+    let gpu = examine_machine(&mut report)?;
+    if let Some(Loaded { settings, .. }) = arguments.config.map(load).transpose()? {
+        redaction::remember_all(&settings.secrets());
+        let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
+        report.add(examine_journal(&settings));
+        report.add(cameras::examine(&settings.cameras, gpu.as_ref()));
+    }
+    match report.problems {
+        0 => Ok(()),
+        1 => Err(Error::failed("found 1 problem")),
+        count => Err(Error::failed(format!("found {count} problems"))),
+    }
+}
+
+fn examine_machine(report: &mut Report) -> Result<Option<Gpu>, Error> {
+    let root = Path::new("/");
+    let system = rustix::system::uname();
+    let (machine, kernel) =
+        (system.machine().to_string_lossy(), system.release().to_string_lossy());
+    let board = Board::find(root);
+    report.add([
+        Finding::ok(
+            "tilewatch",
+            format!("{} on {machine}, Linux {kernel}", env!("CARGO_PKG_VERSION")),
+        ),
+        match &board {
+            Some(board) => Finding::ok("board", board.to_string()),
+            None => Finding::note("board", "not a Jetson"),
+        },
+    ]);
+    report.add(devices::examine(root, board.is_some()));
+    let (findings, gpu) = gpu::examine(board.as_ref());
+    report.add(findings);
+
+    capture::init()?;
+    let inventory = Inventory::take();
+    report.add(media::examine(&inventory, board.is_some() || inventory.has_jetson_plugins));
+    Ok(gpu)
+}
+
+fn examine_journal(settings: &Settings) -> Option<Finding> {
+    let (journal, evidence) = (settings.outputs.journal.as_ref()?, &settings.outputs.evidence);
+    Some(match Forecast::of(journal, evidence.as_ref(), settings.cameras.len()) {
+        Ok(forecast) if forecast.has_no_room() => Finding::problem(
+            "journal",
+            "its disk is full",
+            "Free some room, or choose another `dir`.",
+        ),
+        Ok(forecast) if forecast.is_short() => Finding::note("journal", forecast.to_string()),
+        Ok(forecast) => Finding::ok("journal", forecast.to_string()),
+        Err(error) => Finding::problem(
+            "journal",
+            error.to_string(),
+            "Check `dir` under [journal], and that this user may read it.",
+        ),
+    })
+}
+
+/// Prints findings as they come, so that a driver's crash leaves the lines before it.
+struct Report {
+    output: File,
+    problems: usize,
+}
+
+impl Report {
+    fn add(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        for finding in findings {
+            self.problems += usize::from(finding.is_problem());
+            // A reader that has gone wants no more, and the exit status still tells the result.
+            let _ = writeln!(self.output, "{}", redaction::redact(&finding.to_string()));
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Holds the SIMD path and the kernels against the reference, bit for bit.
+#![allow(unsafe_code, reason = "kernels are launched on raw addresses")]
+
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use fastrand::Rng;
+
+use super::synthetic_scene::{FRAMES, SyntheticScene};
+use crate::Error;
+use crate::model::geometry::Size;
+use crate::model::motion::Scene;
+use crate::model::plane::Image;
+use crate::ops::cuda::{Caching, DeviceBuffer, Gpu, PinnedBuffer, Region, Stream};
+use crate::ops::motion::cuda::{self, MotionJob, SceneReport};
+use crate::ops::motion::{Background, LearningRates, Rates};
+use crate::ops::pixel::{Kind, Whole};
+
+/// Plays a seeded synthetic scene to an 8-bit and a 16-bit camera of each of `sizes`, all in one batch.
+/// One size must be at least 64x48, so that there is something to see.
+pub fn check(gpu: Option<&Gpu>, sizes: &[Size], seed: u64) -> Result<(), Error> {
+    let mut random = Rng::with_seed(seed);
+    let mut cameras = Vec::new();
+    for (&size, kind) in sizes.iter().flat_map(|size| [(size, Kind::U8), (size, Kind::U16)]) {
+        cameras.push(Camera::new(SyntheticScene::new(size, &mut random), kind, gpu)?);
+    }
+    let table_bytes = cameras.len() * size_of::<MotionJob>();
+    let table = gpu.map(|gpu| DeviceBuffer::new(gpu, table_bytes)).transpose()?;
+    let mut jobs = Vec::new();
+    // Declared last: dropping it waits for its work, before any of that work's memory is freed.
+    let stream = gpu.map(Stream::new).transpose()?;
+
+    let (mut objects, mut restarts) = (false, false);
+    for number in 0..FRAMES {
+        jobs.clear();
+        for camera in &mut cameras {
+            jobs.extend(match camera.kind {
+                Kind::U8 => camera.play::<u8>(number)?,
+                _ => camera.play::<u16>(number)?,
+            });
+            objects |= camera.foreground.data.contains(&255);
+            restarts |= camera.scene.restarting;
+        }
+        if let (Some(stream), Some(table)) = (&stream, &table) {
+            // SAFETY: the jobs name their cameras' own buffers, which nothing touches until the wait.
+            unsafe {
+                stream.upload(table.address(), cast_slice(&jobs))?;
+                cuda::launch(stream, &jobs, table.address())?;
+            }
+            stream.synchronize()?;
+            cameras.iter().try_for_each(|camera| camera.compare_device(number))?;
+        }
+    }
+    if objects && restarts {
+        Ok(())
+    } else {
+        Err(Error::failed("the background model saw no object or no change of scene"))
+    }
+}
+
+struct Camera {
+    synthetic: SyntheticScene,
+    kind: Kind,
+    learning: LearningRates,
+    reference: Background,
+    simd: Background,
+    /// What the reference made of the latest frame.
+    foreground: Image<u8>,
+    scene: Scene,
+    device: Option<Mapped>,
+}
+
+/// A job's memory, where both sides can reach it.
+struct Mapped {
+    picture: PinnedBuffer,
+    watched: PinnedBuffer,
+    state: PinnedBuffer,
+    foreground: PinnedBuffer,
+    scene: PinnedBuffer,
+}
+
+impl Camera {
+    fn new(synthetic: SyntheticScene, kind: Kind, gpu: Option<&Gpu>) -> Result<Self, Error> {
+        let size = synthetic.size;
+        let map = |gpu: &Gpu| -> Result<Mapped, Error> {
+            let rubbish = |bytes: usize| {
+                let mut buffer = PinnedBuffer::new(gpu, bytes, Caching::Cached)?;
+                Rng::with_seed(0).fill(buffer.bytes_mut());
+                Ok::<_, Error>(buffer)
+            };
+            Ok(Mapped {
+                picture: rubbish(size.area() * kind.bytes() as usize)?,
+                watched: rubbish(size.area())?,
+                state: rubbish(cuda::state_bytes(size))?,
+                foreground: rubbish(size.area())?,
+                scene: rubbish(size_of::<SceneReport>())?,
+            })
+        };
+        Ok(Self {
+            kind,
+            learning: LearningRates::new(synthetic.motion),
+            reference: Background::new(size),
+            simd: Background::new(size),
+            foreground: Image::new(size),
+            scene: Scene::default(),
+            device: gpu.map(map).transpose()?,
+            synthetic,
+        })
+    }
+
+    /// Steps both CPU paths, and readies the GPU's job.
+    fn play<T: Whole>(&mut self, number: u32) -> Result<Option<MotionJob>, Error> {
+        let (pts, picture) = self.synthetic.frame::<T>(number);
+        let (rates, watched) =
+            (self.learning.step(pts), self.synthetic.watched.as_ref().map(Image::plane));
+        self.scene = self.reference.step_reference(
+            picture.plane(),
+            watched,
+            &rates,
+            self.foreground.plane_mut(),
+        );
+        let mut foreground = Image::from_fn(picture.size, |_, _| 1);
+        let scene = self.simd.step(picture.plane(), watched, &rates, foreground.plane_mut());
+        if (scene, &foreground, &self.simd) != (self.scene, &self.foreground, &self.reference) {
+            return Err(Error::failed(self.mismatch("SIMD", number)));
+        }
+        Ok(self
+            .device
+            .as_mut()
+            .map(|device| device.job(&picture, self.synthetic.watched.as_ref(), rates)))
+    }
+
+    fn compare_device(&self, number: u32) -> Result<(), Error> {
+        let Some(device) = &self.device else { return Ok(()) };
+        let learned: Vec<i32> = self.reference.learned().collect();
+        let scene = Scene::from(pod_read_unaligned::<SceneReport>(device.scene.bytes()));
+        let same = scene == self.scene
+            && device.foreground.bytes() == self.foreground.data
+            && device.state.bytes().ends_with(cast_slice(&learned));
+        if same { Ok(()) } else { Err(Error::gpu(self.mismatch("GPU", number))) }
+    }
+
+    fn mismatch(&self, path: &str, number: u32) -> String {
+        let (size, bits) = (self.synthetic.size, 8 * self.kind.bytes());
+        format!(
+            "the {path} background differs from the reference in frame {number} of {size} at {bits} bits"
+        )
+    }
+}
+
+impl Mapped {
+    fn job<T: Whole>(
+        &mut self,
+        picture: &Image<T>,
+        watched: Option<&Image<u8>>,
+        rates: Rates,
+    ) -> MotionJob {
+        cast_slice_mut(self.picture.bytes_mut()).copy_from_slice(&picture.data);
+        let watched = watched.map(|mask| {
+            self.watched.bytes_mut().copy_from_slice(&mask.data);
+            self.watched.address()
+        });
+        let picture = Region::packed(self.picture.address(), picture.size, T::KIND);
+        let [state, foreground, scene] =
+            [&self.state, &self.foreground, &self.scene].map(PinnedBuffer::address);
+        MotionJob::new(picture, watched, state, foreground, scene, rates)
+    }
+}

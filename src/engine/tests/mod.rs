@@ -1,5 +1,0 @@
-//! The engine as a whole, on the CPU and on the CUDA double.
-
-mod devices;
-mod letters;
-mod pixels;

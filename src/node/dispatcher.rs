@@ -1,0 +1,221 @@
+//! Hands each record and observation to everyone who wants it.
+
+use std::time::{Duration, Instant, SystemTime};
+
+use crossbeam::channel::Sender;
+
+use super::Observer;
+use super::outputs::Outputs;
+use crate::analyzer::engine::Engine;
+use crate::capture::Tap;
+use crate::evidence::{Evidence, Files, HeldRecords, Item, Trouble};
+use crate::model::command::Command;
+use crate::model::error::Error;
+use crate::model::health::ReferenceView;
+use crate::model::measurement::Totals;
+use crate::model::observation::Observation;
+use crate::model::record::{Notice, Record};
+use crate::model::redaction;
+use crate::model::settings::Settings;
+use crate::status::Progress;
+use crate::web::{Web, draft_analysis};
+
+pub struct Dispatcher<'a> {
+    pub observer: &'a mut dyn Observer,
+    outputs: Outputs,
+    evidence: Evidence,
+    held: HeldRecords,
+    web: Web,
+}
+
+impl<'a> Dispatcher<'a> {
+    pub fn start(
+        settings: &Settings,
+        commands: Sender<Command>,
+        observer: &'a mut dyn Observer,
+    ) -> Result<Self, Error> {
+        let outputs = Outputs::start(settings, commands.clone())?;
+        let evidence = Evidence::start(settings, &outputs)?;
+        let web = Web::start(settings, commands, outputs.monitor(), draft_analysis::start)?;
+        Ok(Self { observer, outputs, evidence, held: HeldRecords::default(), web })
+    }
+
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        self.outputs.reconfigure(settings);
+        self.evidence.reconfigure(settings);
+        self.web.reconfigure(settings);
+    }
+
+    /// Records that no frame caused.
+    pub fn send(&mut self, records: &mut [Record]) {
+        for record in records {
+            let files = self.evidence.note(record);
+            self.enqueue(record, files);
+        }
+        self.release();
+    }
+
+    pub fn send_frame(&mut self, observation: &Observation, records: &mut [Record]) {
+        let files = self.evidence.observe(observation, records);
+        records.iter().zip(files).for_each(|(record, files)| self.enqueue(record, files));
+        self.release();
+        self.outputs.observe(observation);
+        self.web.observe(observation);
+        self.observer.observe(observation);
+    }
+
+    /// Tells the log, and everyone else by a `notice` record.
+    pub fn notify(
+        &mut self,
+        level: log::Level,
+        camera: Option<String>,
+        reason: &str,
+        detail: String,
+    ) {
+        let detail = redaction::redact(&detail);
+        match &camera {
+            Some(camera) => log::log!(level, "{camera}: {detail}"),
+            None => log::log!(level, "{detail}"),
+        }
+        let (time, reason) = (Some(SystemTime::now()), reason.to_owned());
+        self.enqueue(&Record::Notice(Notice { camera, time, reason, detail }), Files::default());
+    }
+
+    fn report(&mut self, troubles: Vec<Trouble>) {
+        for Trouble { camera, reason, detail } in troubles {
+            self.notify(log::Level::Warn, Some(camera), reason, detail);
+        }
+    }
+
+    /// An event's record waits for its files, and every later record for it.
+    fn enqueue(&mut self, record: &Record, files: Files) {
+        match self.held.is_empty() && files.snapshot.is_none() && files.clips.is_empty() {
+            true => self.deliver(record),
+            false => self.held.push(Item::Record(record.clone().into()), files),
+        }
+    }
+
+    /// Delivers the records whose files have been stored.
+    pub fn release(&mut self) {
+        while let Some(item) = self.held.pop_ready(Instant::now()) {
+            self.pass_on(item);
+        }
+    }
+
+    /// Whether [`Self::release`] should be called again soon.
+    pub fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    fn pass_on(&mut self, item: Item) {
+        match item {
+            Item::Record(record) => self.deliver(&record),
+            Item::SourceEnded(camera) => {
+                self.outputs.source_ended(&camera);
+                self.web.source_ended(&camera);
+            }
+        }
+    }
+
+    fn deliver(&mut self, record: &Record) {
+        self.outputs.record(record);
+        self.show(record);
+    }
+
+    /// For those who watch now, and not for the journal and its destinations.
+    fn show(&mut self, record: &Record) {
+        self.web.record(record);
+        self.observer.record(record);
+    }
+
+    pub fn tick(
+        &mut self,
+        engine: &Engine,
+        totals: impl FnOnce() -> Vec<(String, Totals)>,
+        hung_stage: Option<&str>,
+        progress: Option<(Duration, Duration)>,
+    ) {
+        let progress_so_far = Progress {
+            backend: engine.backend(),
+            totals: totals(),
+            stages: engine.statistics().stages().into(),
+            hung_stage: hung_stage.map(str::to_owned),
+        };
+        self.release();
+        self.outputs.set_evidence_failing(self.evidence.is_failing() || self.held.is_disk_hung());
+        self.evidence.probe();
+        let troubles = self.evidence.troubles();
+        self.report(troubles);
+        for record in self.outputs.tick(progress_so_far) {
+            self.show(&record);
+        }
+        for record in self.observer.tick(progress) {
+            self.enqueue(&record, Files::default());
+        }
+    }
+
+    /// Files wait while this is true. Live cameras cannot.
+    pub fn is_behind(&self) -> bool {
+        self.observer.is_behind() || self.evidence.is_behind() || self.held.is_behind()
+    }
+
+    /// A run whose sources have ended waits for its snapshots and clips, however slow the disk.
+    pub fn is_writing(&self) -> bool {
+        self.evidence.is_writing() || self.is_holding()
+    }
+
+    /// The camera's source has delivered its last frame.
+    pub fn source_closed(&mut self, camera: &str) {
+        self.evidence.close(camera);
+    }
+
+    /// The camera's source is over, and no other takes its place.
+    pub fn source_ended(&mut self, camera: &str) {
+        self.held.push(Item::SourceEnded(camera.to_owned()), Files::default());
+        self.release();
+    }
+
+    pub fn wants_first_picture(&self) -> bool {
+        self.evidence.takes_snapshots()
+    }
+
+    pub fn wants_picture(&mut self, observation: &Observation) -> bool {
+        self.evidence.wants_picture(observation)
+            || self.web.wants_picture(&observation.layout.camera.name)
+    }
+
+    pub fn tap(&self, camera: &str) -> Option<Tap> {
+        self.evidence.tap(camera)
+    }
+
+    pub fn view(&self, camera: &str) -> Option<ReferenceView> {
+        self.outputs.view(camera)
+    }
+
+    pub fn store_view(&mut self, camera: &str, view: ReferenceView) {
+        self.outputs.store_view(camera, view);
+    }
+
+    pub fn is_armed(&self, camera: &str) -> bool {
+        self.outputs.is_armed(camera)
+    }
+
+    pub fn set_armed(&mut self, camera: &str, armed: bool) {
+        self.outputs.set_armed(camera, armed);
+    }
+
+    /// An error says what had to be given up.
+    pub fn finish(mut self, deadline: Instant) -> Result<(), Error> {
+        // A slow disk must leave time for the records.
+        let half_way = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
+        let (troubles, kept) = self.evidence.finish(half_way);
+        while let Some(item) = self.held.pop() {
+            self.pass_on(item);
+        }
+        self.report(troubles);
+        let (reports, result) = self.outputs.finish(deadline);
+        reports.iter().for_each(|record| self.observer.record(record));
+        self.web.finish(deadline);
+        result.and(kept)
+    }
+}

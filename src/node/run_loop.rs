@@ -1,0 +1,271 @@
+//! The rules thread: a node from its start, through reloads, to its end.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, select};
+
+use super::cameras::{self, Cameras};
+use super::dispatcher::Dispatcher;
+use super::validate::{Sources, validate};
+use super::{Commands, Config, Finished, Observer, Stop};
+use crate::analyzer::engine::{Engine, Outcomes};
+use crate::config;
+use crate::model::command::Command;
+use crate::model::error::Error;
+use crate::model::measurement::{CameraId, Outcome};
+use crate::model::settings::Settings;
+
+const TICK: Duration = Duration::from_millis(250);
+/// The tick while a pipeline winds down, or files or records are held back.
+const QUICK_TICK: Duration = Duration::from_millis(10);
+/// A stage is hung once it has been on one batch for this long, on this many ticks in a row.
+/// Counting ticks forgives a process that was itself suspended.
+const HUNG: (Duration, u32) = (Duration::from_secs(15), 8);
+/// From a stop to the engine's last word, and to the outputs'. The process has two seconds.
+const DRAIN: Duration = Duration::from_millis(700);
+const FLUSH: Duration = Duration::from_millis(1400);
+/// What the outputs get when the files have ended and nobody is in a hurry.
+const PATIENT_FLUSH: Duration = Duration::from_secs(10);
+
+type Reloaded = Result<(Settings, Sources), Error>;
+
+struct Node<'a> {
+    config: &'a Config,
+    settings: Settings,
+    engine: Engine,
+    cameras: Cameras,
+    out: Dispatcher<'a>,
+    failures: Vec<Error>,
+    next_tick: Instant,
+    hung_ticks: u32,
+    holds_files: bool,
+    /// The config that is being read, and whether it must be read again after that.
+    reload: Option<(Receiver<Reloaded>, bool)>,
+}
+
+enum Ending {
+    SourcesEnded,
+    Stopped,
+    /// The engine ended by itself, and knows why.
+    EngineFailed,
+    Hung(&'static str),
+}
+
+/// Runs `config` on this thread until its cameras end, `stop` is used, or the engine fails.
+pub fn run<'a>(
+    config: &'a Config,
+    observer: &'a mut dyn Observer,
+    stop: &Stop,
+    commands: Commands,
+) -> Result<Finished, Error> {
+    let settings = config.loaded.settings.clone();
+    let sources = validate(&config.loaded)?;
+    if let [Err(error)] = &sources[..] {
+        return Err(error.clone());
+    }
+    let (engine, outcomes) = Engine::start(settings.backend)?;
+    let out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
+    let most_open_files =
+        config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&engine));
+    let mut cameras = Cameras::new(&settings, engine.backend(), most_open_files);
+    cameras.configure(&settings, &sources);
+    if settings.cameras.is_empty() {
+        log::info!("the config has no cameras; waiting for a reload");
+    }
+    let mut node = Node {
+        config,
+        settings,
+        engine,
+        cameras,
+        out,
+        failures: Vec::new(),
+        next_tick: Instant::now(),
+        hung_ticks: 0,
+        holds_files: false,
+        reload: None,
+    };
+    let ending = node.serve(&outcomes, &commands.receiver, stop);
+    node.finish(ending, outcomes)
+}
+
+impl Node<'_> {
+    fn serve(&mut self, outcomes: &Outcomes, commands: &Receiver<Command>, stop: &Stop) -> Ending {
+        let no_reload = channel::never();
+        loop {
+            if Instant::now() >= self.next_tick
+                && let Some(ending) = self.tick()
+            {
+                return ending;
+            }
+            self.out.release();
+            self.hold_files();
+            let wait = self.next_tick.saturating_duration_since(Instant::now());
+            let is_waiting = self.holds_files || self.out.is_holding();
+            select! {
+                recv(stop.stopped) -> _ => return Ending::Stopped,
+                recv(outcomes) -> batch => match batch {
+                    Ok(batch) => self.evaluate(batch),
+                    Err(_) => return Ending::EngineFailed,
+                },
+                recv(commands) -> command => self.handle_command(command.expect("the caller has a sender")),
+                recv(self.reload.as_ref().map_or(&no_reload, |(reading, _)| reading)) -> read => {
+                    let lost = || Err(Error::failed("the thread that reads it failed"));
+                    self.apply_reload(read.unwrap_or_else(|_| lost()));
+                }
+                default(if is_waiting { wait.min(QUICK_TICK) } else { wait }) => {}
+            }
+        }
+    }
+
+    fn evaluate(&mut self, batch: Vec<(CameraId, Outcome)>) {
+        for (camera, outcome) in batch {
+            if self.cameras.evaluate(camera, outcome, &mut self.out) {
+                self.next_tick = Instant::now();
+            }
+        }
+    }
+
+    fn hold_files(&mut self) {
+        if self.holds_files != self.out.is_behind() {
+            self.holds_files = !self.holds_files;
+            self.engine.hold_files(self.holds_files);
+        }
+    }
+
+    fn tick(&mut self) -> Option<Ending> {
+        for error in self.cameras.advance(&self.engine, &mut self.out) {
+            self.out.observer.source_failed(&error);
+            self.failures.push(error);
+        }
+        let hung = self.engine.hung_stage(HUNG.0);
+        self.hung_ticks = if hung.is_some() { self.hung_ticks + 1 } else { 0 };
+        let progress = self.cameras.progress();
+        self.out.tick(&self.engine, || self.cameras.totals(), hung, progress);
+        let have_ended = self.cameras.have_ended();
+        let pause = if have_ended || self.cameras.is_changing() { QUICK_TICK } else { TICK };
+        self.next_tick = Instant::now() + pause;
+        match hung {
+            Some(stage) if self.hung_ticks >= HUNG.1 => Some(Ending::Hung(stage)),
+            _ => (have_ended && !self.out.is_writing()).then_some(Ending::SourcesEnded),
+        }
+    }
+
+    fn handle_command(&mut self, command: Command) {
+        match command {
+            Command::Reload => self.start_reload(),
+            Command::AcceptView { camera } => {
+                self.cameras.accept_view(camera.as_deref());
+                let detail = "the present view is taken as the reference".to_owned();
+                self.out.notify(log::Level::Info, camera, "view_accepted", detail);
+            }
+            Command::Arm { camera, armed } if self.cameras.contains(&camera) => {
+                self.out.set_armed(&camera, armed);
+                self.cameras.arm(&camera, armed, &mut self.out);
+                let (reason, detail) = match armed {
+                    true => ("armed", "armed"),
+                    false => ("disarmed", "disarmed: only health events are raised"),
+                };
+                self.out.notify(log::Level::Info, Some(camera), reason, detail.to_owned());
+            }
+            Command::Arm { .. } => log::debug!("ignored a command for a camera that has left"),
+        }
+    }
+
+    /// Reads on another thread: a slow disk or a plugin that loads must cost no camera a frame.
+    fn start_reload(&mut self) {
+        let Some((path, overrides)) = self.config.origin.clone() else {
+            return log::warn!("nothing to reload: this run has no config file");
+        };
+        if let Some((_, again)) = &mut self.reload {
+            return *again = true;
+        }
+        let read = move || {
+            let loaded = config::load(&path, &overrides)?;
+            let sources = validate(&loaded)?;
+            Ok((loaded.settings, sources))
+        };
+        self.reload = Some((in_background("reload", read), false));
+    }
+
+    fn apply_reload(&mut self, read: Reloaded) {
+        match read {
+            Ok((settings, sources)) => self.apply(settings, &sources),
+            Err(error) => {
+                let detail = format!("{error}; the config in use stays");
+                self.out.notify(log::Level::Error, None, "reload_refused", detail);
+            }
+        }
+        if let Some((_, true)) = self.reload.take() {
+            self.start_reload();
+        }
+    }
+
+    fn apply(&mut self, new: Settings, sources: &Sources) {
+        let Settings { node, backend, tiles, .. } = &self.settings;
+        let mut detail = "the config was reloaded".to_owned();
+        for (key, differs) in [
+            ("node", new.node != *node),
+            ("backend", new.backend != *backend),
+            ("tiles", new.tiles != *tiles),
+        ] {
+            if differs {
+                detail += &format!("; the new `{key}` needs a restart");
+            }
+        }
+        self.settings = Settings { node: node.clone(), backend: *backend, tiles: *tiles, ..new };
+        self.out.reconfigure(&self.settings);
+        self.cameras.configure(&self.settings, sources);
+        self.cameras.renew_taps(&self.out);
+        self.out.notify(log::Level::Info, None, "reloaded", detail);
+        self.next_tick = Instant::now();
+    }
+
+    fn finish(mut self, ending: Ending, outcomes: Outcomes) -> Result<Finished, Error> {
+        let began = Instant::now();
+        self.cameras.stop();
+        while !self.cameras.are_closed()
+            && let Ok(batch) = outcomes.recv_deadline(began + DRAIN)
+        {
+            self.evaluate(batch);
+        }
+        drop(outcomes);
+        let Self { engine, mut cameras, mut out, mut failures, .. } = self;
+        cameras.conclude(&mut out);
+        // A stage that hangs would never be joined.
+        let engine = in_background("finish", move || engine.finish());
+
+        let is_patient = matches!(ending, Ending::SourcesEnded);
+        let deadline = began + if is_patient { PATIENT_FLUSH } else { FLUSH };
+        let delivered = out.finish(deadline);
+        cameras.join(deadline);
+        match (ending, engine.recv_deadline(deadline)) {
+            (Ending::Hung(stage), _) => {
+                let seconds = HUNG.0.as_secs();
+                return Err(Error::failed(format!("the {stage} stage has hung for {seconds} s")));
+            }
+            (_, Ok(Err(error))) => return Err(error),
+            (Ending::EngineFailed, _) => return Err(Error::failed("the engine ended by itself")),
+            (Ending::SourcesEnded, _) => delivered?,
+            (Ending::Stopped, _) => {
+                failures.clear();
+                delivered.unwrap_or_else(|error| log::warn!("{error}"));
+            }
+        }
+        Ok(Finished { failures })
+    }
+}
+
+/// The receiver closes without a result if the thread cannot start or panics.
+fn in_background<T: Send + 'static>(
+    name: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Receiver<T> {
+    let (sender, receiver) = channel::bounded(1);
+    if let Err(error) =
+        thread::Builder::new().name(name.into()).spawn(move || sender.send(work()).is_ok())
+    {
+        log::error!("cannot start the {name} thread: {error}");
+    }
+    receiver
+}

@@ -1,0 +1,66 @@
+//! Finds the faults of a config that only GStreamer or an output can see, without starting a camera.
+
+use super::outputs::Outputs;
+use crate::analyzer::engine::plan::memory;
+use crate::capture::{self, Checked};
+use crate::config::Loaded;
+use crate::model::camera::{CameraSettings, Source};
+use crate::model::error::Error;
+use crate::model::geometry::Size;
+use crate::model::redaction;
+
+/// What each camera's source is, or why it cannot be read at present.
+pub type Sources = Vec<Result<Checked, Error>>;
+
+/// Refuses a config with a source that can never work, such as one with an unknown element.
+pub fn validate(loaded: &Loaded) -> Result<Sources, Error> {
+    redaction::remember_all(&loaded.settings.secrets());
+    Outputs::validate(&loaded.settings)?;
+    capture::init()?;
+    let mut sources = Vec::new();
+    for camera in &loaded.settings.cameras {
+        let describe =
+            |error: Error| redaction::redact(&format!("{}: {error}", place(loaded, camera)));
+        sources.push(match capture::check(&camera.capture) {
+            Err(error) if error.exit_status() == 2 => return Err(Error::usage(describe(error))),
+            checked => checked.map_err(|error| Error::failed(describe(error))),
+        });
+    }
+    check_memory(loaded, &sources)?;
+    Ok(sources)
+}
+
+/// Live cameras all run together, and files take turns.
+fn check_memory(loaded: &Loaded, sources: &Sources) -> Result<(), Error> {
+    /// The true size is checked when the first frame comes.
+    const ASSUMED: Size = Size { width: 640, height: 360 };
+    /// On the smallest machine.
+    const FILES_AT_ONCE: usize = 4;
+    let needs = |camera: &CameraSettings| memory::needed(camera, ASSUMED);
+    let cameras = &loaded.settings.cameras;
+    let Some(largest) = cameras.iter().max_by_key(|camera| needs(camera)) else { return Ok(()) };
+    let (mut together, mut in_turn) = (Vec::new(), Vec::new());
+    for (camera, source) in cameras.iter().zip(sources) {
+        match source {
+            Ok(source) if source.can_wait => in_turn.push(needs(camera)),
+            Ok(_) => together.push(needs(camera)),
+            Err(_) => {}
+        }
+    }
+    in_turn.sort_unstable();
+    together.extend(in_turn.iter().rev().take(FILES_AT_ONCE));
+    memory::check(together.iter().sum(), together.len())
+        .map_err(|cause| Error::usage(format!("{}: {cause}", place(loaded, largest))))
+}
+
+/// Where the user named this source. A file's path says more than the name that is made of it.
+fn place(loaded: &Loaded, camera: &CameraSettings) -> String {
+    let source = match &camera.capture.source {
+        Source::File(path) => path.display().to_string(),
+        _ => format!("camera {}", camera.name),
+    };
+    match loaded.places.get(&camera.name) {
+        Some(line) => format!("{line}: {source}"),
+        None => source,
+    }
+}

@@ -1,0 +1,156 @@
+//! One destination's way through the records: read some, deliver them, confirm them.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+
+use crate::model::record::EventState;
+use crate::status::delivery::{Counts, DeliveryHealth};
+use crate::storage::journal;
+use crate::storage::outbox::{Destination, JournalState, Offset};
+use crate::storage::shared::Shared;
+use crate::storage::worker::Control;
+
+/// A record on its way.
+pub struct Delivery {
+    pub place: Offset,
+    /// Its line on standard output.
+    pub json: String,
+}
+
+impl Delivery {
+    /// `None` unless it is an event.
+    pub fn event_state(&self) -> Option<EventState> {
+        #[derive(Deserialize)]
+        struct Fields {
+            state: EventState,
+        }
+        serde_json::from_str(&self.json).ok().map(|fields: Fields| fields.state)
+    }
+}
+
+pub struct Consumer {
+    pub shared: Arc<Shared>,
+    pub control: Control,
+    /// The key of its cursor, and its label in the metrics.
+    name: String,
+    delivery: Arc<Mutex<DeliveryHealth>>,
+}
+
+impl Consumer {
+    pub fn join(shared: &Arc<Shared>, name: &str) -> Self {
+        let control = Control::default();
+        shared.outbox.lock().join(name, control.wake.clone());
+        let (delivery, mut present) = (Arc::default(), shared.present.lock());
+        present.deliveries.retain(|_, delivery| delivery.strong_count() > 0);
+        present.deliveries.insert(name.to_owned(), Arc::downgrade(&delivery));
+        Self { shared: shared.clone(), control, name: name.to_owned(), delivery }
+    }
+
+    /// The oldest records that are not confirmed. The notifier rings when there are more.
+    pub fn next(&self, limit: usize) -> Vec<Delivery> {
+        self.count();
+        let mut outbox = self.shared.outbox.lock();
+        if let (Some(offsets), Some(rows)) = (outbox.offsets(), outbox.rows_for(&self.name)) {
+            let (dir, offsets) = (offsets.dir.clone(), outbox.generation());
+            drop(outbox);
+            match journal::read_rows(&dir, rows.clone(), limit) {
+                Ok(found) => {
+                    // Retention, or somebody else, may just have deleted some.
+                    let gone = found.first().map_or(*rows.end(), |(row, _)| row - 1);
+                    outbox = self.shared.outbox.lock();
+                    if gone >= *rows.start() && outbox.generation() == offsets {
+                        outbox.pruned(gone);
+                        self.control.wake.notify();
+                    }
+                    let delivery =
+                        |(row, json)| Delivery { place: Offset::Row { offsets, row }, json };
+                    return found.into_iter().map(delivery).collect();
+                }
+                // The rows stay due. Meanwhile, what happens now matters more than order.
+                Err(fault) => *self.shared.unreadable.lock() = Some(fault),
+            }
+            outbox = self.shared.outbox.lock();
+        }
+        if outbox.journal() == JournalState::Writing {
+            return Vec::new();
+        }
+        let queued: Vec<_> = outbox.queued_for(&self.name).take(limit).cloned().collect();
+        drop(outbox);
+        let deliveries = queued.iter().map(|queued| Delivery {
+            place: Offset::Queue(queued.number),
+            json: journal::to_json(&queued.record),
+        });
+        deliveries.collect()
+    }
+
+    fn count(&self) {
+        let mut outbox = self.shared.outbox.lock();
+        let waiting = outbox.undelivered(&self.name);
+        let counts = outbox.destination(&self.name).map(|it| Counts {
+            settled: it.delivered + it.refused + it.lost,
+            waiting,
+            lost: it.lost,
+        });
+        drop(outbox);
+        self.delivery.lock().count(counts.unwrap_or_default(), Instant::now());
+    }
+
+    /// Something is sent that the destination must answer, as `works` then says it has.
+    pub fn asks(&self) {
+        self.delivery.lock().asks(Instant::now());
+    }
+
+    /// Whether nothing is due, nor about to be. Rows of a failing journal may never come.
+    pub fn is_idle(&self) -> bool {
+        let outbox = self.shared.outbox.lock();
+        match outbox.journal() {
+            JournalState::Writing => outbox.undelivered(&self.name) == 0,
+            JournalState::Off | JournalState::Failing => outbox.queued_for(&self.name).len() == 0,
+        }
+    }
+
+    pub fn delivered(&self, delivery: &Delivery) {
+        self.shared.outbox.lock().confirm(&self.name, delivery.place);
+        self.delivery.lock().accepted(delivery.event_state());
+        self.update(|destination| destination.delivered += 1);
+    }
+
+    /// The destination has taken the record that it refused last, after all.
+    pub fn relented(&self) {
+        let mut delivery = self.delivery.lock();
+        delivery.accepted(Some(EventState::Start));
+        delivery.accepted(Some(EventState::End));
+    }
+
+    /// The destination does not take this record, which holds up no other.
+    pub fn refused(&self, delivery: &Delivery, answer: &str) {
+        self.shared.outbox.lock().confirm(&self.name, delivery.place);
+        self.delivery.lock().refused(delivery.event_state(), Instant::now());
+        self.update(|destination| {
+            destination.refused += 1;
+            answer.clone_into(&mut destination.last_refusal);
+        });
+    }
+
+    /// One outage is reported once. `cause` must hold no secret.
+    pub fn failed(&self, cause: &str) {
+        if self.update(|it| std::mem::replace(&mut it.failing, true)) == Some(false) {
+            let detail = format!("{}: {cause}; its records are kept and tried again", self.name);
+            self.shared.report("destination_failed", detail);
+        }
+    }
+
+    pub fn works(&self) {
+        self.delivery.lock().answered();
+        if self.update(|it| std::mem::replace(&mut it.failing, false)) == Some(true) {
+            self.shared.report("destination_recovered", format!("{}: working again", self.name));
+        }
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut Destination) -> T) -> Option<T> {
+        self.shared.outbox.lock().destination(&self.name).map(change)
+    }
+}

@@ -1,0 +1,8 @@
+//! What outlasts the process: the journal, and how far each sink has read it.
+
+pub mod journal;
+pub mod losses;
+pub mod outbox;
+pub mod persisted;
+pub mod shared;
+pub mod worker;

@@ -1,0 +1,158 @@
+//! A thread that can be woken, told to stop, and waited for no longer than a deadline.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam::atomic::AtomicCell;
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+
+/// Wakes one thread. Rings that it has not heard yet count as one.
+#[derive(Clone)]
+pub struct Notify {
+    notify: Sender<()>,
+    notified: Receiver<()>,
+}
+
+impl Default for Notify {
+    fn default() -> Self {
+        let (notify, notified) = bounded(1);
+        Self { notify, notified }
+    }
+}
+
+impl Notify {
+    pub fn notify(&self) {
+        let _ = self.notify.try_send(());
+    }
+
+    pub fn wait(&self, limit: Duration) {
+        let _ = self.notified.recv_timeout(limit);
+    }
+
+    pub fn notified(&self) -> &Receiver<()> {
+        &self.notified
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StopMode {
+    #[default]
+    Run,
+    /// The program is ending: do what is left, but give up at the first failure.
+    Drain,
+    /// Stop now, since another worker takes over.
+    Yield,
+    /// Stop now, and take back what was announced.
+    Retire,
+}
+
+/// How a worker hears from its owner.
+#[derive(Clone, Default)]
+pub struct Control {
+    order: Arc<AtomicCell<StopMode>>,
+    pub wake: Notify,
+}
+
+impl Control {
+    pub fn order(&self) -> StopMode {
+        self.order.load()
+    }
+
+    /// Sleeps for `pause`, unless an order to stop comes first.
+    pub fn rest(&self, pause: Duration) {
+        let until = Instant::now() + pause;
+        while self.order() == StopMode::Run && Instant::now() < until {
+            self.wake.wait(until.saturating_duration_since(Instant::now()));
+        }
+    }
+}
+
+pub struct Worker {
+    control: Control,
+    /// Nothing is ever sent. It disconnects when the thread ends.
+    ended: Receiver<()>,
+}
+
+impl Worker {
+    /// Runs `work` once `predecessor` has ended, so that the two never interleave.
+    pub fn spawn(
+        name: &str,
+        control: Control,
+        predecessor: Option<Self>,
+        work: impl FnOnce() + Send + 'static,
+    ) -> Self {
+        let (alive, ended) = bounded::<()>(0);
+        let body = move || {
+            let _alive = alive;
+            if let Some(predecessor) = predecessor {
+                let _ = predecessor.ended.recv();
+            }
+            work();
+        };
+        thread::Builder::new().name(name.to_owned()).spawn(body).expect("a thread can be started");
+        Self { control, ended }
+    }
+
+    pub fn order(&self, order: StopMode) {
+        self.control.order.store(order);
+        self.control.wake.notify();
+    }
+
+    pub fn wake(&self) {
+        self.control.wake.notify();
+    }
+
+    /// Whether the thread has ended by `deadline`.
+    pub fn wait(&self, deadline: Instant) -> bool {
+        self.ended.recv_deadline(deadline) == Err(RecvTimeoutError::Disconnected)
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        if matches!(self.control.order(), StopMode::Run | StopMode::Drain) {
+            self.order(StopMode::Yield);
+        }
+    }
+}
+
+/// Pauses between attempts: they double up to a limit, and vary so that a fleet does not return
+/// all at once.
+pub struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    const SHORTEST: Duration = Duration::from_millis(500);
+
+    pub fn up_to(longest: Duration) -> Self {
+        Self { next: Self::SHORTEST, longest }
+    }
+
+    pub fn pause(&mut self) -> Duration {
+        let pause = self.next.mul_f64(1.0 - fastrand::f64() / 4.0);
+        self.next = self.longest.min(self.next * 2);
+        pause
+    }
+
+    pub fn reset(&mut self) {
+        self.next = Self::SHORTEST;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pauses_grow_to_their_limit_and_start_over_after_a_success() {
+        let mut backoff = Backoff::up_to(Duration::from_secs(30));
+        let pauses: Vec<_> = (0..100).map(|_| backoff.pause().as_secs_f64()).collect();
+        assert!(pauses[..6].is_sorted());
+        assert!(pauses[6..].iter().all(|pause| (22.5..=30.0).contains(pause)));
+        backoff.reset();
+        assert!(backoff.pause() <= Backoff::SHORTEST);
+    }
+}
