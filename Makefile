@@ -1,10 +1,11 @@
-.PHONY: demo test test-all lint ptx setup setup-test
+.PHONY: demo test test-all lint ptx setup setup-test setup-lint
 
 demo: setup
 	cargo run --locked --release -- run pipelines/demo.toml
 
+# Most tests wait for a camera or a broker, so more run at once than there are cores.
 test: setup-test
-	cargo test --locked --no-fail-fast
+	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-$$(($$(nproc) + 2))} cargo test --locked --no-fail-fast
 
 # The long checks. They go on after a failure, and name those that failed at the end.
 test-all: test
@@ -12,7 +13,7 @@ test-all: test
 		echo "== $$check"; $$check || failed="$$failed $$check"; \
 	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
-lint:
+lint: setup-lint
 	scripts/lint
 
 ptx:
@@ -25,5 +26,8 @@ setup-test:
 	@scripts/setup --test
 	@scripts/setup-browser
 	@scripts/setup-broker
+
+setup-lint:
+	@scripts/setup --run python3-venv python3-pip shellcheck cppcheck
 
 -include cross/cross.mk

@@ -10,6 +10,8 @@ const NEWEST_ISA: (u32, u32) = (7, 4);
 
 fn main() {
     println!("cargo::rerun-if-changed=kernels");
+    // A file that is added to the page must be embedded too.
+    println!("cargo::rerun-if-changed=src/web/page");
     let output = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("modules.rs");
     let written = modules(Path::new("kernels"))
         .and_then(|table| fs::write(output, table).map_err(|error| error.to_string()));

@@ -1,5 +1,5 @@
 # The Debian packages. They are left in the target folder.
-.PHONY: cross deb test-cross
+.PHONY: cross deb check-cross test-cross
 
 target_dir = $(or $(CARGO_TARGET_DIR),target)
 
@@ -11,6 +11,11 @@ cross:
 deb: setup
 	cargo build --locked --release
 	cross/package "$(target_dir)/release/tilewatch" "$$(dpkg --print-architecture)"
+
+# Types only, so the C of the dependencies need not be optimised.
+check-cross:
+	@cross/setup
+	CARGO_PROFILE_RELEASE_OPT_LEVEL=0 cross/cargo check
 
 test-cross: cross setup-test
 	cross/check

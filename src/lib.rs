@@ -1,26 +1,44 @@
 //! Watches live cameras: every frame is cut into tiles, the pixels in a range are counted per
 //! tile, and rules turn the counts into events.
 //!
-//! Read a [`Config`], and [run](Config::run) it with a callback that gets each [`Record`] and a
-//! [`Stop`] handle. The pixel operations behind it are in [`ops`].
+//! - [`analyzer`] takes your own frames, and gives [`Record`]s.
+//! - [`ops`] has the pixel operations behind it.
+//! - With the default feature `node`, a `Config` runs cameras and outputs as the program does.
 
-mod analyzer;
-mod capture;
-mod cli;
-mod config;
-mod diagnostics;
-mod evidence;
+// The core has parts that only the node calls.
+#![cfg_attr(not(feature = "node"), allow(dead_code, unused_imports))]
+
+pub mod analyzer;
 mod model;
-mod node;
 pub mod ops;
+mod schema;
+
+#[cfg(feature = "node")]
+mod capture;
+#[cfg(feature = "node")]
+mod cli;
+#[cfg(feature = "node")]
+mod config;
+#[cfg(feature = "node")]
+mod diagnostics;
+#[cfg(feature = "node")]
+mod evidence;
+#[cfg(feature = "node")]
+mod node;
+#[cfg(feature = "node")]
 mod sinks;
+#[cfg(feature = "node")]
 mod status;
+#[cfg(feature = "node")]
 mod storage;
+#[cfg(feature = "node")]
 mod web;
 
-pub use cli::main;
 /// The entry of the `tilewatch` program. It is no part of the API, and may change in any release.
 #[doc(hidden)]
+#[cfg(feature = "node")]
+pub use cli::main;
 pub use model::error::Error;
 pub use model::record::{self, Record};
+#[cfg(feature = "node")]
 pub use node::{Config, Stop};

@@ -3,8 +3,8 @@
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
-use super::decode::jetson::missing_element_hint;
 use super::fault::{Fault, Reason};
+use super::plugins::missing_element_hint;
 use crate::model::geometry::Size;
 
 /// Plugins of hardware decoders that do not say so in their class, as none did before 1.16.
@@ -193,4 +193,9 @@ pub fn codec_name(caps: &gst::CapsRef) -> String {
         other => field("encoding-name").unwrap_or(other),
     }
     .to_owned()
+}
+
+/// Whether the element's plugin loads into this process, which the registry cannot know.
+pub fn loads(element: &str) -> bool {
+    gst::ElementFactory::find(element).is_some_and(|factory| factory.load().is_ok())
 }

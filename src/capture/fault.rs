@@ -2,19 +2,14 @@
 
 use std::io;
 use std::net::{TcpStream, ToSocketAddrs};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use gstreamer as gst;
-use gstreamer::prelude::*;
-use gstreamer::{CoreError, ResourceError, StreamError};
-
-use super::{elements, logs};
-use crate::model::camera::{MAX_PIXELS, MAX_SIDE};
-use crate::model::geometry::Size;
+use crate::model::geometry::{MAX_PIXELS, MAX_SIDE, Size};
 use crate::model::redaction;
 
 /// How long to wait when asking why a host could not be reached.
-const KNOCK: Duration = Duration::from_secs(1);
+const TCP_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -42,6 +37,23 @@ pub enum Reason {
     Failed,
 }
 
+/// Why a decode path cannot be set up, or cannot read a frame.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct DecodeError(String);
+
+impl From<String> for DecodeError {
+    fn from(cause: String) -> Self {
+        Self(cause)
+    }
+}
+
+impl From<&str> for DecodeError {
+    fn from(cause: &str) -> Self {
+        Self(cause.into())
+    }
+}
+
 impl Reason {
     /// The word that stands in a record.
     pub fn as_str(self) -> &'static str {
@@ -64,21 +76,14 @@ impl Reason {
         }
     }
 
-    pub fn because(self, detail: impl Into<String>) -> Fault {
-        Fault { reason: self, detail: redaction::redact(&detail.into()) }
+    pub fn because(self, detail: impl ToString) -> Fault {
+        Fault { reason: self, detail: redaction::redact(&detail.to_string()) }
     }
 }
 
 impl Fault {
     pub fn no_video() -> Self {
         Reason::NoVideo.because("it has no video track")
-    }
-
-    pub fn no_decoder(caps: &gst::CapsRef) -> Self {
-        Reason::NoDecoder.because(format!(
-            "no decoder for {} is installed; most are in the package gstreamer1.0-libav",
-            elements::codec_name(caps)
-        ))
     }
 
     /// Refuses frames past the limits.
@@ -93,64 +98,6 @@ impl Fault {
         )))
     }
 
-    pub fn from_message(message: &gst::message::Error) -> Self {
-        let (error, debug) = (message.error(), message.debug().unwrap_or_default());
-        let element = message.src().and_then(|object| object.downcast_ref::<gst::Element>());
-        let name = element.map(elements::factory_name).unwrap_or_default();
-        let is_source = element.is_some_and(|element| elements::is_a(element, "Source"));
-        // The first line of the debug text only says where in the library it happened.
-        let cause = debug.split_once('\n').map_or("", |(_, cause)| cause);
-        let said =
-            [error.message(), cause].join(" ").split_whitespace().collect::<Vec<_>>().join(" ");
-        // A server's own phrase, and the address that it redirects to, may echo a secret.
-        let said = http_status(cause).map_or(said, |status| format!("it answers {status}"));
-        let said = logs::redact(&format!("{name}: {said}"));
-
-        let explained = |reason: Reason, what: &str| reason.because(format!("{what} ({said})"));
-        match (error.kind::<ResourceError>(), error.kind::<StreamError>()) {
-            (Some(ResourceError::NotAuthorized), _) if name != "v4l2src" => {
-                explained(Reason::WrongPassword, "the user name or password is wrong or missing")
-            }
-            (Some(ResourceError::NotFound), _) if name == "v4l2src" => {
-                Reason::NoDevice.because(said)
-            }
-            (Some(ResourceError::NotFound), _) if is_source => {
-                explained(Reason::WrongPath, "there is nothing at this path")
-            }
-            (Some(ResourceError::Busy), _) if is_source => {
-                explained(Reason::Busy, "another program is using it")
-            }
-            (Some(ResourceError::Read | ResourceError::Write), _)
-                if is_source && name != "filesrc" =>
-            {
-                Reason::Disconnected.because(said)
-            }
-            (_, Some(StreamError::TypeNotFound | StreamError::WrongType)) => {
-                explained(Reason::NoVideo, "it is not a video or a picture")
-            }
-            _ if name == "rtspsrc" && said.contains("No supported stream") => {
-                explained(Reason::NoVideo, "it offers no video, or none over this transport")
-            }
-            _ if name == "qtdemux" && cause.contains("no known streams") => explained(
-                Reason::NoVideo,
-                "it has no index, as when its recorder stopped without finishing it",
-            ),
-            (_, Some(StreamError::CodecNotFound)) => Reason::NoDecoder.because(said),
-            _ if error.matches(CoreError::MissingPlugin) => Reason::NoDecoder.because(said),
-            _ if cause.contains("not-negotiated") => {
-                explained(Reason::DecodeFailed, "two elements agree on no format or size")
-            }
-            // A Jetson's elements fail like this: they stop the stream and post no error.
-            _ if cause.contains("reason error") => {
-                explained(Reason::DecodeFailed, "an element failed without saying why")
-            }
-            _ if element.is_some_and(elements::handles_pictures) => {
-                Reason::DecodeFailed.because(said)
-            }
-            _ => Reason::Failed.because(said),
-        }
-    }
-
     /// GStreamer says only that it could not connect. Trying it ourselves tells why.
     pub fn from_tcp_probe(host: &str, port: u16) -> Option<Self> {
         let Ok(addresses) = (host, port).to_socket_addrs() else {
@@ -158,7 +105,7 @@ impl Fault {
         };
         let mut failure = None;
         for address in addresses.take(2) {
-            failure = Some(TcpStream::connect_timeout(&address, KNOCK).err()?);
+            failure = Some(TcpStream::connect_timeout(&address, TCP_PROBE_TIMEOUT).err()?);
         }
         failure.map(|error| match error.kind() {
             io::ErrorKind::ConnectionRefused => Reason::Refused.because(format!(
@@ -169,7 +116,10 @@ impl Fault {
     }
 }
 
-/// The status in `souphttpsrc`'s "PHRASE (STATUS), URL: …".
-fn http_status(cause: &str) -> Option<ureq::http::StatusCode> {
-    cause.split_once("), URL: ")?.0.rsplit_once('(')?.1.parse().ok()
+pub fn spawn<T: Send + 'static>(
+    job: &str,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<JoinHandle<T>, Fault> {
+    let spawned = thread::Builder::new().name(format!("camera-{job}")).spawn(work);
+    spawned.map_err(|error| Reason::Failed.because(format!("cannot start a thread: {error}")))
 }

@@ -1,10 +1,9 @@
 //! What this machine's GStreamer offers, for `tilewatch doctor`.
 
 use gstreamer as gst;
-use gstreamer::prelude::*;
 
 use super::decode::jetson;
-use super::elements;
+use super::elements::{self, loads};
 
 const BASE: &str = "gstreamer1.0-plugins-base";
 const GOOD: &str = "gstreamer1.0-plugins-good";
@@ -52,9 +51,4 @@ impl Inventory {
             has_jetson_plugins: jetson::has_plugins(),
         }
     }
-}
-
-/// Whether the element's plugin loads into this process, which the registry cannot know.
-pub fn loads(element: &str) -> bool {
-    gst::ElementFactory::find(element).is_some_and(|factory| factory.load().is_ok())
 }

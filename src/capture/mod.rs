@@ -10,12 +10,14 @@ pub mod elements;
 mod fault;
 pub mod inventory;
 mod logs;
-mod outage;
 mod pipeline;
+pub mod plugins;
+pub mod settings;
 mod source;
 mod supervisor;
 mod tap;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -27,24 +29,30 @@ use parking_lot::Mutex;
 use self::camera::Camera;
 pub use self::camera::Stream;
 pub use self::decode::nvdec::NVDEC;
+use self::fault::spawn;
 pub use self::fault::{Fault, Reason};
 pub use self::pipeline::wait_for_pipelines;
+use self::settings::{CaptureSettings, Source};
 pub use self::source::folder::sources_in;
 use self::source::kind::Producer;
 use self::source::{identity, launch};
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
 use crate::analyzer::engine::{FrameSender, Gpu};
-use crate::model::camera::{CaptureSettings, Source};
 use crate::model::error::Error;
 use crate::model::record::EndReason;
+
+/// Set by the program, before [`init`]. A library leaves its host's log handlers alone.
+pub static MASKS_LIBRARY_LOGS: AtomicBool = AtomicBool::new(false);
 
 /// Starts GStreamer, the first time.
 pub fn init() -> Result<(), Error> {
     static STARTED: OnceLock<Result<(), Error>> = OnceLock::new();
     let start = || {
         gst::init().map_err(|error| Error::failed(format!("cannot start GStreamer: {error}")))?;
-        logs::guard_library_logs();
+        if MASKS_LIBRARY_LOGS.load(Ordering::Relaxed) {
+            logs::guard_library_logs();
+        }
         Ok(())
     };
     STARTED.get_or_init(start).clone()
@@ -128,7 +136,7 @@ impl Capture {
         *camera.tap.lock() = tap;
         let ((running, stop), (working, finished)) = (channel::bounded(0), channel::bounded(0));
         let closer = Closer { camera: camera.clone(), _working: working };
-        let thread = pipeline::spawn("watch", move || {
+        let thread = spawn("watch", move || {
             let closer = closer;
             prepare(&closer.camera.settings)?;
             Supervisor::new(closer.camera.clone(), stop)

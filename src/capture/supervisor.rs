@@ -9,10 +9,10 @@ use crossbeam::channel::{Receiver, RecvTimeoutError, TryRecvError, select};
 use super::camera::{Camera, Stream};
 use super::fault::{Fault, Reason};
 use super::pipeline::{Connection, Progress, Stop};
+use super::settings::Source;
 use super::source;
 use super::source::kind::{Producer, SourceKind};
 use super::source::launch::recording::Recordings;
-use crate::model::camera::Source;
 
 /// How long a pipeline may take to stop before the next one starts regardless.
 const TEARDOWN: Duration = Duration::from_secs(2);

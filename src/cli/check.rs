@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use humantime::format_duration;
 
 use super::logging;
+use crate::analyzer::rules::Rule;
+use crate::analyzer::rules::kind::Limit;
+use crate::analyzer::settings::AnalysisSize;
 use crate::capture::Checked;
+use crate::capture::settings::{CameraConfig, Source};
+use crate::config::settings::Settings;
 use crate::config::{self, Overrides};
-use crate::model::camera::{AnalysisSize, CameraSettings, Source};
 use crate::model::error::Error;
-use crate::model::rule::{Limit, Measure, PixelRange, Rule};
-use crate::model::settings::Settings;
 use crate::node;
 use crate::storage::journal::Forecast;
 
@@ -60,7 +62,7 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
     Ok(())
 }
 
-fn describe_camera(camera: &CameraSettings, source: &Checked) -> String {
+fn describe_camera(camera: &CameraConfig, source: &Checked) -> String {
     let pace = if source.live { "live" } else { "not live" };
     let size = match camera.size {
         AnalysisSize::Default => "the default size".to_owned(),
@@ -73,13 +75,10 @@ fn describe_camera(camera: &CameraSettings, source: &Checked) -> String {
 }
 
 fn describe_rule(rule: &Rule) -> String {
-    let measure = match &rule.measure {
-        Measure::Motion(motion) => format!("share moving at sensitivity {}", motion.sensitivity),
-        Measure::Range(range) => format!("share {}", describe_range(range)),
-        Measure::Level(level) => format!("{:?}", level.statistic).to_lowercase(),
-    };
+    let measure = rule.measure.describe();
     let side = if matches!(rule.limit, Limit::Above(_)) { "above" } else { "below" };
-    let unit = rule.measure.unit().symbol().map(|symbol| format!(" {symbol}")).unwrap_or_default();
+    let unit =
+        rule.measure.quantity().symbol().map(|symbol| format!(" {symbol}")).unwrap_or_default();
     format!(
         "  rule {}: in {}, {measure} {side} {}{unit}, hold {}, release {}",
         rule.name,
@@ -90,20 +89,11 @@ fn describe_rule(rule: &Rule) -> String {
     )
 }
 
-fn describe_range(PixelRange { luma, colour, .. }: &PixelRange) -> String {
-    let colour = colour.as_ref().map(|colour| {
-        let ([from, to], (least, most)) = (colour.hue, colour.saturation.clone().into_inner());
-        format!(" with hue {from}..{to} and saturation {least}..{most}")
-    });
-    format!("in {}..{}{}", luma.start(), luma.end(), colour.unwrap_or_default())
-}
-
 fn outputs(settings: &Settings) -> String {
     let outputs = &settings.outputs;
     let mut names = vec!["standard output".to_owned()];
     names.extend(outputs.journal.iter().map(|it| format!("journal in {}", it.dir.display())));
-    names.extend(outputs.mqtt.iter().map(|it| format!("MQTT at {}:{}", it.host, it.port)));
-    names.extend(outputs.webhooks.iter().map(|it| format!("webhook {}", it.name)));
+    names.extend(outputs.sinks.iter().map(|sink| sink.describe()));
     names.extend(settings.http.iter().map(|it| format!("page at {}", it.listen)));
     names.join(", ")
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
-use crossbeam::channel::{RecvTimeoutError, Sender};
+use crossbeam::channel::RecvTimeoutError;
 use sd_notify::NotifyState;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::logging;
-use crate::model::command::Command;
+use crate::model::command::{Command, NodeHandle};
 use crate::model::error::Error;
 use crate::node::Stop;
 
@@ -39,7 +39,7 @@ struct Shared {
 }
 
 impl Guard {
-    pub fn start(commands: Sender<Command>) -> Result<Self, Error> {
+    pub fn start(commands: NodeHandle) -> Result<Self, Error> {
         let guard = Self::default();
         let failed = |error| Error::failed(format!("cannot handle signals: {error}"));
         let signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGXFSZ]).map_err(failed)?;
@@ -92,7 +92,7 @@ impl Guard {
         self.0.status.get().copied()
     }
 
-    fn listen(&self, mut signals: Signals, commands: &Sender<Command>) {
+    fn listen(&self, mut signals: Signals, commands: &NodeHandle) {
         for signal in &mut signals {
             // A command fails to arrive only when the run is over.
             match signal {
@@ -183,7 +183,7 @@ mod tests {
     fn a_panic_on_any_thread_ends_the_process_with_a_message_and_status_1() {
         const IS_CHILD: &str = "TILEWATCH_TEST_PANIC";
         if std::env::var_os(IS_CHILD).is_some() {
-            Guard::start(crossbeam::channel::unbounded().0).unwrap();
+            Guard::start(NodeHandle(crossbeam::channel::unbounded().0)).unwrap();
             let stage = thread::Builder::new().name("measure".to_owned());
             stage.spawn(|| panic!("on purpose")).unwrap();
             return thread::sleep(Duration::from_secs(120));

@@ -10,14 +10,16 @@ mod stdout;
 mod terminal;
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 
 use clap::{Parser, Subcommand};
 
-use crate::config;
 use crate::diagnostics::{bench, doctor, selftest};
 use crate::model::error::Error;
 use crate::model::redaction;
+use crate::{capture, config};
 
 /// Watches live cameras and files for motion, brightness, colour, heat and tampering
 #[derive(Parser)]
@@ -38,6 +40,8 @@ enum Command {
     Check(check::Arguments),
     /// List the journal's records as a table, JSON Lines or CSV
     Events(events::Arguments),
+    /// Write the JSON Schema of a config, for editors
+    Schema,
     /// Report what this machine has and lacks, and try the cameras of a config
     Doctor(doctor::Arguments),
     /// Prove the pixel operations on this machine's CPU and GPU
@@ -57,6 +61,7 @@ pub fn main() -> ExitCode {
         Err(error) => return refuse(&error, &arguments),
     };
     logging::init();
+    capture::MASKS_LIBRARY_LOGS.store(true, Ordering::Relaxed);
     arguments.iter().filter_map(password_in).for_each(redaction::remember);
     let status = execute(command).unwrap_or_else(|error| {
         logging::report(&error);
@@ -64,7 +69,7 @@ pub fn main() -> ExitCode {
     });
     log::logger().flush();
     // Pipelines may still be stopping, and the exit handlers of NVIDIA's libraries crash under them.
-    let _ = std::io::Write::flush(&mut std::io::stdout());
+    let _ = std::io::stdout().flush();
     signal_hook::low_level::exit(status.into())
 }
 
@@ -77,6 +82,8 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Events(arguments) => events::run(arguments)?,
         Command::Doctor(arguments) => doctor::run(arguments, stdout::take()?)?,
         Command::Selftest(arguments) => return selftest::run(arguments, stdout::take()?),
+        Command::Schema => writeln!(stdout::take()?, "{:#}", *config::SCHEMA)
+            .map_err(|error| Error::failed(format!("standard output: {error}")))?,
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)

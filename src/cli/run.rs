@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use super::guard::Guard;
 use super::stdout;
 use super::terminal::Terminal;
+use crate::analyzer::settings::{AnalysisSize, BackendChoice, BackendKey, SizeKey, Tile};
 use crate::capture;
-use crate::config::{self, Overrides, values};
-use crate::model::camera::AnalysisSize;
+use crate::config::{self, Overrides};
 use crate::model::error::Error;
-use crate::model::settings::BackendChoice;
 use crate::node::{self, Commands, Config};
+use crate::schema::values;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,15 +34,15 @@ pub struct Arguments {
     sources: Vec<OsString>,
 
     /// Where the pixels are counted [default: auto]
-    #[arg(long, value_name = "auto|cuda|cpu", value_parser = values::backend)]
+    #[arg(long, value_name = "auto|cuda|cpu", value_parser = BackendKey::parse)]
     backend: Option<BackendChoice>,
 
     /// The analysis size [default: longer side 640, never enlarged]
-    #[arg(long, value_name = "WxH|source", value_parser = values::size)]
+    #[arg(long, value_name = "WxH|source", value_parser = SizeKey::parse)]
     size: Option<AnalysisSize>,
 
     /// The side of a tile: even, 4 to 128 [default: 16]
-    #[arg(long, value_name = "N", value_parser = values::tile)]
+    #[arg(long, value_name = "N", value_parser = Tile::parse)]
     tile: Option<u32>,
 
     /// Analyse at most this many frames a second

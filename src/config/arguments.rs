@@ -3,11 +3,13 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::names::UniqueNames;
-use super::template::Template;
-use super::{Loaded, Overrides, address, limits, source};
-use crate::model::camera::{CameraSettings, CaptureSettings};
+use super::settings::Loaded;
+use super::{Overrides, source};
+use crate::capture::settings::{CameraConfig, CaptureSettings};
 use crate::model::error::Error;
+use crate::schema::names::UniqueNames;
+use crate::schema::template::Template;
+use crate::schema::{Invalid, address, limits};
 
 pub fn is_config(argument: &Path) -> bool {
     argument.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
@@ -26,14 +28,14 @@ pub fn from_arguments(
         return Err(Error::usage(format!("there are {count} sources, and the limit is {limit}")));
     }
     let mut names = UniqueNames::default();
-    let mut loaded = Loaded { settings: super::empty(), places: Default::default() };
+    let mut loaded = Loaded { settings: super::settings::empty(), places: Default::default() };
     for (index, source) in sources.iter().enumerate() {
         // By number, because the source itself may hold a password.
         let capture = source
             .read()
             .map_err(|cause| Error::usage(format!("source {}: {cause}", index + 1)))?;
-        let name = names.derive(&capture.source, index);
-        loaded.settings.cameras.push(CameraSettings::new(name, capture).into());
+        let name = names.unique(&source::default_name(&capture.source, index));
+        loaded.settings.cameras.push(CameraConfig::new(name, capture).into());
     }
     overrides.apply(&mut loaded)?;
     Ok(loaded)
@@ -86,7 +88,7 @@ fn leads_to_link(following: &[OsString]) -> bool {
 }
 
 impl Argument<'_> {
-    fn read(&self) -> Result<CaptureSettings, String> {
+    fn read(&self) -> Result<CaptureSettings, Invalid> {
         let no_variables = Template::literal("");
         match self {
             Self::Existing(path) => Ok(source::from_path(path.into())),

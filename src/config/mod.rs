@@ -1,44 +1,63 @@
 //! Turns a TOML file and the command line into validated settings.
 
-mod address;
 mod arguments;
 mod camera;
 mod document;
-pub mod limits;
-mod names;
 mod outputs;
 mod overrides;
-mod rule;
+pub mod settings;
 mod source;
-mod template;
 #[cfg(test)]
 mod tests;
-pub mod values;
-mod webhooks;
-mod zones;
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
 
 pub use self::arguments::{from_arguments, is_config};
+use self::document::Document;
 pub use self::overrides::Overrides;
+use self::settings::{Loaded, Settings, empty};
 pub use self::source::is_gst_launch;
-
-use self::document::{Document, Table};
-use self::template::Environment;
+use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::model::error::Error;
-use crate::model::settings::Settings;
+use crate::schema::template::Environment;
+use crate::schema::types::{Name, Switch};
+use crate::schema::{self, Context, Invalid, Node, limits, read_limited};
+use crate::sinks;
 
-const KEYS: &[&str] = &["node", "backend", "tiles", "camera", "journal", "mqtt", "webhook", "http"];
+/// The JSON Schema of a config file.
+pub static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<Keys>);
 
-/// Settings, and where they were written.
-#[derive(Clone, Debug)]
-pub struct Loaded {
-    pub settings: Settings,
-    /// `file:line` of each camera's source, by name, for faults that only GStreamer can find.
-    pub places: HashMap<String, String>,
+#[derive(JsonSchema)]
+#[schemars(title = "tilewatch config")]
+#[allow(dead_code, reason = "only its schema is used")]
+struct Keys {
+    #[serde(flatten)]
+    node: NodeKeys,
+    #[schemars(length(max = limits::CAMERAS))]
+    camera: Option<Vec<camera::Keys>>,
+    journal: Option<outputs::JournalKeys>,
+    #[serde(flatten)]
+    sinks: sinks::Keys,
+    http: Option<outputs::HttpKeys>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NodeKeys {
+    /// Names this machine in topics, metrics and ids. By default, its host name and machine id.
+    #[serde(default, with = "Name")]
+    node: Option<String>,
+    /// Where the pixels are counted. By default, on the GPU if there is one.
+    #[serde(default, with = "BackendKey")]
+    backend: BackendChoice,
+    /// Write every frame's counts as records.
+    #[serde(default, with = "Switch")]
+    tiles: bool,
 }
 
 /// Validates `text` as if it were the content of the file at `path`.
@@ -58,8 +77,9 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Loaded, Error> {
 /// The journal's folder in the config at `path`. The passwords of its cameras need not be set.
 pub fn journal_dir(path: &Path) -> Result<Option<PathBuf>, Error> {
     let text = read_text(path)?;
-    let document = Document::parse(&text, path, &variable)?;
-    document.root().table("journal")?.map(|journal| journal.require("dir")?.path()).transpose()
+    read_keys(&text, path, &variable, |root, _| {
+        root.get("journal").map(|journal| journal.require("dir")?.file_path()).transpose()
+    })
 }
 
 fn variable(name: &str) -> Option<String> {
@@ -80,58 +100,57 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     Ok(text.into_owned())
 }
 
-fn read_limited(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit as u64 + 1).read_to_end(&mut bytes)?;
-    match bytes.len() > limit {
-        true => Err(io::Error::other(format!("it is larger than the limit of {limit} bytes"))),
-        false => Ok(bytes),
-    }
-}
-
 fn parse_in(
     text: &str,
     path: &Path,
     overrides: &Overrides,
     environment: Environment,
 ) -> Result<Loaded, Error> {
-    let document = Document::parse(text, path, environment)?;
-    let mut loaded = read(&document.root(), overrides)?;
+    let mut loaded = read_keys(text, path, environment, |root, it| read(root, it, overrides))?;
     loaded.settings.file = Some(std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
     overrides.apply(&mut loaded)?;
     Ok(loaded)
 }
 
-fn read(root: &Table, overrides: &Overrides) -> Result<Loaded, Error> {
-    root.only(KEYS)?;
-    let mut settings = empty();
-    if let Some(node) = root.parse("node", names::name)? {
-        settings.node = node;
-    }
-    settings.backend = root.parse("backend", values::backend)?.unwrap_or_default();
-    settings.tiles = root.parse("tiles", values::switch)?.unwrap_or(false);
-    let mut places = HashMap::new();
-    for (camera, place) in camera::read_all(root, overrides.replay.as_deref())? {
-        places.insert(camera.name.clone(), place);
-        settings.cameras.push(camera.into());
-    }
-    // Trying out one camera touches no output, so it needs none of their passwords.
-    if !overrides.is_trial() {
-        settings.outputs = outputs::read(root)?;
-        settings.http = root.table("http")?.as_ref().map(outputs::http).transpose()?;
-    }
-    Ok(Loaded { settings, places })
+fn read_keys<T>(
+    text: &str,
+    path: &Path,
+    environment: Environment,
+    read: impl FnOnce(&Node, &Document) -> Result<T, Invalid>,
+) -> Result<T, Error> {
+    let document = Document::parse(text, path)?;
+    let (typed, folder) = (&document.keys(), path.parent().unwrap_or(Path::new("")));
+    let context = Context { typed, environment: Some(environment), folder };
+    read(&context.root(typed), &document).map_err(|invalid| document.error(&invalid))
 }
 
-/// No cameras, no outputs and every default.
-pub fn empty() -> Settings {
-    Settings {
-        node: names::default_node(),
-        backend: Default::default(),
-        cameras: Vec::new(),
-        tiles: false,
-        outputs: Default::default(),
-        http: None,
-        file: None,
+fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Loaded, Invalid> {
+    let mut keys = Cow::Borrowed(typed.value);
+    // A dry run touches no output, so it needs none of their passwords.
+    if overrides.is_dry_run()
+        && let Some(keys) = keys.to_mut().as_object_mut()
+    {
+        keys.retain(|key, _| !["journal", "http"].iter().chain(sinks::KEYS).any(|it| it == key));
     }
+    let keys = typed.context.root(&keys).check(&SCHEMA)?;
+    let root = typed.context.root(&keys);
+    let NodeKeys { node, backend, tiles } = root.read()?;
+    let mut loaded =
+        Loaded { settings: Settings { backend, tiles, ..empty() }, places: Default::default() };
+    let Loaded { settings, places } = &mut loaded;
+    node.into_iter().for_each(|node| settings.node = node);
+    let tables = root.at("camera").items();
+    for (table, camera) in
+        tables.iter().zip(camera::read_all(&tables, overrides.replay.as_deref())?)
+    {
+        places.insert(camera.name.clone(), document.place(&table.at("source").path));
+        settings.cameras.push(camera.into());
+    }
+    let (journal, evidence) =
+        root.get("journal").as_ref().map(outputs::journal).transpose()?.unzip();
+    settings.outputs.journal = journal;
+    settings.outputs.evidence = evidence.filter(|it| it.snapshots || it.clips.is_some());
+    settings.outputs.sinks = sinks::read(&root)?;
+    settings.http = root.get("http").as_ref().map(outputs::http).transpose()?;
+    Ok(loaded)
 }

@@ -1,120 +1,84 @@
-//! Reads `[journal]`, `[mqtt]` and `[http]`.
+//! Reads `[journal]` and `[http]`.
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
-use super::address::Address;
-use super::document::{Field, Table};
-use super::values::{self, DAY};
-use super::{limits, names, webhooks};
-use crate::model::error::Error;
-use crate::model::outputs::{
-    ClipSettings, EvidenceSettings, HttpSettings, JournalSettings, MqttSettings, OutputSettings,
-};
-use crate::model::secret::Secret;
+use schemars::JsonSchema;
+use serde::Deserialize;
 
-pub const JOURNAL_KEYS: &[&str] =
-    &["dir", "max_age", "max_size", "snapshots", "clips", "clip_before", "clip_after"];
-pub const MQTT_KEYS: &[&str] =
-    &["url", "user", "password", "password_file", "ca_file", "prefix", "discovery"];
-pub const HTTP_KEYS: &[&str] = &["listen", "token", "token_file", "public_metrics"];
+use crate::model::outputs::{ClipSettings, EvidenceSettings, HttpSettings, JournalSettings};
+use crate::model::secret::Secret;
+use crate::schema::types::{Switch, Text, key_type};
+use crate::schema::values::{self, DAY, is_printable_ascii};
+use crate::schema::{Invalid, Node};
+
 const SECOND: Duration = Duration::from_secs(1);
 
-pub fn read(root: &Table) -> Result<OutputSettings, Error> {
-    let (journal, evidence) = root.table("journal")?.as_ref().map(journal).transpose()?.unzip();
-    Ok(OutputSettings {
-        journal,
-        evidence: evidence.filter(|evidence| evidence.snapshots || evidence.clips.is_some()),
-        mqtt: root.table("mqtt")?.as_ref().map(mqtt).transpose()?,
-        webhooks: webhooks::read_all(root)?,
-    })
+key_type!(Age: seconds in SECOND..=36525 * DAY);
+key_type!(Margin: seconds in Duration::ZERO..=60 * SECOND);
+key_type!(Bytes: u64 = values::bytes, { "type": ["number", "string"] });
+key_type!(Listen: SocketAddr = values::listen, { "type": ["string", "integer"] });
+
+#[derive(Deserialize, JsonSchema)]
+pub struct JournalKeys {
+    /// The folder for the database, the snapshots and the clips.
+    #[serde(rename = "dir")]
+    _dir: Text,
+    /// How long records and evidence are kept. 30 days by default.
+    #[serde(default, with = "Age")]
+    max_age: Option<Duration>,
+    /// For the whole folder. 1 GB by default.
+    #[serde(default, with = "Bytes")]
+    max_size: Option<u64>,
+    /// Whether each event gets a picture. On by default.
+    #[serde(default, with = "Switch")]
+    snapshots: Option<bool>,
+    /// Whether each event gets a video. Off unless a margin is set.
+    #[serde(default, with = "Switch")]
+    clips: Option<bool>,
+    /// How much a clip shows before its event. 5 seconds by default.
+    #[serde(default, with = "Margin")]
+    clip_before: Option<Duration>,
+    /// How much it shows after. 5 seconds by default.
+    #[serde(default, with = "Margin")]
+    clip_after: Option<Duration>,
 }
 
-fn journal(table: &Table) -> Result<(JournalSettings, EvidenceSettings), Error> {
-    table.only(JOURNAL_KEYS)?;
-    let dir = table.require("dir")?.path()?;
-    let age = |text: &str| values::duration(text, SECOND..=36525 * DAY);
+pub fn journal(table: &Node) -> Result<(JournalSettings, EvidenceSettings), Invalid> {
+    let (dir, keys) = (table.at("dir").file_path()?, table.read::<JournalKeys>()?);
     let journal = JournalSettings {
         dir: dir.clone(),
-        max_age: table.parse("max_age", age)?.unwrap_or(30 * DAY),
-        max_bytes: table.parse("max_size", values::bytes)?.unwrap_or(1_000_000_000),
+        max_age: keys.max_age.unwrap_or(30 * DAY),
+        max_bytes: keys.max_size.unwrap_or(1_000_000_000),
     };
-    let margin =
-        |key| table.parse(key, |text| values::duration(text, Duration::ZERO..=60 * SECOND));
-    let (before, after) = (margin("clip_before")?, margin("clip_after")?);
-    let has_clips = table.parse("clips", values::switch)?.unwrap_or(before.or(after).is_some());
-    let clips =
-        ClipSettings { before: before.unwrap_or(5 * SECOND), after: after.unwrap_or(5 * SECOND) };
-    let snapshots = table.parse("snapshots", values::switch)?.unwrap_or(true);
-    Ok((journal, EvidenceSettings { dir, snapshots, clips: has_clips.then_some(clips) }))
+    let has_clips = keys.clips.unwrap_or(keys.clip_before.or(keys.clip_after).is_some());
+    let [before, after] = [keys.clip_before, keys.clip_after].map(|it| it.unwrap_or(5 * SECOND));
+    let clips = has_clips.then_some(ClipSettings { before, after });
+    Ok((journal, EvidenceSettings { dir, snapshots: keys.snapshots.unwrap_or(true), clips }))
 }
 
-/// A URL with one of two `schemes`, and its host.
-pub fn address(field: &Field, schemes: [&str; 2]) -> Result<(Address, String), Error> {
-    let template = field.template()?;
-    let text = template.open_leading(template.skeleton.trim());
-    let [plain, secure] = schemes;
-    let has_scheme = |scheme| text.to_ascii_lowercase().starts_with(&format!("{scheme}://"));
-    if !schemes.iter().any(has_scheme) {
-        return Err(field.error(format!("expected a URL that starts {plain}:// or {secure}://")));
-    }
-    let address = Address::parse(&text, &template).map_err(|cause| field.error(cause))?;
-    let host = address.host().map_err(|cause| field.error(cause))?;
-    Ok((address, host))
+#[derive(Deserialize, JsonSchema)]
+pub struct HttpKeys {
+    /// An address and a port. 127.0.0.1:8790 by default.
+    #[serde(default, with = "Listen")]
+    listen: Option<SocketAddr>,
+    /// Needed by everyone once it is set, and always off loopback.
+    #[serde(rename = "token")]
+    _token: Option<Text>,
+    /// A file whose first line is the token.
+    #[serde(rename = "token_file")]
+    _token_file: Option<Text>,
+    /// Whether `/metrics` answers without the token.
+    #[serde(default, with = "Switch")]
+    public_metrics: bool,
 }
 
-fn mqtt(table: &Table) -> Result<MqttSettings, Error> {
-    table.only(MQTT_KEYS)?;
-    let field = table.require("url")?;
-    let (address, host) = address(&field, ["mqtt", "mqtts"])?;
-    let tls = address.scheme == "mqtts";
-    let port = address.url().map_err(|cause| field.error(cause))?.port();
-    if let Some(ca_file) = table.get("ca_file").filter(|_| !tls) {
-        return Err(ca_file.error("this is for TLS, so the URL must start mqtts://"));
-    }
-    let user = table.get("user").map(|user| user.string()).transpose()?.or(address.user);
-    let password = table.secret("password")?.or(address.password);
-    if password.is_some() && user.is_none() {
-        return Err(field.error("a password needs a user, in the URL or in `user`"));
-    }
-    let usual_discovery = || Some("homeassistant".to_owned());
-    let discovery = table.parse("discovery", |text| match values::switch(text) {
-        Ok(is_on) => Ok(usual_discovery().filter(|_| is_on)),
-        Err(_) => topic_prefix(text).map(Some),
-    })?;
-    Ok(MqttSettings {
-        host,
-        port: port.unwrap_or(if tls { 8883 } else { 1883 }),
-        tls,
-        ca_file: table.existing_file("ca_file", limits::CA_FILE_BYTES)?,
-        user,
-        password,
-        prefix: table.parse("prefix", topic_prefix)?.unwrap_or_else(|| "tilewatch".into()),
-        discovery: discovery.unwrap_or_else(usual_discovery),
-    })
-}
-
-fn topic_prefix(text: &str) -> Result<String, String> {
-    match text.contains(['+', '#']) || text.starts_with('$') {
-        true => Err("a topic cannot hold + or #, or start with $".into()),
-        false => names::name(text.trim_end_matches('/')),
-    }
-}
-
-pub fn is_printable_ascii(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
-}
-
-pub fn http(table: &Table) -> Result<HttpSettings, Error> {
-    table.only(HTTP_KEYS)?;
+pub fn http(table: &Node) -> Result<HttpSettings, Invalid> {
     let token = table.secret("token")?.map(|token| Secret::new(token.expose().trim()));
     if token.as_ref().is_some_and(|t| t.expose().is_empty() || !is_printable_ascii(t.expose())) {
-        return Err(table.error("the token must be printable ASCII, and not empty"));
+        return Err(table.table_error("the token must be printable ASCII, and not empty"));
     }
-    let listen = table.parse("listen", values::listen)?;
-    Ok(HttpSettings {
-        listen: listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 8790))),
-        token,
-        public_metrics: table.parse("public_metrics", values::switch)?.unwrap_or(false),
-    })
+    let HttpKeys { listen, public_metrics, .. } = table.read()?;
+    let listen = listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 8790)));
+    Ok(HttpSettings { listen, token, public_metrics })
 }

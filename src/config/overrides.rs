@@ -5,13 +5,16 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{Loaded, names, source};
-use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings};
+use super::settings::{Loaded, Settings};
+use super::source;
+use crate::analyzer::rules::range::PixelRange;
+use crate::analyzer::rules::{Measure, Rule};
+use crate::analyzer::settings::{AnalysisSize, BackendChoice};
+use crate::capture::settings::{CameraConfig, CaptureSettings};
 use crate::model::error::Error;
 use crate::model::health::HealthSettings;
 use crate::model::outputs::{EvidenceSettings, HttpSettings};
-use crate::model::rule::{Measure, PixelRange, Rule};
-use crate::model::settings::{BackendChoice, Settings};
+use crate::schema::names;
 
 #[derive(Clone, Debug, Default)]
 pub struct Overrides {
@@ -30,19 +33,19 @@ pub struct Overrides {
 
 impl Overrides {
     /// One camera is tried out, perhaps beside the service, whose outputs it must leave alone.
-    pub fn is_trial(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.camera.is_some() || self.replay.is_some()
     }
 
     pub(super) fn apply(&self, loaded: &mut Loaded) -> Result<(), Error> {
         let settings = &mut loaded.settings;
-        if self.is_trial() {
+        if self.is_dry_run() {
             settings.cameras = vec![self.chosen_camera(settings)?];
         }
         if self.replay.is_some() {
             loaded.places.clear();
         }
-        if self.is_trial() || self.range.is_some() {
+        if self.is_dry_run() || self.range.is_some() {
             // The page would otherwise save what runs here over the file's own cameras and rules.
             settings.file = None;
         }
@@ -66,7 +69,7 @@ impl Overrides {
         Ok(())
     }
 
-    fn chosen_camera(&self, settings: &Settings) -> Result<Arc<CameraSettings>, Error> {
+    fn chosen_camera(&self, settings: &Settings) -> Result<Arc<CameraConfig>, Error> {
         let known: Vec<&str> = settings.cameras.iter().map(|camera| &*camera.name).collect();
         let found = match (&self.camera, &settings.cameras[..]) {
             (Some(name), all) => all.iter().find(|camera| camera.name == *name).ok_or_else(|| {
@@ -79,14 +82,14 @@ impl Overrides {
         found.cloned().map_err(Error::usage)
     }
 
-    fn apply_to(&self, camera: &mut CameraSettings) {
+    fn apply_to(&self, camera: &mut CameraConfig) {
         if let Some(recording) = &self.replay {
             // These decide which frames the rules see. The others are about the link.
             let CaptureSettings { fps, decode, decoder, .. } = camera.capture;
             let file = source::from_path(recording.clone());
             camera.capture = CaptureSettings { fps, decode, decoder, ..file };
         }
-        camera.capture.dry_run = self.is_trial();
+        camera.capture.dry_run = self.is_dry_run();
         camera.size = self.size.unwrap_or(camera.size);
         camera.tile = self.tile.unwrap_or(camera.tile);
         camera.capture.fps = self.fps.or(camera.capture.fps);

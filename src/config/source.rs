@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::address::{self, Address};
-use super::names;
-use super::template::{MARK, Template};
-use crate::model::camera::{CaptureSettings, Source};
+use crate::capture::settings::{CaptureSettings, Source};
 use crate::model::secret::{Secret, is_secret_name};
+use crate::schema::address::{self, Address};
+use crate::schema::template::{MARK, Template};
+use crate::schema::{Invalid, limits, names};
 
 const EMPTY: &str = "it is empty; give a file, a URL, a device or a launch line";
 
 /// Reads the `source` of a camera whose config lies in `folder`. No error repeats it.
-pub fn read(template: &Template, folder: &Path) -> Result<CaptureSettings, String> {
+pub fn read(template: &Template, folder: &Path) -> Result<CaptureSettings, Invalid> {
     let text = template.open_leading(template.skeleton.trim());
     if text.is_empty() {
         return Err(EMPTY.into());
@@ -50,7 +50,7 @@ pub fn from_path(path: PathBuf) -> CaptureSettings {
 }
 
 /// A file that is missing fails on its own later, and that message shows its path.
-pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, String> {
+pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, Invalid> {
     let text = path.to_string_lossy();
     if text.trim().is_empty() {
         return Err(EMPTY.into());
@@ -62,7 +62,7 @@ pub fn from_missing_path(path: PathBuf) -> Result<CaptureSettings, String> {
     }
 }
 
-pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, String> {
+pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, Invalid> {
     let address = Address::parse(text, template)?;
     let source = match address.scheme.as_str() {
         "file" => {
@@ -86,8 +86,8 @@ pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, Stri
 }
 
 /// Undoes quotes, backslashes and line continuations as a shell does.
-pub fn split(line: &str) -> Result<Vec<String>, String> {
-    shell_words::split(&as_typed(line)).map_err(|error| format!("bad launch line: {error}"))
+pub fn split(line: &str) -> Result<Vec<String>, Invalid> {
+    shell_words::split(&as_typed(line)).map_err(|error| format!("bad launch line: {error}").into())
 }
 
 /// Undoes what forums and word processors do to a command. A lone ’ is an apostrophe, and stays.
@@ -116,7 +116,7 @@ fn without_program(words: Vec<String>) -> Vec<String> {
     words.filter(|word| !word.is_empty() && !is_option(word)).map(str::to_owned).collect()
 }
 
-pub fn from_words(words: Vec<String>, template: &Template) -> Result<CaptureSettings, String> {
+pub fn from_words(words: Vec<String>, template: &Template) -> Result<CaptureSettings, Invalid> {
     let mut secrets = Vec::new();
     let words: Vec<Secret> = (without_program(words).iter())
         .map(|word| fill_word(word, template, &mut secrets).map(Secret::new))
@@ -127,7 +127,11 @@ pub fn from_words(words: Vec<String>, template: &Template) -> Result<CaptureSett
     Ok(CaptureSettings { secrets, ..CaptureSettings::new(Source::Launch(words)) })
 }
 
-fn fill_word(word: &str, template: &Template, secrets: &mut Vec<Secret>) -> Result<String, String> {
+fn fill_word(
+    word: &str,
+    template: &Template,
+    secrets: &mut Vec<Secret>,
+) -> Result<String, Invalid> {
     let start = match address::split_scheme(word) {
         Some(_) => 0,
         None => word.find('=').map_or(0, |at| at + 1),
@@ -163,4 +167,21 @@ fn escape(value: &str) -> String {
         escaped.push(character);
     }
     escaped
+}
+
+/// A name for the unnamed camera at `index`.
+pub fn default_name(source: &Source, index: usize) -> String {
+    let natural = match source {
+        Source::File(path) | Source::Device(path) => {
+            path.file_stem().map(|stem| stem.to_string_lossy().into_owned())
+        }
+        Source::Url { url, .. } => url::Url::parse(url.expose())
+            .ok()
+            .and_then(|url| Some(url.host_str()?.trim_matches(['[', ']']).to_owned())),
+        Source::Csi(_) | Source::Launch(_) => None,
+    };
+    let shortened =
+        natural.map(|name| name.chars().take(limits::NAME_CHARACTERS).collect::<String>());
+    let base = shortened.and_then(|text| names::name(&text).ok());
+    base.unwrap_or_else(|| format!("camera{}", index + 1))
 }

@@ -2,22 +2,29 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fastrand::Rng;
 
 use super::preloaded::{Place, PreloadedFrame};
 use crate::analyzer::engine::{Engine, Gpu, Outcomes, Route};
+use crate::analyzer::events::Origin;
 use crate::analyzer::frame::{Colours, Component, Format, Frame, LumaRange, Sample};
-use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings, Source};
+use crate::analyzer::outcome::Outcome;
+use crate::analyzer::rules::level::{Level, Statistic};
+use crate::analyzer::rules::motion::Motion;
+use crate::analyzer::rules::range::PixelRange;
+use crate::analyzer::rules::units::Unit;
+use crate::analyzer::rules::{Measure, Rule};
+use crate::analyzer::settings::{AnalysisSize, CameraSettings};
+use crate::analyzer::{Analyzer, FrameSender, Options, WhenFull};
+use crate::model::colour::Colour;
 use crate::model::error::Error;
 use crate::model::geometry::{Orientation, Size};
-use crate::model::health::HealthMeasurement;
-use crate::model::measurement::{Outcome, RuleMeasurement, Stamp};
-use crate::model::motion::Motion;
+use crate::model::health::{HealthMeasurement, HealthSettings};
+use crate::model::measurement::{RuleMeasurement, Stamp};
 use crate::model::picture::{Depth, Picture};
 use crate::model::record::EndReason;
-use crate::model::rule::{Colour, Level, Measure, PixelRange, Rule, Statistic, Unit};
 use crate::model::time::MediaTime;
 use crate::model::zone::Zone;
 
@@ -60,58 +67,56 @@ pub fn cameras(seed: u64, count: usize, frames: u32, longest: u32) -> Vec<Camera
 }
 
 pub fn stamp(frame: u64) -> Stamp {
-    Stamp {
-        frame,
-        pts: MediaTime(FRAME_INTERVAL * frame as u32),
-        time: None,
-        arrived: Instant::now(),
-    }
+    Stamp::recorded(frame, MediaTime(FRAME_INTERVAL * frame as u32))
 }
 
 /// Pushes each camera's frames from a thread of its own, and gives each camera's findings.
 pub fn run(
-    (engine, outcomes): (Engine, Outcomes),
+    engine: (Engine, Outcomes),
     cameras: &[Camera],
     place: Place,
 ) -> Result<Vec<Vec<Finding>>, Error> {
+    let mut analyzer = Analyzer::on(engine, Options::default());
     let mut findings: Vec<Vec<Finding>> = cameras.iter().map(|_| Vec::new()).collect();
-    let stock = |camera: &Camera| -> Result<Vec<PreloadedFrame>, Error> {
+    let preload = |camera: &Camera| -> Result<Vec<PreloadedFrame>, Error> {
         let place = if camera.format.is_plain() { place } else { Place::Host };
-        camera.frames.iter().map(|bytes| engine.stock(bytes, place)).collect()
+        camera.frames.iter().map(|bytes| analyzer.engine.preload(bytes, place)).collect()
     };
-    let preloaded_frames = cameras.iter().map(stock).collect::<Result<Vec<_>, _>>()?;
-    let senders: Vec<_> =
-        cameras.iter().map(|camera| engine.add_camera(camera.settings.clone(), None)).collect();
+    let preloaded_frames = cameras.iter().map(preload).collect::<Result<Vec<_>, _>>()?;
+    let senders: Vec<_> = cameras
+        .iter()
+        .map(|camera| analyzer.add(camera.settings.clone(), None, Origin::default()))
+        .collect();
     thread::scope(|scope| {
-        for ((camera, sender), stock) in cameras.iter().zip(&senders).zip(&preloaded_frames) {
+        for ((camera, sender), preload) in cameras.iter().zip(&senders).zip(&preloaded_frames) {
             scope.spawn(move || {
                 sender.want_pictures(camera.wants_pictures);
-                let frame = |(number, stock): (u64, &PreloadedFrame)| Frame {
-                    stamp: stamp(number),
-                    format: camera.format,
-                    memory: stock.memory(),
-                };
-                // A push fails only when the engine has, which `finish` reports.
-                let _ = (0..).zip(stock).map(frame).try_for_each(|frame| sender.push(frame));
+                for (number, preloaded) in (0..).zip(preload) {
+                    let frame = Frame::stamped(stamp(number), camera.format, preloaded.memory());
+                    // A push fails only when the engine has, which `finish` reports.
+                    let _ = sender.push(frame.expect("the format fits its frames"), WhenFull::Wait);
+                }
                 sender.close(EndReason::EndOfStream);
             });
         }
         let mut open = cameras.len();
-        for (id, outcome) in outcomes.iter().flatten() {
-            match outcome {
-                Outcome::Measured(measured) => findings[id.0 as usize].push(Finding {
+        for (id, outcome) in analyzer.outcomes.clone().iter().flatten() {
+            let own = &mut findings[id.0 as usize];
+            if let Outcome::Measured(measured) = &outcome {
+                own.push(Finding {
                     frame: measured.stamp.frame,
-                    rules: measured.rules,
-                    health: measured.health,
+                    rules: measured.rules.clone(),
+                    health: measured.health.clone(),
                     picture: measured.picture.as_deref().cloned(),
-                }),
-                Outcome::Closed if open == 1 => break,
-                Outcome::Closed => open -= 1,
-                _ => {}
+                });
+            }
+            open -= usize::from(analyzer.evaluate(id, outcome).is_some_and(|it| it.is_last));
+            if open == 0 {
+                break;
             }
         }
     });
-    engine.finish().map(|()| findings)
+    analyzer.finish().map(|_| findings)
 }
 
 fn format(kind: usize, size: Size, random: &mut Rng) -> Format {
@@ -180,7 +185,7 @@ fn settings(depth: Depth, random: &mut Rng) -> CameraSettings {
         rules: measures.iter().chain(&measures).cloned().enumerate().map(rule).collect(),
         zones: vec![zone.clone()],
         masks: if random.bool() { vec![mask] } else { Vec::new() },
-        ..CameraSettings::new("trial", CaptureSettings::new(Source::Launch(Vec::new())))
+        ..CameraSettings::new("trial")
     }
 }
 
@@ -213,7 +218,7 @@ fn paint(format: &Format, texture: u64, frame: u32, noise: &mut Rng) -> Vec<u8> 
 }
 
 /// The ways in which frames can reach the kernels.
-pub const WAYS: [(&str, Route, Place); 3] = [
+pub const PATHS: [(&str, Route, Place); 3] = [
     ("engine, uploaded frames", Route::Upload, Place::Host),
     ("engine, mapped frames", Route::Mapped, Place::Host),
     ("engine, frames on the device", Route::Upload, Place::Device),
@@ -240,4 +245,19 @@ pub fn compare(gpu: &Gpu, route: Route, place: Place, cameras: &[Camera]) -> Res
         }
     }
     Ok(())
+}
+
+/// An analyzer with one camera that has no rules, and gives its pictures at their own size.
+pub fn viewer(engine: (Engine, Outcomes)) -> (Analyzer, FrameSender) {
+    let (size, rules, health) = (AnalysisSize::Source, Vec::new(), HealthSettings::OFF);
+    let settings = CameraSettings { size, rules, health, ..CameraSettings::default() };
+    let mut analyzer = Analyzer::on(engine, Options::default());
+    let sender = analyzer.add(settings.into(), None, Origin::default());
+    sender.want_pictures(true);
+    (analyzer, sender)
+}
+
+/// Those of a [`viewer`], until its camera is closed.
+pub fn pictures(analyzer: &mut Analyzer) -> impl Iterator<Item = Arc<Picture>> {
+    std::iter::from_fn(|| analyzer.recv()).filter_map(|report| report.observation?.picture)
 }

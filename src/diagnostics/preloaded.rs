@@ -22,14 +22,14 @@ pub struct PreloadedFrame(Held);
 enum Held {
     Host(Arc<Vec<u16>>),
     Pinned(Arc<PinnedBuffer>),
-    Device(Arc<DeviceBuffer>),
+    Device(Arc<DeviceBuffer>, usize),
 }
 
 #[allow(unsafe_code, reason = "it puts frames in GPU memory")]
 impl Engine {
     /// Without a GPU, every place is the host. Outside the host, the frame must be
     /// [plain](crate::analyzer::frame::Format::is_plain), and lie within `bytes`.
-    pub fn stock(&self, bytes: &[u8], place: Place) -> Result<PreloadedFrame, Error> {
+    pub fn preload(&self, bytes: &[u8], place: Place) -> Result<PreloadedFrame, Error> {
         Ok(PreloadedFrame(match (&self.gpu(), place) {
             (Some(gpu), Place::Pinned) => {
                 let mut pinned = PinnedBuffer::new(gpu, bytes.len(), Caching::WriteCombined)?;
@@ -42,7 +42,7 @@ impl Engine {
                 // SAFETY: the buffer has their size, and the stream is drained before either goes.
                 unsafe { stream.upload(buffer.address(), bytes)? };
                 stream.synchronize()?;
-                Held::Device(Arc::new(buffer))
+                Held::Device(Arc::new(buffer), bytes.len())
             }
             _ => Held::Host(Arc::new(bytemuck::pod_collect_to_vec(bytes))),
         }))
@@ -53,7 +53,7 @@ impl Engine {
         &self,
         preloaded_frames: &[PreloadedFrame],
     ) -> Result<Option<Duration>, Error> {
-        let frames = preloaded_frames.iter().filter_map(|stock| match &stock.0 {
+        let frames = preloaded_frames.iter().filter_map(|preload| match &preload.0 {
             Held::Pinned(pinned) => Some(pinned.bytes()),
             _ => None,
         });
@@ -79,8 +79,8 @@ impl PreloadedFrame {
             Held::Host(words) => Memory::Host(Box::new(words.clone())),
             Held::Pinned(pinned) => Memory::Pinned(pinned.clone()),
             // SAFETY: the upload is complete, nothing writes the buffer, and the guard shares it.
-            Held::Device(buffer) => Memory::Device(unsafe {
-                DeviceMemory::new([buffer.address(); 3], Box::new(buffer.clone()))
+            Held::Device(buffer, bytes) => Memory::Device(unsafe {
+                DeviceMemory::new([(buffer.address(), *bytes); 3], Box::new(buffer.clone()))
             }),
         }
     }

@@ -8,23 +8,23 @@ pub mod snapshots;
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use self::clips::{Clipper, EventClips, Writers};
 pub use self::held::{Files, HeldRecords, Item};
-use self::snapshots::{Marks, Request, Snapshots, Target};
+use self::snapshots::{Marks, Publisher, Request, Snapshots, Target};
+use crate::analyzer::outcome::{Observation, Phase};
 use crate::capture::Tap;
+use crate::capture::settings::CameraConfig;
 use crate::model::error::Error;
 use crate::model::evidence::{Backlog, FileStatus, Losses};
-use crate::model::observation::{Observation, Phase};
 use crate::model::outputs::EvidenceSettings;
 use crate::model::record::{CameraState, Event, EventState, Record};
-use crate::model::settings::Settings;
 use crate::model::time::MediaTime;
-use crate::node::outputs::Outputs;
 use crate::storage::journal::EvidenceStore;
+use crate::storage::shared::Shared;
 
 /// A picture that is asked for when `hold` begins may come too late for a shorter one.
 const SHORT_HOLD: Duration = Duration::from_millis(250);
@@ -58,7 +58,7 @@ pub struct Evidence {
     target: Option<Target>,
     /// The folder of the open events' files, also while the settings have none.
     dir: Option<PathBuf>,
-    store_in: Box<dyn Fn(&Path) -> EvidenceStore>,
+    storage: Arc<Shared>,
     backlog: Arc<Backlog>,
     snapshots: Snapshots,
     /// Those whose events started on a frame that came without its picture.
@@ -75,17 +75,16 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn start(settings: &Settings, outputs: &Outputs) -> Result<Self, Error> {
+    pub fn start(storage: Arc<Shared>, publish: Publisher) -> Result<Self, Error> {
         let backlog = Arc::<Backlog>::default();
-        let snapshots =
-            Snapshots::start(backlog.clone(), Arc::new(outputs.snapshots())).map_err(|error| {
-                Error::failed(format!("cannot start the snapshots thread: {error}"))
-            })?;
-        let mut evidence = Self {
+        let snapshots = Snapshots::start(backlog.clone(), publish).map_err(|error| {
+            Error::failed(format!("cannot start the snapshots thread: {error}"))
+        })?;
+        Ok(Self {
             settings: None,
             target: None,
             dir: None,
-            store_in: Box::new(outputs.evidence_stores()),
+            storage,
             backlog,
             snapshots,
             waiting: Vec::new(),
@@ -96,22 +95,30 @@ impl Evidence {
             next_report: Instant::now(),
             next_probe: Instant::now(),
             lost: 0,
-        };
-        evidence.reconfigure(settings);
-        if let Some(Target::Folder(dir)) = &evidence.target {
+        })
+    }
+
+    /// That of `--snapshots`.
+    pub fn make_folder(&self) -> Result<(), Error> {
+        if let Some(Target::Folder(dir)) = &self.target {
             fs::create_dir_all(dir).map_err(|error| {
                 let dir = dir.display();
                 Error::failed(format!("--snapshots: cannot make the folder {dir}: {error}"))
             })?;
         }
-        Ok(evidence)
+        Ok(())
     }
 
-    pub fn reconfigure(&mut self, settings: &Settings) {
-        self.settings = settings.outputs.evidence.clone();
-        self.target = self.settings.as_ref().map(|it| match settings.outputs.journal {
-            Some(_) => Target::Journal((self.store_in)(&it.dir)),
-            None => Target::Folder(it.dir.clone()),
+    pub fn reconfigure(
+        &mut self,
+        settings: Option<EvidenceSettings>,
+        in_journal: bool,
+        cameras: &[Arc<CameraConfig>],
+    ) {
+        self.settings = settings;
+        self.target = self.settings.as_ref().map(|it| match in_journal {
+            true => Target::Journal(EvidenceStore::new(&self.storage, &it.dir)),
+            false => Target::Folder(it.dir.clone()),
         });
         let moves = |dir: &PathBuf| self.dir.replace(dir.clone()).is_some_and(|it| it != *dir);
         let has_moved = self.settings.as_ref().map(|it| &it.dir).is_some_and(moves);
@@ -126,10 +133,10 @@ impl Evidence {
             self.waiting.clear();
         }
         self.clipless.clear();
-        self.reconfigure_clips(settings, has_moved);
+        self.reconfigure_clips(cameras, has_moved);
     }
 
-    fn reconfigure_clips(&mut self, settings: &Settings, has_moved: bool) {
+    fn reconfigure_clips(&mut self, cameras: &[Arc<CameraConfig>], has_moved: bool) {
         let mut before = std::mem::take(&mut self.clippers);
         let clips = self.settings.as_ref().and_then(|it| it.clips);
         let (Some(clips), Some(Target::Journal(store))) = (clips, &self.target) else {
@@ -139,7 +146,7 @@ impl Evidence {
             return;
         };
         let writers = Writers { backlog: self.backlog.clone(), store: Arc::new(store.clone()) };
-        for name in settings.cameras.iter().map(|camera| &camera.name) {
+        for name in cameras.iter().map(|camera| &camera.name) {
             let new = || Clipper::new(name, clips, writers.clone());
             let mut clipper = before.remove(name).unwrap_or_else(new);
             clipper.reconfigure(clips);
@@ -163,7 +170,7 @@ impl Evidence {
     pub fn wants_picture(&self, observation: &Observation) -> bool {
         let camera = &observation.layout.camera;
         self.takes_snapshots()
-            && (observation.stamp.time.is_none()
+            && (!observation.stamp.live
                 || is_holding(observation)
                 || camera.rules.iter().any(|rule| rule.hold < SHORT_HOLD)
                 || self

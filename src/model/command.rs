@@ -1,5 +1,9 @@
 //! What signals, the page and the broker can ask of a running node.
 
+use crossbeam::channel::Sender;
+
+use super::error::Error;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Command {
     /// Read the config file again.
@@ -8,4 +12,20 @@ pub enum Command {
     AcceptView { camera: Option<String> },
     /// A disarmed camera raises health events only.
     Arm { camera: String, armed: bool },
+}
+
+/// Gets a command's result, on the node's own thread. It is dropped unused if the node ends first.
+pub type Reply = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+#[derive(Clone)]
+pub struct NodeHandle(pub Sender<(Command, Reply)>);
+
+impl NodeHandle {
+    pub fn send(&self, command: Command) -> Result<(), Error> {
+        self.request(command, Box::new(drop))
+    }
+
+    pub fn request(&self, command: Command, reply: Reply) -> Result<(), Error> {
+        self.0.send((command, reply)).map_err(|_| Error::failed("the node is stopping"))
+    }
 }

@@ -170,3 +170,8 @@ impl Grid {
         Rect::new(x, y, self.tile.min(self.size.width - x), self.tile.min(self.size.height - y))
     }
 }
+
+/// The longest side of a frame or of the analysis size.
+pub const MAX_SIDE: u32 = 16_384;
+/// The most pixels in a frame or at the analysis size: twice those of 8K video.
+pub const MAX_PIXELS: usize = 1 << 26;

@@ -1,6 +1,7 @@
 //! Plain data that the other rooms hand to each other. It depends on none of them.
 
-pub mod camera;
+pub mod backoff;
+pub mod colour;
 pub mod command;
 pub mod error;
 pub mod evidence;
@@ -8,14 +9,11 @@ pub mod geometry;
 pub mod health;
 pub mod measurement;
 pub mod motion;
-pub mod observation;
 pub mod outputs;
 pub mod picture;
 pub mod plane;
 pub mod record;
 pub mod redaction;
-pub mod rule;
 pub mod secret;
-pub mod settings;
 pub mod time;
 pub mod zone;

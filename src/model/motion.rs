@@ -4,20 +4,14 @@ use std::time::Duration;
 
 /// Motion rules of one camera with equal settings share a background.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Motion {
+pub struct BackgroundSettings {
     /// From 0 to 1.
     pub sensitivity: f64,
     /// How long it takes for something that stays to become background.
     pub absorb: Duration,
 }
 
-impl Motion {
-    pub const DEFAULT_ABOVE: f64 = 0.0005;
-    pub const DEFAULT_HOLD: Duration = Duration::from_millis(500);
-    pub const DEFAULT_RELEASE: Duration = Duration::from_secs(3);
-}
-
-impl Default for Motion {
+impl Default for BackgroundSettings {
     fn default() -> Self {
         Self { sensitivity: 0.5, absorb: Duration::from_secs(120) }
     }

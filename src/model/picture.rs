@@ -33,3 +33,9 @@ impl Picture {
         }
     }
 }
+
+impl Depth {
+    pub fn white(self) -> u16 {
+        if self == Self::U8 { u8::MAX.into() } else { u16::MAX }
+    }
+}

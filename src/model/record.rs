@@ -24,6 +24,18 @@ pub enum Record {
 }
 
 impl Record {
+    /// Its `type` in JSON.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Self::Tiles(_) => "tiles",
+            Self::Event(_) => "event",
+            Self::Camera(_) => "camera",
+            Self::Loss(_) => "loss",
+            Self::Notice(_) => "notice",
+            Self::Summary(_) => "summary",
+        }
+    }
+
     /// The camera's name, or `None` for a record about the node.
     pub fn camera(&self) -> Option<&str> {
         match self {

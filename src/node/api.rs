@@ -3,15 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use parking_lot::Mutex;
 
 use super::{Commands, Observer};
-use crate::config::{self, Loaded, Overrides};
+use crate::capture;
+use crate::config::settings::{Loaded, Settings};
+use crate::config::{self, Overrides};
 use crate::model::error::Error;
 use crate::model::record::Record;
-use crate::model::settings::Settings;
+
+const LONGEST_TEARDOWN: Duration = Duration::from_secs(10);
 
 /// A validated config: cameras, their rules, and outputs. Its `Debug` form shows no password.
 ///
@@ -66,14 +70,18 @@ impl Config {
     ///
     /// `on_record` is called on this thread. While it runs, files wait and live cameras drop
     /// frames. The config's own outputs are served too. Nothing is written to standard output, no
-    /// signal is handled, and messages go to the [`log`] crate.
+    /// signal is handled, and messages go to the [`log`] crate. GLib's and GStreamer's log handlers
+    /// are left alone, so `GST_DEBUG` can show a camera's password.
     ///
     /// # Errors
     ///
     /// If the run cannot start, if the GPU or a stage fails, or, once the other cameras have
     /// ended, if a file could not be read.
     pub fn run(&self, stop: &Stop, on_record: impl FnMut(&Record)) -> Result<(), Error> {
-        let finished = super::run(self, &mut Callback(on_record), stop, Commands::default())?;
+        let finished = super::run(self, &mut Callback(on_record), stop, Commands::default());
+        // NVIDIA's exit handlers crash under a pipeline that is still stopping.
+        capture::wait_for_pipelines(Instant::now() + LONGEST_TEARDOWN);
+        let finished = finished?;
         match finished.failures.is_empty() {
             true => Ok(()),
             false => Err(Error::failed(

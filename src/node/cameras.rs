@@ -9,14 +9,15 @@ use rustix::process::{Resource, getrlimit};
 use super::dispatcher::Dispatcher;
 use super::validate::Sources;
 use crate::analyzer::engine::{Engine, FrameSender};
-use crate::analyzer::rules::RuleEngine;
+use crate::analyzer::events::Origin;
+use crate::analyzer::{Analyzer, Report};
 use crate::capture::Capture;
-use crate::model::camera::{CameraSettings, Source};
+use crate::capture::settings::{CameraConfig, Source};
+use crate::config::settings::Settings;
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
-use crate::model::measurement::{CameraId, Outcome, Totals};
+use crate::model::measurement::{CameraId, Totals};
 use crate::model::record::{EndReason, Record, Summary};
-use crate::model::settings::Settings;
 
 /// How long a pipeline gets to let go of its device or finish its recording.
 const TEARDOWN: Duration = Duration::from_secs(5);
@@ -38,18 +39,15 @@ pub fn most_open_files(engine: &Engine) -> usize {
 
 pub struct Cameras {
     /// In the order of the config, then those that are being removed.
-    cameras: Vec<Camera>,
+    cameras: Vec<CameraEntry>,
     feeds: BTreeMap<CameraId, Feed>,
-    /// Starts the ids of live events, so that no other process repeats one.
-    origin: String,
-    tiles: bool,
     backend: &'static str,
     most_open_files: usize,
 }
 
 /// What outlasts a change of source.
-struct Camera {
-    settings: Arc<CameraSettings>,
+struct CameraEntry {
+    settings: Arc<CameraConfig>,
     is_live: bool,
     /// It takes its turn among the files.
     can_wait: bool,
@@ -67,7 +65,7 @@ struct Camera {
 #[derive(Clone, Copy, PartialEq)]
 enum Next {
     Start,
-    Rest,
+    Stay,
     Remove,
 }
 
@@ -76,36 +74,29 @@ struct Feed {
     name: String,
     capture: Capture,
     sender: FrameSender,
-    rules: RuleEngine,
     /// When the engine said its last word of it.
     closed: Option<Instant>,
     new_view: Option<ReferenceView>,
 }
 
 impl Cameras {
-    pub fn new(settings: &Settings, backend: &'static str, most_open_files: usize) -> Self {
-        Self {
-            cameras: Vec::new(),
-            feeds: BTreeMap::new(),
-            origin: format!("{}-{:012x}", settings.node, fastrand::u64(..1 << 48)),
-            tiles: settings.tiles,
-            backend,
-            most_open_files,
-        }
+    pub fn new(backend: &'static str, most_open_files: usize) -> Self {
+        Self { cameras: Vec::new(), feeds: BTreeMap::new(), backend, most_open_files }
     }
 
     /// Takes up the cameras of `settings`. Only a change to its capture settings stops a pipeline.
     pub fn configure(&mut self, settings: &Settings, sources: &Sources) {
-        let named = |camera: Camera| (camera.settings.name.clone(), camera);
+        let named = |camera: CameraEntry| (camera.settings.name.clone(), camera);
         let mut before: BTreeMap<_, _> = self.cameras.drain(..).map(named).collect();
         for (settings, source) in settings.cameras.iter().zip(sources) {
-            let mut camera = before.remove(&settings.name).unwrap_or_else(|| Camera::new(settings));
+            let mut camera =
+                before.remove(&settings.name).unwrap_or_else(|| CameraEntry::new(settings));
             let feed = camera.feed.map(|id| &self.feeds[&id]);
             if camera.next == Next::Remove || camera.settings.capture != settings.capture {
                 feed.inspect(|feed| feed.capture.stop(EndReason::Reconfigured));
                 camera.next = Next::Start;
             } else if camera.settings != *settings {
-                feed.inspect(|feed| feed.sender.reconfigure(settings.clone()));
+                feed.inspect(|feed| feed.sender.reconfigure(settings.analysis.clone()));
             }
             camera.settings = settings.clone();
             camera.is_live = source.as_ref().is_ok_and(|source| source.live);
@@ -116,17 +107,17 @@ impl Cameras {
         }
         for camera in before.into_values() {
             camera.feed.inspect(|id| self.feeds[id].capture.stop(EndReason::Reconfigured));
-            self.cameras.push(Camera { next: Next::Remove, ..camera });
+            self.cameras.push(CameraEntry { next: Next::Remove, ..camera });
         }
     }
 
     /// A reload may have turned clips on or off.
     pub fn renew_taps(&self, out: &Dispatcher) {
-        self.feeds.values().for_each(|feed| feed.capture.set_tap(out.tap(&feed.name)));
+        self.feeds.values().for_each(|feed| feed.capture.set_tap(out.evidence.tap(&feed.name)));
     }
 
     /// Lets go of the feeds that are over and starts those that are due. Gives the failures.
-    pub fn advance(&mut self, engine: &Engine, out: &mut Dispatcher) -> Vec<Error> {
+    pub fn advance(&mut self, analyzer: &mut Analyzer, out: &mut Dispatcher) -> Vec<Error> {
         let mut failures = Vec::new();
         for camera in &mut self.cameras {
             if let Some(id) = camera.feed.take_if(|id| self.feeds[id].is_over()) {
@@ -135,13 +126,13 @@ impl Cameras {
                 camera.length = feed.capture.progress().map(|(_, length)| length);
                 camera.view = feed.new_view.or(camera.view.take());
                 failures.extend(feed.capture.join(Instant::now()).err());
-                if camera.next == Next::Rest {
+                if camera.next == Next::Stay {
                     out.source_ended(&feed.name);
                 }
             }
         }
         // A new camera may need the device that another one is still letting go of.
-        let is_stopping = |camera: &Camera| camera.feed.is_some() && camera.next != Next::Rest;
+        let is_stopping = |camera: &CameraEntry| camera.feed.is_some() && camera.next != Next::Stay;
         let is_clear = !self.cameras.iter().any(is_stopping);
         let mut open_files = self.cameras.iter().filter(|it| self.is_open_file(it)).count();
         for camera in self.cameras.iter_mut().filter(|it| is_clear && it.next == Next::Start) {
@@ -149,10 +140,11 @@ impl Cameras {
                 continue;
             }
             open_files += usize::from(camera.can_wait);
-            let feed = camera.start(engine, out, &self.origin, self.tiles);
+            let feed = camera.start(analyzer, out);
             self.feeds.insert(feed.sender.id(), feed);
         }
-        let is_gone = |camera: &mut Camera| camera.next == Next::Remove && camera.feed.is_none();
+        let is_gone =
+            |camera: &mut CameraEntry| camera.next == Next::Remove && camera.feed.is_none();
         for camera in self.cameras.extract_if(.., is_gone) {
             out.send(&mut [camera.summary(camera.totals, self.backend)]);
         }
@@ -160,7 +152,7 @@ impl Cameras {
     }
 
     /// A URL that gives frames and has no length may never end, so no file waits for it.
-    fn is_open_file(&self, camera: &Camera) -> bool {
+    fn is_open_file(&self, camera: &CameraEntry) -> bool {
         let is_endless = |feed: &Feed| {
             matches!(camera.settings.capture.source, Source::Url { .. })
                 && feed.sender.totals().frames > 0
@@ -179,32 +171,23 @@ impl Cameras {
         !self.cameras.is_empty() && self.feeds.is_empty()
     }
 
-    /// Runs the rules on what the engine reports of a camera. True if that was its last word.
-    pub fn evaluate(&mut self, id: CameraId, outcome: Outcome, out: &mut Dispatcher) -> bool {
-        let Some(feed) = self.feeds.get_mut(&id) else { return false };
-        let mut records = Vec::new();
-        match outcome {
-            Outcome::Began(layout) => feed.rules.begin(layout, &mut records),
-            Outcome::Measured(measurement) => {
-                let view = measurement.health.as_ref().and_then(|it| it.new_reference.as_ref());
-                if let Some(view) = view.filter(|_| measurement.stamp.time.is_some()) {
-                    out.store_view(&feed.name, view.clone());
-                    feed.new_view = Some(view.clone());
-                }
-                let observation = feed.rules.observe(measurement, &mut records);
-                out.send_frame(&observation, &mut records);
-                feed.sender.want_pictures(out.wants_picture(&observation));
-                return false;
+    /// Passes on what the analyzer reports of a camera.
+    pub fn dispatch(&mut self, report: Report, out: &mut Dispatcher) {
+        let Report { camera, mut records, is_last, observation, reference } = report;
+        let Some(feed) = self.feeds.get_mut(&camera) else { return };
+        if let Some(observation) = observation {
+            if let Some(view) = reference.filter(|_| observation.stamp.live) {
+                out.outputs.store_view(&feed.name, view.clone());
+                feed.new_view = Some(view);
             }
-            Outcome::Ended(reason) => feed.rules.end(reason, now(), &mut records),
-            Outcome::Reported(record) => records.push(record),
-            Outcome::Closed => {
-                feed.closed = Some(Instant::now());
-                out.source_closed(&feed.name);
-            }
+            out.send_frame(&observation, &mut records);
+            return feed.sender.want_pictures(out.wants_picture(&observation));
+        }
+        if is_last {
+            feed.closed = Some(Instant::now());
+            out.evidence.close(&feed.name);
         }
         out.send(&mut records);
-        feed.closed.is_some()
     }
 
     pub fn contains(&self, name: &str) -> bool {
@@ -217,20 +200,18 @@ impl Cameras {
         chosen.for_each(|feed| feed.sender.accept_view());
     }
 
-    pub fn arm(&mut self, name: &str, armed: bool, out: &mut Dispatcher) {
-        let mut records = Vec::new();
-        for feed in self.feeds.values_mut().filter(|feed| feed.name == name) {
-            feed.rules.arm(armed, now(), &mut records);
+    pub fn arm(&self, name: &str, armed: bool, analyzer: &mut Analyzer, out: &mut Dispatcher) {
+        for (id, _) in self.feeds.iter().filter(|(_, feed)| feed.name == name) {
+            out.send(&mut analyzer.set_armed(*id, armed));
         }
-        out.send(&mut records);
     }
 
     pub fn totals(&self) -> Vec<(String, Totals)> {
-        let totals = |camera: &Camera| (camera.settings.name.clone(), self.totals_of(camera));
+        let totals = |camera: &CameraEntry| (camera.settings.name.clone(), self.totals_of(camera));
         self.cameras.iter().map(totals).collect()
     }
 
-    fn totals_of(&self, camera: &Camera) -> Totals {
+    fn totals_of(&self, camera: &CameraEntry) -> Totals {
         camera.feed.map_or(camera.totals, |id| sum(camera.totals, self.feeds[&id].sender.totals()))
     }
 
@@ -266,11 +247,8 @@ impl Cameras {
     }
 
     /// Ends the events that a failed engine left open, and gives each camera its summary.
-    pub fn conclude(&mut self, out: &mut Dispatcher) {
-        let mut records = Vec::new();
-        for feed in self.feeds.values_mut().filter(|feed| feed.closed.is_none()) {
-            feed.rules.end(EndReason::Shutdown, now(), &mut records);
-        }
+    pub fn conclude(&self, analyzer: &mut Analyzer, out: &mut Dispatcher) {
+        let mut records = analyzer.abandon();
         records.extend(self.cameras.iter().map(|it| it.summary(self.totals_of(it), self.backend)));
         out.send(&mut records);
     }
@@ -285,8 +263,8 @@ impl Cameras {
     }
 }
 
-impl Camera {
-    fn new(settings: &Arc<CameraSettings>) -> Self {
+impl CameraEntry {
+    fn new(settings: &Arc<CameraConfig>) -> Self {
         Self {
             settings: settings.clone(),
             is_live: false,
@@ -300,24 +278,29 @@ impl Camera {
         }
     }
 
-    fn start(&mut self, engine: &Engine, out: &Dispatcher, origin: &str, tiles: bool) -> Feed {
-        let name = self.settings.name.clone();
+    fn start(&mut self, analyzer: &mut Analyzer, out: &Dispatcher) -> Feed {
+        let (name, source) = (self.settings.name.clone(), self.settings.capture.clone());
         // A file starts from nothing, so that it gives the same events every time.
-        let view = self.view.clone().or_else(|| out.view(&name)).filter(|_| self.is_live);
-        let sender = engine.add_camera(self.settings.clone(), view);
-        sender.want_pictures(out.wants_first_picture());
-        let mut rules = RuleEngine::new(origin, sender.id(), tiles).with_recording(self.recording);
-        rules.arm(out.is_armed(&name), None, &mut Vec::new());
-        let (source, tap) = (self.settings.capture.clone(), out.tap(&name));
-        let capture = Capture::start(&name, source, sender.clone(), engine.gpu(), tap);
-        (self.feed, self.next) = (Some(sender.id()), Next::Rest);
-        Feed { name, capture, sender, rules, closed: None, new_view: None }
+        let view = self.view.clone().or_else(|| out.outputs.view(&name)).filter(|_| self.is_live);
+        let origin = Origin {
+            file: source.source.file_label(),
+            recording: self.recording,
+            ..Origin::default()
+        };
+        let sender = analyzer.add(self.settings.analysis.clone(), view, origin);
+        sender.want_pictures(out.evidence.takes_snapshots());
+        analyzer.set_armed(sender.id(), out.outputs.monitor.is_armed(&name));
+        out.outputs.monitor.status.lock().source_started(&name);
+        let (gpu, tap) = (analyzer.engine.gpu(), out.evidence.tap(&name));
+        let capture = Capture::start(&name, source, sender.clone(), gpu, tap);
+        (self.feed, self.next) = (Some(sender.id()), Next::Stay);
+        Feed { name, capture, sender, closed: None, new_view: None }
     }
 
     fn summary(&self, totals: Totals, backend: &str) -> Record {
         Record::Summary(Summary {
             camera: self.settings.name.clone(),
-            time: now().filter(|_| self.is_live),
+            time: self.is_live.then(SystemTime::now),
             file: self.settings.capture.source.file_label(),
             frames: totals.frames,
             dropped: totals.dropped,
@@ -334,8 +317,4 @@ impl Feed {
 
 fn sum(a: Totals, b: Totals) -> Totals {
     Totals { frames: a.frames + b.frames, dropped: a.dropped + b.dropped }
-}
-
-fn now() -> Option<SystemTime> {
-    Some(SystemTime::now())
 }

@@ -1,29 +1,26 @@
 //! Hands each record and observation to everyone who wants it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
-
-use crossbeam::channel::Sender;
 
 use super::Observer;
 use super::outputs::Outputs;
 use crate::analyzer::engine::Engine;
-use crate::capture::Tap;
+use crate::analyzer::outcome::Observation;
+use crate::config::settings::Settings;
 use crate::evidence::{Evidence, Files, HeldRecords, Item, Trouble};
-use crate::model::command::Command;
+use crate::model::command::NodeHandle;
 use crate::model::error::Error;
-use crate::model::health::ReferenceView;
 use crate::model::measurement::Totals;
-use crate::model::observation::Observation;
 use crate::model::record::{Notice, Record};
 use crate::model::redaction;
-use crate::model::settings::Settings;
 use crate::status::Progress;
-use crate::web::{Web, draft_analysis};
+use crate::web::Web;
 
 pub struct Dispatcher<'a> {
     pub observer: &'a mut dyn Observer,
-    outputs: Outputs,
-    evidence: Evidence,
+    pub outputs: Outputs,
+    pub evidence: Evidence,
     held: HeldRecords,
     web: Web,
 }
@@ -31,18 +28,21 @@ pub struct Dispatcher<'a> {
 impl<'a> Dispatcher<'a> {
     pub fn start(
         settings: &Settings,
-        commands: Sender<Command>,
+        commands: NodeHandle,
         observer: &'a mut dyn Observer,
     ) -> Result<Self, Error> {
         let outputs = Outputs::start(settings, commands.clone())?;
-        let evidence = Evidence::start(settings, &outputs)?;
-        let web = Web::start(settings, commands, outputs.monitor(), draft_analysis::start)?;
+        let storage = outputs.monitor.storage.clone();
+        let mut evidence = Evidence::start(storage, Arc::new(outputs.snapshots()))?;
+        configure(&mut evidence, settings);
+        evidence.make_folder()?;
+        let web = Web::start(settings, commands, outputs.monitor.clone())?;
         Ok(Self { observer, outputs, evidence, held: HeldRecords::default(), web })
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
         self.outputs.reconfigure(settings);
-        self.evidence.reconfigure(settings);
+        configure(&mut self.evidence, settings);
         self.web.reconfigure(settings);
     }
 
@@ -131,13 +131,13 @@ impl<'a> Dispatcher<'a> {
     pub fn tick(
         &mut self,
         engine: &Engine,
-        totals: impl FnOnce() -> Vec<(String, Totals)>,
+        totals: Vec<(String, Totals)>,
         hung_stage: Option<&str>,
         progress: Option<(Duration, Duration)>,
     ) {
         let progress_so_far = Progress {
             backend: engine.backend(),
-            totals: totals(),
+            totals,
             stages: engine.statistics().stages().into(),
             hung_stage: hung_stage.map(str::to_owned),
         };
@@ -164,44 +164,15 @@ impl<'a> Dispatcher<'a> {
         self.evidence.is_writing() || self.is_holding()
     }
 
-    /// The camera's source has delivered its last frame.
-    pub fn source_closed(&mut self, camera: &str) {
-        self.evidence.close(camera);
-    }
-
     /// The camera's source is over, and no other takes its place.
     pub fn source_ended(&mut self, camera: &str) {
         self.held.push(Item::SourceEnded(camera.to_owned()), Files::default());
         self.release();
     }
 
-    pub fn wants_first_picture(&self) -> bool {
-        self.evidence.takes_snapshots()
-    }
-
     pub fn wants_picture(&mut self, observation: &Observation) -> bool {
         self.evidence.wants_picture(observation)
             || self.web.wants_picture(&observation.layout.camera.name)
-    }
-
-    pub fn tap(&self, camera: &str) -> Option<Tap> {
-        self.evidence.tap(camera)
-    }
-
-    pub fn view(&self, camera: &str) -> Option<ReferenceView> {
-        self.outputs.view(camera)
-    }
-
-    pub fn store_view(&mut self, camera: &str, view: ReferenceView) {
-        self.outputs.store_view(camera, view);
-    }
-
-    pub fn is_armed(&self, camera: &str) -> bool {
-        self.outputs.is_armed(camera)
-    }
-
-    pub fn set_armed(&mut self, camera: &str, armed: bool) {
-        self.outputs.set_armed(camera, armed);
     }
 
     /// An error says what had to be given up.
@@ -218,4 +189,8 @@ impl<'a> Dispatcher<'a> {
         self.web.finish(deadline);
         result.and(kept)
     }
+}
+
+fn configure(evidence: &mut Evidence, Settings { outputs, cameras, .. }: &Settings) {
+    evidence.reconfigure(outputs.evidence.clone(), outputs.journal.is_some(), cameras);
 }

@@ -3,21 +3,22 @@
 mod api;
 mod cameras;
 mod dispatcher;
+mod memory;
 pub mod outputs;
 mod run_loop;
 mod validate;
 
 use std::time::Duration;
 
-use crossbeam::channel::{self, Receiver, Sender};
+use crossbeam::channel::{self, Receiver};
 
 pub use self::api::{Config, Stop};
 pub use self::run_loop::run;
 pub use self::validate::validate;
 
-use crate::model::command::Command;
+use crate::analyzer::outcome::Observation;
+use crate::model::command::{Command, NodeHandle, Reply};
 use crate::model::error::Error;
-use crate::model::observation::Observation;
 use crate::model::record::Record;
 
 /// Whoever started the run. It is called on the rules thread, which waits for it.
@@ -44,14 +45,14 @@ pub trait Observer {
 
 /// The way to a node for signals, the page and the broker.
 pub struct Commands {
-    pub sender: Sender<Command>,
-    receiver: Receiver<Command>,
+    pub sender: NodeHandle,
+    receiver: Receiver<(Command, Reply)>,
 }
 
 impl Default for Commands {
     fn default() -> Self {
         let (sender, receiver) = channel::unbounded();
-        Self { sender, receiver }
+        Self { sender: NodeHandle(sender), receiver }
     }
 }
 

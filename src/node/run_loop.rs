@@ -1,6 +1,7 @@
 //! The rules thread: a node from its start, through reloads, to its end.
 
 use std::thread;
+use std::time::SystemTime;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, select};
@@ -8,13 +9,16 @@ use crossbeam::channel::{self, Receiver, select};
 use super::cameras::{self, Cameras};
 use super::dispatcher::Dispatcher;
 use super::validate::{Sources, validate};
-use super::{Commands, Config, Finished, Observer, Stop};
-use crate::analyzer::engine::{Engine, Outcomes};
+use super::{Commands, Config, Finished, Observer, Stop, memory};
+use crate::analyzer::engine::Outcomes;
+use crate::analyzer::outcome::Outcome;
+use crate::analyzer::{Analyzer, Options};
 use crate::config;
-use crate::model::command::Command;
+use crate::config::settings::Settings;
+use crate::model::command::{Command, Reply};
 use crate::model::error::Error;
-use crate::model::measurement::{CameraId, Outcome};
-use crate::model::settings::Settings;
+use crate::model::measurement::CameraId;
+use crate::model::redaction;
 
 const TICK: Duration = Duration::from_millis(250);
 /// The tick while a pipeline winds down, or files or records are held back.
@@ -33,15 +37,17 @@ type Reloaded = Result<(Settings, Sources), Error>;
 struct Node<'a> {
     config: &'a Config,
     settings: Settings,
-    engine: Engine,
+    analyzer: Analyzer,
     cameras: Cameras,
     out: Dispatcher<'a>,
     failures: Vec<Error>,
     next_tick: Instant,
     hung_ticks: u32,
     holds_files: bool,
-    /// The config that is being read, and whether it must be read again after that.
-    reload: Option<(Receiver<Reloaded>, bool)>,
+    /// The config that is being read, and who asked for that.
+    reload: Option<(Receiver<Reloaded>, Vec<Reply>)>,
+    /// Those who asked meanwhile, for whom it must be read again.
+    next_reload: Vec<Reply>,
 }
 
 enum Ending {
@@ -64,11 +70,18 @@ pub fn run<'a>(
     if let [Err(error)] = &sources[..] {
         return Err(error.clone());
     }
-    let (engine, outcomes) = Engine::start(settings.backend)?;
+    let analyzer = Analyzer::new(Options {
+        backend: settings.backend,
+        tiles: settings.tiles,
+        node: settings.node.clone(),
+        clock: Some(SystemTime::now),
+        memory_limit: Some(memory::available(1)),
+    })?;
+    let outcomes = analyzer.outcomes.clone();
     let out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
     let most_open_files =
-        config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&engine));
-    let mut cameras = Cameras::new(&settings, engine.backend(), most_open_files);
+        config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&analyzer.engine));
+    let mut cameras = Cameras::new(analyzer.backend(), most_open_files);
     cameras.configure(&settings, &sources);
     if settings.cameras.is_empty() {
         log::info!("the config has no cameras; waiting for a reload");
@@ -76,7 +89,7 @@ pub fn run<'a>(
     let mut node = Node {
         config,
         settings,
-        engine,
+        analyzer,
         cameras,
         out,
         failures: Vec::new(),
@@ -84,13 +97,19 @@ pub fn run<'a>(
         hung_ticks: 0,
         holds_files: false,
         reload: None,
+        next_reload: Vec::new(),
     };
     let ending = node.serve(&outcomes, &commands.receiver, stop);
     node.finish(ending, outcomes)
 }
 
 impl Node<'_> {
-    fn serve(&mut self, outcomes: &Outcomes, commands: &Receiver<Command>, stop: &Stop) -> Ending {
+    fn serve(
+        &mut self,
+        outcomes: &Outcomes,
+        commands: &Receiver<(Command, Reply)>,
+        stop: &Stop,
+    ) -> Ending {
         let no_reload = channel::never();
         loop {
             if Instant::now() >= self.next_tick
@@ -108,7 +127,7 @@ impl Node<'_> {
                     Ok(batch) => self.evaluate(batch),
                     Err(_) => return Ending::EngineFailed,
                 },
-                recv(commands) -> command => self.handle_command(command.expect("the caller has a sender")),
+                recv(commands) -> command => { let (command, reply) = command.expect("the caller has a sender"); self.handle_command(command, reply); }
                 recv(self.reload.as_ref().map_or(&no_reload, |(reading, _)| reading)) -> read => {
                     let lost = || Err(Error::failed("the thread that reads it failed"));
                     self.apply_reload(read.unwrap_or_else(|_| lost()));
@@ -120,28 +139,30 @@ impl Node<'_> {
 
     fn evaluate(&mut self, batch: Vec<(CameraId, Outcome)>) {
         for (camera, outcome) in batch {
-            if self.cameras.evaluate(camera, outcome, &mut self.out) {
+            let Some(report) = self.analyzer.evaluate(camera, outcome) else { continue };
+            if report.is_last {
                 self.next_tick = Instant::now();
             }
+            self.cameras.dispatch(report, &mut self.out);
         }
     }
 
     fn hold_files(&mut self) {
         if self.holds_files != self.out.is_behind() {
             self.holds_files = !self.holds_files;
-            self.engine.hold_files(self.holds_files);
+            self.analyzer.engine.hold_files(self.holds_files);
         }
     }
 
     fn tick(&mut self) -> Option<Ending> {
-        for error in self.cameras.advance(&self.engine, &mut self.out) {
+        for error in self.cameras.advance(&mut self.analyzer, &mut self.out) {
             self.out.observer.source_failed(&error);
             self.failures.push(error);
         }
-        let hung = self.engine.hung_stage(HUNG.0);
+        let hung = self.analyzer.engine.hung_stage(HUNG.0);
         self.hung_ticks = if hung.is_some() { self.hung_ticks + 1 } else { 0 };
         let progress = self.cameras.progress();
-        self.out.tick(&self.engine, || self.cameras.totals(), hung, progress);
+        self.out.tick(&self.analyzer.engine, self.cameras.totals(), hung, progress);
         let have_ended = self.cameras.have_ended();
         let pause = if have_ended || self.cameras.is_changing() { QUICK_TICK } else { TICK };
         self.next_tick = Instant::now() + pause;
@@ -151,53 +172,61 @@ impl Node<'_> {
         }
     }
 
-    fn handle_command(&mut self, command: Command) {
+    fn handle_command(&mut self, command: Command, reply: Reply) {
         match command {
-            Command::Reload => self.start_reload(),
+            Command::Reload => return self.start_reload(vec![reply]),
             Command::AcceptView { camera } => {
                 self.cameras.accept_view(camera.as_deref());
                 let detail = "the present view is taken as the reference".to_owned();
                 self.out.notify(log::Level::Info, camera, "view_accepted", detail);
             }
             Command::Arm { camera, armed } if self.cameras.contains(&camera) => {
-                self.out.set_armed(&camera, armed);
-                self.cameras.arm(&camera, armed, &mut self.out);
+                self.out.outputs.set_armed(&camera, armed);
+                self.cameras.arm(&camera, armed, &mut self.analyzer, &mut self.out);
                 let (reason, detail) = match armed {
                     true => ("armed", "armed"),
                     false => ("disarmed", "disarmed: only health events are raised"),
                 };
                 self.out.notify(log::Level::Info, Some(camera), reason, detail.to_owned());
             }
-            Command::Arm { .. } => log::debug!("ignored a command for a camera that has left"),
+            Command::Arm { camera, .. } => {
+                return reply(Err(Error::usage(format!("there is no camera {camera}"))));
+            }
         }
+        reply(Ok(()));
     }
 
     /// Reads on another thread: a slow disk or a plugin that loads must cost no camera a frame.
-    fn start_reload(&mut self) {
+    fn start_reload(&mut self, replies: Vec<Reply>) {
         let Some((path, overrides)) = self.config.origin.clone() else {
-            return log::warn!("nothing to reload: this run has no config file");
+            let error = Error::usage("nothing to reload: this run has no config file");
+            log::warn!("{error}");
+            return replies.into_iter().for_each(|reply| reply(Err(error.clone())));
         };
-        if let Some((_, again)) = &mut self.reload {
-            return *again = true;
+        if self.reload.is_some() {
+            return self.next_reload.extend(replies);
         }
         let read = move || {
             let loaded = config::load(&path, &overrides)?;
             let sources = validate(&loaded)?;
             Ok((loaded.settings, sources))
         };
-        self.reload = Some((in_background("reload", read), false));
+        self.reload = Some((in_background("reload", read), replies));
     }
 
     fn apply_reload(&mut self, read: Reloaded) {
-        match read {
-            Ok((settings, sources)) => self.apply(settings, &sources),
-            Err(error) => {
-                let detail = format!("{error}; the config in use stays");
-                self.out.notify(log::Level::Error, None, "reload_refused", detail);
-            }
+        let result =
+            read.map(|(settings, sources)| self.apply(settings, &sources)).map_err(|error| {
+                let detail = redaction::redact(&format!("{error}; the config in use stays"));
+                self.out.notify(log::Level::Error, None, "reload_refused", detail.clone());
+                Error::usage(detail)
+            });
+        for reply in self.reload.take().into_iter().flat_map(|(_, replies)| replies) {
+            reply(result.clone());
         }
-        if let Some((_, true)) = self.reload.take() {
-            self.start_reload();
+        let replies = std::mem::take(&mut self.next_reload);
+        if !replies.is_empty() {
+            self.start_reload(replies);
         }
     }
 
@@ -230,10 +259,10 @@ impl Node<'_> {
             self.evaluate(batch);
         }
         drop(outcomes);
-        let Self { engine, mut cameras, mut out, mut failures, .. } = self;
-        cameras.conclude(&mut out);
+        let Self { mut analyzer, cameras, mut out, mut failures, .. } = self;
+        cameras.conclude(&mut analyzer, &mut out);
         // A stage that hangs would never be joined.
-        let engine = in_background("finish", move || engine.finish());
+        let engine = in_background("finish", move || analyzer.finish());
 
         let is_patient = matches!(ending, Ending::SourcesEnded);
         let deadline = began + if is_patient { PATIENT_FLUSH } else { FLUSH };

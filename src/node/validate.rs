@@ -1,13 +1,13 @@
 //! Finds the faults of a config that only GStreamer or an output can see, without starting a camera.
 
-use super::outputs::Outputs;
 use crate::analyzer::engine::plan::memory;
+use crate::capture::settings::{CameraConfig, Source};
 use crate::capture::{self, Checked};
-use crate::config::Loaded;
-use crate::model::camera::{CameraSettings, Source};
+use crate::config::settings::Loaded;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
 use crate::model::redaction;
+use crate::sinks::tls;
 
 /// What each camera's source is, or why it cannot be read at present.
 pub type Sources = Vec<Result<Checked, Error>>;
@@ -15,7 +15,10 @@ pub type Sources = Vec<Result<Checked, Error>>;
 /// Refuses a config with a source that can never work, such as one with an unknown element.
 pub fn validate(loaded: &Loaded) -> Result<Sources, Error> {
     redaction::remember_all(&loaded.settings.secrets());
-    Outputs::validate(&loaded.settings)?;
+    for sink in loaded.settings.outputs.sinks.iter().filter(|sink| sink.ca_file().is_some()) {
+        tls::roots(sink.ca_file())
+            .map_err(|cause| Error::usage(format!("{}: {cause}", sink.name())))?;
+    }
     capture::init()?;
     let mut sources = Vec::new();
     for camera in &loaded.settings.cameras {
@@ -36,7 +39,7 @@ fn check_memory(loaded: &Loaded, sources: &Sources) -> Result<(), Error> {
     const ASSUMED: Size = Size { width: 640, height: 360 };
     /// On the smallest machine.
     const FILES_AT_ONCE: usize = 4;
-    let needs = |camera: &CameraSettings| memory::needed(camera, ASSUMED);
+    let needs = |camera: &CameraConfig| memory::needed(camera, ASSUMED);
     let cameras = &loaded.settings.cameras;
     let Some(largest) = cameras.iter().max_by_key(|camera| needs(camera)) else { return Ok(()) };
     let (mut together, mut in_turn) = (Vec::new(), Vec::new());
@@ -49,12 +52,12 @@ fn check_memory(loaded: &Loaded, sources: &Sources) -> Result<(), Error> {
     }
     in_turn.sort_unstable();
     together.extend(in_turn.iter().rev().take(FILES_AT_ONCE));
-    memory::check(together.iter().sum(), together.len())
+    memory::check(together.iter().sum(), super::memory::available(together.len() as u64))
         .map_err(|cause| Error::usage(format!("{}: {cause}", place(loaded, largest))))
 }
 
 /// Where the user named this source. A file's path says more than the name that is made of it.
-fn place(loaded: &Loaded, camera: &CameraSettings) -> String {
+fn place(loaded: &Loaded, camera: &CameraConfig) -> String {
     let source = match &camera.capture.source {
         Source::File(path) => path.display().to_string(),
         _ => format!("camera {}", camera.name),

@@ -1,6 +1,8 @@
 //! Picks out the pixels whose chroma is among a set of colours.
 
-use super::cuda::{Job, plain_data};
+use bytemuck::{Pod, Zeroable};
+
+use super::cuda::Job;
 use crate::model::geometry::Size;
 use crate::model::plane::{Plane, PlaneMut};
 
@@ -41,15 +43,15 @@ impl ColourTable {
     }
 }
 
-plain_data! {
-    /// [`ColourTable::select`] on planes without padding. Mirrors `kernels/colour.cu`.
-    pub struct ColourJob {
-        table: u64,
-        chroma: [u64; 2],
-        mask: u64,
-        selected: u64,
-        pixels: u64,
-    }
+/// [`ColourTable::select`] on planes without padding. Mirrors `kernels/colour.cu`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ColourJob {
+    table: u64,
+    chroma: [u64; 2],
+    mask: u64,
+    selected: u64,
+    pixels: u64,
 }
 
 impl ColourJob {

@@ -67,15 +67,15 @@ pub(crate) mod pixel;
 pub(crate) mod reference;
 pub(crate) mod scaling;
 pub(crate) mod shift;
-#[cfg(test)]
+#[cfg(all(test, feature = "node"))]
 mod tests;
 
 pub use self::api::correlate::Correlator;
-pub use self::api::device::{Backend, Device};
+pub use self::api::device::Device;
 pub use self::api::pending::Pending;
 pub use self::api::pixel::{Integer, Pixel, Scalar, Subtract};
 pub use self::api::plane::{DevicePlane, View, ViewMut};
-pub use self::api::stream::Stream;
+pub use self::api::stream::{Backend, Stream};
 pub use self::moments::Statistics;
 pub use self::shift::{Correlation, Shift};
 pub use crate::model::geometry::{Point, Rect, Size};

@@ -1,6 +1,7 @@
 //! Sums over pixels, and the statistics that follow from them.
 
-use super::cuda::plain_data;
+use bytemuck::{Pod, Zeroable};
+
 use super::pixel::Whole;
 use crate::model::geometry::Point;
 use crate::model::measurement::ZoneStatistics;
@@ -25,17 +26,17 @@ pub struct Statistics<T> {
     pub maximum_at: Point,
 }
 
-plain_data! {
-    /// What one pass learns of some pixels. Mirrors `Moments` in `kernels/statistics.cu`.
-    pub struct Moments {
-        pub count: u64,
-        pub sum: u64,
-        pub squares: u64,
-        /// The least [`rank`] of any pixel.
-        pub lowest: u64,
-        /// The least [`rank`] of any pixel's complement.
-        pub highest: u64,
-    }
+/// What one pass learns of some pixels. Mirrors `Moments` in `kernels/statistics.cu`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Moments {
+    pub count: u64,
+    pub sum: u64,
+    pub squares: u64,
+    /// The least [`rank`] of any pixel.
+    pub lowest: u64,
+    /// The least [`rank`] of any pixel's complement.
+    pub highest: u64,
 }
 
 /// Orders pixels by `key`, and then in row order.
@@ -91,16 +92,16 @@ impl Moments {
     }
 }
 
-plain_data! {
-    /// [`Moments`] of `f32` pixels, ranked by [`real_key`]. Mirrors `RealMoments` in the kernel.
-    pub struct RealMoments {
-        pub count: u64,
-        pub mean: f64,
-        /// The sum of the squared distances from the mean.
-        pub spread: f64,
-        pub lowest: u64,
-        pub highest: u64,
-    }
+/// [`Moments`] of `f32` pixels, ranked by [`real_key`]. Mirrors `RealMoments` in the kernel.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct RealMoments {
+    pub count: u64,
+    pub mean: f64,
+    /// The sum of the squared distances from the mean.
+    pub spread: f64,
+    pub lowest: u64,
+    pub highest: u64,
 }
 
 const SIGN: u32 = 1 << 31;

@@ -1,6 +1,7 @@
 //! What every back end's resize is told: where the samples lie, and how levels are mapped.
 
-use super::cuda::plain_data;
+use bytemuck::{Pod, Zeroable};
+
 use crate::model::geometry::Size;
 use crate::model::plane::Plane;
 
@@ -80,15 +81,15 @@ impl Axis {
     }
 }
 
-plain_data! {
-    /// Where the centres of target pixels lie in the source, in one direction. Mirrors `Sampling`
-    /// in `kernels/interpolate.cu`.
-    pub struct Sampling {
-        /// Half of a target pixel, in 32 fractional bits. Rounded up, it keeps `nearest` exact.
-        half_step: u64,
-        source_pixels: u32,
-        target_pixels: u32,
-    }
+/// Where the centres of target pixels lie in the source, in one direction. Mirrors `Sampling`
+/// in `kernels/interpolate.cu`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Sampling {
+    /// Half of a target pixel, in 32 fractional bits. Rounded up, it keeps `nearest` exact.
+    half_step: u64,
+    source_pixels: u32,
+    target_pixels: u32,
 }
 
 impl Sampling {

@@ -1,78 +1,103 @@
 //! One destination's way through the records: read some, deliver them, confirm them.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use serde::Deserialize;
 
-use crate::model::record::EventState;
+use crate::model::backoff::Backoff;
+use crate::model::command::NodeHandle;
+use crate::model::record::{EventState, Record};
+use crate::status::Monitor;
 use crate::status::delivery::{Counts, DeliveryHealth};
 use crate::storage::journal;
 use crate::storage::outbox::{Destination, JournalState, Offset};
-use crate::storage::shared::Shared;
-use crate::storage::worker::Control;
+use crate::storage::worker::{Control, StopMode};
 
 /// A record on its way.
 pub struct Delivery {
     pub place: Offset,
     /// Its line on standard output.
     pub json: String,
+    /// `None` for a row of the journal that is no record of this release.
+    pub record: Option<Arc<Record>>,
 }
 
 impl Delivery {
     /// `None` unless it is an event.
     pub fn event_state(&self) -> Option<EventState> {
-        #[derive(Deserialize)]
-        struct Fields {
-            state: EventState,
-        }
-        serde_json::from_str(&self.json).ok().map(|fields: Fields| fields.state)
+        if let Record::Event(event) = self.record.as_deref()? { Some(event.state) } else { None }
     }
 }
 
 pub struct Consumer {
-    pub shared: Arc<Shared>,
+    pub monitor: Monitor,
+    pub commands: NodeHandle,
+    pub node: String,
     pub control: Control,
+    pub backoff: Mutex<Backoff>,
     /// The key of its cursor, and its label in the metrics.
     name: String,
     delivery: Arc<Mutex<DeliveryHealth>>,
 }
 
 impl Consumer {
-    pub fn join(shared: &Arc<Shared>, name: &str) -> Self {
-        let control = Control::default();
-        shared.outbox.lock().join(name, control.wake.clone());
-        let (delivery, mut present) = (Arc::default(), shared.present.lock());
-        present.deliveries.retain(|_, delivery| delivery.strong_count() > 0);
-        present.deliveries.insert(name.to_owned(), Arc::downgrade(&delivery));
-        Self { shared: shared.clone(), control, name: name.to_owned(), delivery }
+    pub fn join(
+        monitor: Monitor,
+        commands: NodeHandle,
+        name: &str,
+        longest_pause: Duration,
+    ) -> Self {
+        let (control, delivery) = (Control::default(), Arc::default());
+        monitor.storage.outbox.lock().join(name, control.wake.clone());
+        let mut status = monitor.status.lock();
+        status.deliveries.retain(|_, delivery| delivery.strong_count() > 0);
+        status.deliveries.insert(name.to_owned(), Arc::downgrade(&delivery));
+        let (node, backoff) =
+            (status.node.clone(), Backoff::new(Duration::from_millis(500), longest_pause));
+        drop(status);
+        Self {
+            monitor,
+            commands,
+            node,
+            control,
+            backoff: backoff.into(),
+            name: name.into(),
+            delivery,
+        }
     }
 
-    /// The oldest records that are not confirmed. The notifier rings when there are more.
+    pub fn should_stop(&self) -> bool {
+        let mode = self.control.mode();
+        mode != StopMode::Run && (mode != StopMode::Drain || self.is_idle())
+    }
+
+    /// The oldest records that are not confirmed. It is woken when there are more.
     pub fn next(&self, limit: usize) -> Vec<Delivery> {
         self.count();
-        let mut outbox = self.shared.outbox.lock();
+        let mut outbox = self.monitor.storage.outbox.lock();
         if let (Some(offsets), Some(rows)) = (outbox.offsets(), outbox.rows_for(&self.name)) {
-            let (dir, offsets) = (offsets.dir.clone(), outbox.generation());
+            let (dir, generation) = (offsets.dir.clone(), outbox.generation());
             drop(outbox);
             match journal::read_rows(&dir, rows.clone(), limit) {
                 Ok(found) => {
                     // Retention, or somebody else, may just have deleted some.
                     let gone = found.first().map_or(*rows.end(), |(row, _)| row - 1);
-                    outbox = self.shared.outbox.lock();
-                    if gone >= *rows.start() && outbox.generation() == offsets {
+                    outbox = self.monitor.storage.outbox.lock();
+                    if gone >= *rows.start() && outbox.generation() == generation {
                         outbox.pruned(gone);
                         self.control.wake.notify();
                     }
-                    let delivery =
-                        |(row, json)| Delivery { place: Offset::Row { offsets, row }, json };
+                    let delivery = |(row, json): (i64, String)| {
+                        let record = serde_json::from_str(&json).ok();
+                        Delivery { place: Offset::Row { generation, row }, json, record }
+                    };
                     return found.into_iter().map(delivery).collect();
                 }
                 // The rows stay due. Meanwhile, what happens now matters more than order.
-                Err(fault) => *self.shared.unreadable.lock() = Some(fault),
+                Err(fault) => *self.monitor.storage.unreadable.lock() = Some(fault),
             }
-            outbox = self.shared.outbox.lock();
+            outbox = self.monitor.storage.outbox.lock();
         }
         if outbox.journal() == JournalState::Writing {
             return Vec::new();
@@ -82,12 +107,13 @@ impl Consumer {
         let deliveries = queued.iter().map(|queued| Delivery {
             place: Offset::Queue(queued.number),
             json: journal::to_json(&queued.record),
+            record: Some(queued.record.clone()),
         });
         deliveries.collect()
     }
 
     fn count(&self) {
-        let mut outbox = self.shared.outbox.lock();
+        let mut outbox = self.monitor.storage.outbox.lock();
         let waiting = outbox.undelivered(&self.name);
         let counts = outbox.destination(&self.name).map(|it| Counts {
             settled: it.delivered + it.refused + it.lost,
@@ -105,7 +131,7 @@ impl Consumer {
 
     /// Whether nothing is due, nor about to be. Rows of a failing journal may never come.
     pub fn is_idle(&self) -> bool {
-        let outbox = self.shared.outbox.lock();
+        let outbox = self.monitor.storage.outbox.lock();
         match outbox.journal() {
             JournalState::Writing => outbox.undelivered(&self.name) == 0,
             JournalState::Off | JournalState::Failing => outbox.queued_for(&self.name).len() == 0,
@@ -113,13 +139,13 @@ impl Consumer {
     }
 
     pub fn delivered(&self, delivery: &Delivery) {
-        self.shared.outbox.lock().confirm(&self.name, delivery.place);
+        self.monitor.storage.outbox.lock().confirm(&self.name, delivery.place);
         self.delivery.lock().accepted(delivery.event_state());
         self.update(|destination| destination.delivered += 1);
     }
 
     /// The destination has taken the record that it refused last, after all.
-    pub fn relented(&self) {
+    pub fn accepted_after_all(&self) {
         let mut delivery = self.delivery.lock();
         delivery.accepted(Some(EventState::Start));
         delivery.accepted(Some(EventState::End));
@@ -127,7 +153,7 @@ impl Consumer {
 
     /// The destination does not take this record, which holds up no other.
     pub fn refused(&self, delivery: &Delivery, answer: &str) {
-        self.shared.outbox.lock().confirm(&self.name, delivery.place);
+        self.monitor.storage.outbox.lock().confirm(&self.name, delivery.place);
         self.delivery.lock().refused(delivery.event_state(), Instant::now());
         self.update(|destination| {
             destination.refused += 1;
@@ -139,18 +165,20 @@ impl Consumer {
     pub fn failed(&self, cause: &str) {
         if self.update(|it| std::mem::replace(&mut it.failing, true)) == Some(false) {
             let detail = format!("{}: {cause}; its records are kept and tried again", self.name);
-            self.shared.report("destination_failed", detail);
+            self.monitor.storage.report("destination_failed", detail);
         }
     }
 
     pub fn works(&self) {
         self.delivery.lock().answered();
         if self.update(|it| std::mem::replace(&mut it.failing, false)) == Some(true) {
-            self.shared.report("destination_recovered", format!("{}: working again", self.name));
+            self.monitor
+                .storage
+                .report("destination_recovered", format!("{}: working again", self.name));
         }
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut Destination) -> T) -> Option<T> {
-        self.shared.outbox.lock().destination(&self.name).map(change)
+        self.monitor.storage.outbox.lock().destination(&self.name).map(change)
     }
 }

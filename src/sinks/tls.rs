@@ -1,5 +1,6 @@
 //! Whom a destination's TLS connection trusts.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
@@ -9,30 +10,27 @@ use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::model::outputs::MAX_CA_FILE_BYTES;
+use crate::model::error::Error;
+use crate::schema::limits::CA_FILE_BYTES;
 
-#[expect(
-    deprecated,
-    reason = "notify lacks post-quantum key exchange, but needs no CMake to build"
-)]
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// The certificates in `ca_file`, or without one the system's.
-pub fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, String> {
+pub fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Error> {
     let Some(path) = ca_file else {
         let roots = rustls_native_certs::load_native_certs().certs;
         let none = "this system has no root certificates: install ca-certificates, or set ca_file";
-        return if roots.is_empty() { Err(none.to_owned()) } else { Ok(roots) };
+        return if roots.is_empty() { Err(Error::failed(none)) } else { Ok(roots) };
     };
     // It is read again for each connection, and may have grown since the config was checked.
-    let file = File::open(path).map_err(|error| format!("ca_file {}: {error}", path.display()))?;
-    match CertificateDer::pem_reader_iter(file.take(MAX_CA_FILE_BYTES))
-        .collect::<Result<Vec<_>, _>>()
-    {
+    let unusable = |cause: &dyn Display| Error::usage(format!("ca_file {}{cause}", path.display()));
+    let file = File::open(path).map_err(|error| unusable(&format!(": {error}")))?;
+    match CertificateDer::pem_reader_iter(file.take(CA_FILE_BYTES)).collect::<Result<Vec<_>, _>>() {
         Ok(roots) if !roots.is_empty() => Ok(roots),
-        Ok(_) => Err(format!("ca_file {} holds no PEM certificate", path.display())),
-        Err(error) => Err(format!("ca_file {}: {error}", path.display())),
+        Ok(_) => Err(unusable(&" holds no PEM certificate")),
+        Err(error) => Err(unusable(&format!(": {error}"))),
     }
 }

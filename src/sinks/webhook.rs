@@ -1,54 +1,195 @@
-//! Posts records to a URL, one at a time and in order.
+//! Webhooks: posts records to a URL, one at a time and in order.
 
+use std::collections::BTreeMap;
+use std::iter::zip;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use schemars::JsonSchema;
+use sha2::{Digest, Sha256};
 use ureq::Agent;
 use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::consumer::{Consumer, Delivery};
 use super::mqtt::level;
+use super::sink::{Client, RetryableError, Sink};
 use super::tls;
-use crate::model::outputs::WebhookSettings;
 use crate::model::redaction::redact_library;
-use crate::model::secret::Secret;
-use crate::model::settings::Settings;
-use crate::storage::worker::{Backoff, StopMode};
+use crate::model::secret::{Secret, is_secret_name};
+use crate::schema::names::{self, UniqueNames};
+use crate::schema::types::{Name, Text, key_type};
+use crate::schema::values::is_printable_ascii;
+use crate::schema::{Invalid, Node, address, limits};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const OFFER_AGAIN: Duration = Duration::from_secs(15);
 /// The notifier rings for each record, so this only paces the retries that no record causes.
 const IDLE: Duration = Duration::from_secs(5);
 
-/// Each name under which a journal may hold a webhook's cursor, with the webhook's present one.
-pub fn renames(settings: &Settings) -> Vec<(String, String)> {
-    let webhooks = &settings.outputs.webhooks;
-    let is_free = |name: &&String| webhooks.iter().all(|webhook| webhook.name != **name);
-    let key = |name: &str| format!("webhook:{name}");
-    let renames = webhooks.iter().flat_map(|webhook| {
-        webhook.former_names.iter().filter(is_free).map(|former| (key(former), key(&webhook.name)))
-    });
-    renames.collect()
+key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(300));
+
+#[derive(JsonSchema)]
+#[schemars(extend("maxItems" = limits::WEBHOOKS))]
+#[allow(dead_code, reason = "only its schema is used")]
+pub struct Keys(Vec<Table>);
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "only its schema is used")]
+struct Table {
+    /// Keeps its place in the journal when the URL changes.
+    name: Option<Name>,
+    /// Each record is posted here as JSON.
+    url: Text,
+    #[schemars(extend("maxProperties" = limits::HEADERS))]
+    headers: Option<BTreeMap<String, Text>>,
+    /// For one request. 10 seconds by default.
+    timeout: Option<Timeout>,
+    /// Certificates to trust in place of the system's.
+    ca_file: Option<Text>,
 }
 
-pub fn run(consumer: &Consumer, settings: &WebhookSettings, node: &str) {
-    let mut endpoint = None;
-    let mut backoff = Backoff::up_to(LONGEST_PAUSE);
-    let mut refused: Option<(Delivery, Instant)> = None;
-    loop {
-        let order = consumer.control.order();
-        if matches!(order, StopMode::Yield | StopMode::Retire)
-            || order == StopMode::Drain && consumer.is_idle()
-        {
-            return;
+#[derive(Clone, Debug, PartialEq)]
+pub struct WebhookSettings {
+    /// Unique, free of secrets, and the key of this destination's cursor in the journal.
+    pub name: String,
+    /// Names under which a journal may still hold its cursor, the likeliest first.
+    pub former_names: Vec<String>,
+    /// Many services put their token in the path.
+    pub url: Secret,
+    pub headers: Vec<(String, Secret)>,
+    pub timeout: Duration,
+    pub ca_file: Option<PathBuf>,
+}
+
+impl Sink for WebhookSettings {
+    type Keys = Keys;
+
+    /// A name is the key of a cursor, so an unnamed webhook's comes from where it posts to, and never
+    /// from its place in the file.
+    fn read(tables: &[Node]) -> Result<Vec<Self>, Invalid> {
+        let (mut webhooks, hosts): (Vec<_>, Vec<_>) =
+            tables.iter().map(webhook).collect::<Result<_, _>>()?;
+        let mut taken = UniqueNames::default();
+        for (table, webhook) in zip(tables, &webhooks) {
+            if !webhook.name.is_empty() && !taken.take(&webhook.name) {
+                return Err(table.require("name")?.error("another webhook has this name"));
+            }
         }
+        let unnamed: Vec<_> =
+            webhooks.iter().filter(|it| it.name.is_empty()).map(|it| it.url.clone()).collect();
+        // Journals of format 1 have `host`, `host-2` and so on, in the order of the file.
+        let mut by_place = UniqueNames::default();
+        for (webhook, host) in zip(&mut webhooks, &hosts) {
+            let [by_url, by_headers] =
+                [&[][..], &webhook.headers].map(|it| name(host, &webhook.url, it));
+            webhook.former_names = vec![by_headers.clone(), by_url.clone()];
+            if webhook.name.is_empty() {
+                // Headers count only where they must, since a token in one is often replaced.
+                let shares_url = unnamed.iter().filter(|url| **url == webhook.url).count() > 1;
+                webhook.name = taken.unique(if shares_url { &by_headers } else { &by_url });
+                webhook.former_names.push(by_place.unique(host));
+            } else {
+                by_place.take(&webhook.name);
+            }
+        }
+        Ok(webhooks)
+    }
+
+    fn name(&self) -> String {
+        format!("webhook:{}", self.name)
+    }
+
+    fn former_names(&self) -> Vec<String> {
+        self.former_names.iter().map(|name| format!("webhook:{name}")).collect()
+    }
+
+    fn describe(&self) -> String {
+        format!("webhook {}", self.name)
+    }
+
+    fn secrets(&self) -> Vec<Secret> {
+        let logins = self.headers.iter().filter(|(name, _)| is_secret_name(name));
+        logins.map(|(_, value)| value).chain([&self.url]).cloned().collect()
+    }
+
+    fn ca_file(&self) -> Option<&Path> {
+        self.ca_file.as_deref()
+    }
+
+    fn client(&self, consumer: Arc<Consumer>) -> Client {
+        let (settings, mut endpoint, mut refused) = (self.clone(), None, None);
+        Box::new(move || {
+            deliver(&consumer, &mut refused, |json| {
+                post(&mut endpoint, &settings, &consumer.node, json)
+            })
+        })
+    }
+}
+
+/// The digest is too short to tell a token from the many others that give it.
+fn name(host: &str, url: &Secret, headers: &[(String, Secret)]) -> String {
+    let lines = headers.iter().map(|(name, value)| format!("\n{name}: {}", value.expose()));
+    let mut lines: Vec<_> = lines.collect();
+    lines.sort();
+    let digest = Sha256::new().chain_update(url.expose()).chain_update(lines.concat()).finalize();
+    format!("{host}-{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2])
+}
+
+/// With an empty name if it has none, and its host.
+fn webhook(table: &Node) -> Result<(WebhookSettings, String), Invalid> {
+    let (address, host) = address::read(&table.at("url"), ["http", "https"])?;
+    let name = table.get("name").map(|it| it.parse(names::name)).transpose()?.unwrap_or_default();
+    let mut headers: Vec<_> =
+        table.at("headers").entries().iter().map(header).collect::<Result<_, _>>()?;
+    if address.user.is_some() || address.password.is_some() {
+        if headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            return Err(
+                table.table_error("give either a user in the URL or an Authorization header")
+            );
+        }
+        let user = address.user.as_deref().unwrap_or_default();
+        let password = address.password.as_ref().map_or("", Secret::expose);
+        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
+    }
+    let timeout = table.get("timeout").map(|it| it.parse(Timeout::parse)).transpose()?;
+    let webhook = WebhookSettings {
+        name,
+        former_names: Vec::new(),
+        url: Secret::new(address.without_credentials()),
+        headers,
+        timeout: timeout.unwrap_or(Duration::from_secs(10)),
+        ca_file: table.existing_file("ca_file", limits::CA_FILE_BYTES)?,
+    };
+    Ok((webhook, host))
+}
+
+fn header(field: &Node) -> Result<(String, Secret), Invalid> {
+    let value = field.string()?;
+    if HeaderName::try_from(field.key()).is_err() {
+        Err(field.error("this cannot be the name of a header"))
+    } else if !is_printable_ascii(value.trim()) {
+        Err(field.error("a header holds printable ASCII only, on one line"))
+    } else {
+        Ok((field.key().to_owned(), Secret::new(value.trim())))
+    }
+}
+
+fn deliver(
+    consumer: &Consumer,
+    refused: &mut Option<(Delivery, Instant)>,
+    mut post: impl FnMut(&str) -> Result<StatusCode, RetryableError>,
+) -> Result<(), RetryableError> {
+    while !consumer.should_stop() {
         let Some(delivery) = consumer.next(1).pop() else {
             // With nothing newer to send, only that record can show that the endpoint is mended.
             if let Some((delivery, _)) = refused.take_if(|(_, due)| Instant::now() >= *due) {
-                match post(&mut endpoint, settings, node, &delivery.json) {
-                    Ok(status) if status.is_success() => consumer.relented(),
-                    _ => refused = Some((delivery, Instant::now() + OFFER_AGAIN)),
+                match post(&delivery.json) {
+                    Ok(status) if status.is_success() => consumer.accepted_after_all(),
+                    _ => *refused = Some((delivery, Instant::now() + OFFER_AGAIN)),
                 }
             }
             consumer.control.wake.wait(IDLE);
@@ -57,36 +198,17 @@ pub fn run(consumer: &Consumer, settings: &WebhookSettings, node: &str) {
         // A refused event stays on offer until the next event, which it must not overtake.
         refused.take_if(|(old, _)| old.event_state().is_none() || delivery.event_state().is_some());
         consumer.asks();
-        match post(&mut endpoint, settings, node, &delivery.json) {
-            Ok(status) if status.is_success() => consumer.delivered(&delivery),
-            Ok(status) => {
+        match post(&delivery.json)? {
+            status if status.is_success() => consumer.delivered(&delivery),
+            status => {
                 consumer.refused(&delivery, &status.to_string());
                 refused.get_or_insert((delivery, Instant::now() + IDLE));
             }
-            Err(RetryableError { cause, retry_after }) => {
-                consumer.failed(&cause);
-                if order == StopMode::Drain {
-                    return;
-                }
-                consumer.control.rest(backoff.pause().max(retry_after));
-                continue;
-            }
         }
         consumer.works();
-        backoff.reset();
+        consumer.backoff.lock().reset();
     }
-}
-
-/// A failure after which the record is tried again.
-struct RetryableError {
-    cause: String,
-    retry_after: Duration,
-}
-
-impl From<String> for RetryableError {
-    fn from(cause: String) -> Self {
-        Self { cause, retry_after: Duration::ZERO }
-    }
+    Ok(())
 }
 
 /// Whether the same record may fare better later. Redirects are not followed, since they would
@@ -128,7 +250,7 @@ fn post(
     Ok(status)
 }
 
-fn agent(settings: &WebhookSettings) -> Result<Agent, String> {
+fn agent(settings: &WebhookSettings) -> Result<Agent, RetryableError> {
     let mut secure = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
     if !settings.url.expose().starts_with("http://") {
         let roots = tls::roots(settings.ca_file.as_deref())?;
@@ -145,7 +267,7 @@ fn agent(settings: &WebhookSettings) -> Result<Agent, String> {
 }
 
 /// The user's headers replace ours.
-fn headers(settings: &WebhookSettings, node: &str) -> Result<HeaderMap, String> {
+fn headers(settings: &WebhookSettings, node: &str) -> Result<HeaderMap, RetryableError> {
     let ours = [("content-type", "application/json".to_owned()), ("tilewatch-node", level(node))];
     let ours = ours.map(|(name, value)| (name.to_owned(), Secret::new(value)));
     let mut headers = HeaderMap::new();

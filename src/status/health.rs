@@ -4,23 +4,30 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use prometheus_client::encoding::prometheus_text;
+use parking_lot::Mutex;
 use serde::Serialize;
 
+use super::cameras::{CameraStatus, Link, Status, alarms};
 use super::delivery::Trouble;
-use super::{CameraStatus, Link, alarms, metrics};
-use crate::model::camera::Source;
+use crate::analyzer::rules::listed;
+use crate::capture::settings::Source;
 use crate::model::record::Kind;
 use crate::storage::outbox::JournalState;
 use crate::storage::shared::Shared;
+use crate::storage::worker::Notify;
 
 /// The rules thread reports a few times a second.
 const SILENCE: Duration = Duration::from_secs(10);
 /// Motion is not judged during a change of scene, which is usually over in a second or two.
 const LONGEST_SCENE_CHANGE: Duration = Duration::from_secs(15);
 
-#[derive(Clone)]
-pub struct Monitor(pub Arc<Shared>);
+#[derive(Clone, Default)]
+pub struct Monitor {
+    pub status: Arc<Mutex<Status>>,
+    pub storage: Arc<Shared>,
+    /// Wakes the sink that publishes the status.
+    pub changed: Notify,
+}
 
 /// Healthy means that an event on any camera would be seen, stored and delivered now.
 #[derive(Debug, PartialEq, Serialize)]
@@ -63,18 +70,8 @@ impl Problem {
 }
 
 impl Monitor {
-    pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
-
-    /// In Prometheus's text format.
-    pub fn metrics(&self) -> String {
-        let mut text = String::new();
-        let registry = metrics::gather(&self.0, &self.health());
-        prometheus_text::encode(&mut text, &registry).expect("a string takes any text");
-        text
-    }
-
     pub fn is_armed(&self, camera: &str) -> bool {
-        self.0.kept.lock().get(camera).armed.unwrap_or(true)
+        self.storage.persisted.lock().get(camera).armed.unwrap_or(true)
     }
 
     pub fn health(&self) -> Health {
@@ -83,29 +80,29 @@ impl Monitor {
 
     fn health_at(&self, now: Instant) -> Health {
         let mut problems = Vec::new();
-        let present = self.0.present.lock();
-        if now > present.heartbeat + SILENCE {
+        let status = self.status.lock();
+        if now > status.heartbeat + SILENCE {
             problems.push(Problem::StageHung { stage: "rules".to_owned() });
         }
-        let hung = present.progress.hung_stage.clone();
+        let hung = status.progress.hung_stage.clone();
         problems.extend(hung.map(|stage| Problem::StageHung { stage }));
-        let files_advance = present.cameras.values().any(|camera| {
+        let files_advance = status.cameras.values().any(|camera| {
             camera.link == Link::Online && !camera.is_live && camera.is_analysed_lately(now)
         });
-        for camera in present.cameras.values() {
+        for camera in status.cameras.values() {
             problems.extend(camera_problems(camera, files_advance, now));
         }
-        let deliveries = present.deliveries.clone();
-        drop(present);
+        let deliveries = status.deliveries.clone();
+        drop(status);
 
-        let outbox = self.0.outbox.lock();
+        let outbox = self.storage.outbox.lock();
         if outbox.journal() == JournalState::Failing {
             problems.push(Problem::JournalFailed);
         }
         let destinations: Vec<_> =
             outbox.destinations().map(|(name, it)| (name.to_owned(), it.failing)).collect();
         drop(outbox);
-        if self.0.evidence_failing.load(Ordering::Relaxed) {
+        if self.storage.evidence_failing.load(Ordering::Relaxed) {
             problems.push(Problem::EvidenceFailed);
         }
         problems.extend(destinations.into_iter().filter_map(|(destination, failing)| {
@@ -143,10 +140,10 @@ fn camera_problems(state: &CameraStatus, files_advance: bool, now: Instant) -> V
         Link::Online => {}
     }
     let problems = alarms(settings).into_iter().filter_map(|(rule, kind)| {
-        let open = state.open.get(&rule);
+        let open = state.open.iter().find(|(_, event)| event.rule == rule).map(|(at, _)| at);
         let blind = || Problem::CameraBlind { camera: camera(), kind };
         match kind {
-            Kind::Motion | Kind::Range | Kind::Level => {
+            _ if listed(kind).is_some() => {
                 state.is_inactive(&rule).then(|| Problem::RuleInactive { camera: camera(), rule })
             }
             Kind::SceneChange => {
@@ -163,17 +160,20 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::model::camera::{CameraSettings, CaptureSettings, Decode};
+    use crate::capture::settings::CameraConfig;
+    use crate::capture::settings::{CaptureSettings, Decode};
 
     /// With the camera `gate`, which is online and had a frame analysed at the instant given.
     fn watching(change: impl FnOnce(&mut CaptureSettings)) -> (Monitor, Instant) {
         let mut capture = CaptureSettings::new(Source::File("gate.mp4".into()));
         change(&mut capture);
-        let mut settings = crate::config::empty();
-        settings.cameras.push(CameraSettings::new("gate", capture).into());
-        let (monitor, now) = (Monitor(Arc::default()), Instant::now());
-        monitor.0.present.lock().configure(&settings);
-        monitor.0.present.lock().heartbeat = now + Duration::from_secs(3600);
+        let (monitor, now) = (Monitor::default(), Instant::now());
+        monitor.status.lock().configure(
+            "node",
+            false,
+            &[CameraConfig::new("gate", capture).into()],
+        );
+        monitor.status.lock().heartbeat = now + Duration::from_secs(3600);
         edit(&monitor, |it| {
             (it.link, it.is_analysed, it.last_frame) = (Link::Online, true, Some(now))
         });
@@ -181,7 +181,7 @@ mod tests {
     }
 
     fn edit(monitor: &Monitor, change: impl FnOnce(&mut CameraStatus)) {
-        change(monitor.0.present.lock().cameras.get_mut("gate").unwrap());
+        change(monitor.status.lock().cameras.get_mut("gate").unwrap());
     }
 
     fn problems(monitor: &Monitor, now: Instant, later: u64) -> Value {
@@ -206,7 +206,11 @@ mod tests {
     fn every_health_event_and_an_endless_change_of_scene_blind_a_camera() {
         let (monitor, now) = watching(|it| it.fps = Some(0.01));
         for kind in ["covered", "blurred", "moved", "dark", "bright", "scene_change", "motion"] {
-            edit(&monitor, |it| it.open = [(kind.to_owned(), now)].into());
+            let event = json!({
+                "camera": "gate", "id": "a", "rule": kind, "kind": kind, "state": "start",
+                "frame": 0, "pts": 0, "value": 0, "threshold": 0, "peak": 0, "boxes": [],
+            });
+            edit(&monitor, |it| it.open = vec![(now, serde_json::from_value(event).unwrap())]);
             let blind = json!([{ "reason": "camera_blind", "camera": "gate", "kind": kind }]);
             let found = [1, 20].map(|later| problems(&monitor, now, later) == blind);
             assert_eq!(found, [!["scene_change", "motion"].contains(&kind), kind != "motion"]);
@@ -217,7 +221,7 @@ mod tests {
     fn a_rule_without_a_reading_and_evidence_that_fails_are_problems() {
         let (monitor, now) = watching(|_| {});
         edit(&monitor, |it| it.values = vec![("motion".into(), None), ("covered".into(), None)]);
-        monitor.0.evidence_failing.store(true, Ordering::Relaxed);
+        monitor.storage.evidence_failing.store(true, Ordering::Relaxed);
         let inactive = json!({ "reason": "rule_inactive", "camera": "gate", "rule": "motion" });
         assert_eq!(problems(&monitor, now, 0), json!([inactive, { "reason": "evidence_failed" }]));
     }
@@ -225,22 +229,22 @@ mod tests {
     #[test]
     fn a_file_may_wait_for_its_turn_while_another_is_read() {
         let (monitor, now) = watching(|_| {});
-        let mut waiting = monitor.0.present.lock().cameras["gate"].clone();
+        let mut waiting = monitor.status.lock().cameras["gate"].clone();
         waiting.link = Link::Waiting;
-        monitor.0.present.lock().cameras.insert("next".into(), waiting);
+        monitor.status.lock().cameras.insert("next".into(), waiting);
         assert_eq!(problems(&monitor, now, 0), json!([]));
         assert_eq!(problems(&monitor, now, 60)[1]["reason"], "camera_waiting");
     }
 
     #[test]
     fn a_silent_rules_thread_and_a_hung_stage_are_unhealthy() {
-        let monitor = Monitor(Arc::default());
-        let started = monitor.0.present.lock().heartbeat;
+        let monitor = Monitor::default();
+        let started = monitor.status.lock().heartbeat;
         let hung = |stage: &str| [Problem::StageHung { stage: stage.to_owned() }];
         assert!(monitor.health_at(started).healthy);
         assert_eq!(monitor.health_at(started + 2 * SILENCE).problems, hung("rules"));
 
-        monitor.0.present.lock().progress.hung_stage = Some("measure".to_owned());
+        monitor.status.lock().progress.hung_stage = Some("measure".to_owned());
         assert_eq!(monitor.health_at(started).problems, hung("measure"));
     }
 }

@@ -1,7 +1,7 @@
 //! What the threads of the outputs share. Only the lock of the storage's database is ever held
 //! together with another, and it is taken first.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::SystemTime;
 
 use parking_lot::Mutex;
@@ -11,13 +11,13 @@ use super::outbox::Outbox;
 use super::persisted::PersistedState;
 use super::worker::Control;
 use crate::model::record::{Notice, Record};
-use crate::status::Status;
 
 #[derive(Default)]
 pub struct Shared {
     pub outbox: Mutex<Outbox>,
-    pub present: Mutex<Status>,
-    pub kept: Mutex<PersistedState>,
+    /// The size of the journal's folder.
+    pub journal_bytes: AtomicU64,
+    pub persisted: Mutex<PersistedState>,
     pub storage: Storage,
     /// Of the thread that writes the journal.
     pub writer: Control,

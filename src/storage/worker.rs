@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam::atomic::AtomicCell;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
-/// Wakes one thread. Rings that it has not heard yet count as one.
+/// Wakes one thread. Calls that it has not seen yet count as one.
 #[derive(Clone)]
 pub struct Notify {
     notify: Sender<()>,
@@ -50,19 +50,19 @@ pub enum StopMode {
 /// How a worker hears from its owner.
 #[derive(Clone, Default)]
 pub struct Control {
-    order: Arc<AtomicCell<StopMode>>,
+    mode: Arc<AtomicCell<StopMode>>,
     pub wake: Notify,
 }
 
 impl Control {
-    pub fn order(&self) -> StopMode {
-        self.order.load()
+    pub fn mode(&self) -> StopMode {
+        self.mode.load()
     }
 
     /// Sleeps for `pause`, unless an order to stop comes first.
-    pub fn rest(&self, pause: Duration) {
+    pub fn sleep(&self, pause: Duration) {
         let until = Instant::now() + pause;
-        while self.order() == StopMode::Run && Instant::now() < until {
+        while self.mode() == StopMode::Run && Instant::now() < until {
             self.wake.wait(until.saturating_duration_since(Instant::now()));
         }
     }
@@ -94,8 +94,8 @@ impl Worker {
         Self { control, ended }
     }
 
-    pub fn order(&self, order: StopMode) {
-        self.control.order.store(order);
+    pub fn stop(&self, mode: StopMode) {
+        self.control.mode.store(mode);
         self.control.wake.notify();
     }
 
@@ -111,48 +111,8 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        if matches!(self.control.order(), StopMode::Run | StopMode::Drain) {
-            self.order(StopMode::Yield);
+        if matches!(self.control.mode(), StopMode::Run | StopMode::Drain) {
+            self.stop(StopMode::Yield);
         }
-    }
-}
-
-/// Pauses between attempts: they double up to a limit, and vary so that a fleet does not return
-/// all at once.
-pub struct Backoff {
-    next: Duration,
-    longest: Duration,
-}
-
-impl Backoff {
-    const SHORTEST: Duration = Duration::from_millis(500);
-
-    pub fn up_to(longest: Duration) -> Self {
-        Self { next: Self::SHORTEST, longest }
-    }
-
-    pub fn pause(&mut self) -> Duration {
-        let pause = self.next.mul_f64(1.0 - fastrand::f64() / 4.0);
-        self.next = self.longest.min(self.next * 2);
-        pause
-    }
-
-    pub fn reset(&mut self) {
-        self.next = Self::SHORTEST;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn pauses_grow_to_their_limit_and_start_over_after_a_success() {
-        let mut backoff = Backoff::up_to(Duration::from_secs(30));
-        let pauses: Vec<_> = (0..100).map(|_| backoff.pause().as_secs_f64()).collect();
-        assert!(pauses[..6].is_sorted());
-        assert!(pauses[6..].iter().all(|pause| (22.5..=30.0).contains(pause)));
-        backoff.reset();
-        assert!(backoff.pause() <= Backoff::SHORTEST);
     }
 }

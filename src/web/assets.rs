@@ -6,19 +6,9 @@ use axum::response::{Html, IntoResponse, Response};
 
 use super::problem::Problem;
 
-macro_rules! files {
-    ($($name:literal)*) => {
-        &[$(($name, include_str!(concat!("page/", $name)))),*]
-    };
-}
-
-const FILES: &[(&str, &str)] = files!(
-    "api.js" "camera.js" "dom.js" "editor.js" "event.js" "events.js" "format.js" "gauge.js"
-    "heat.js" "main.js" "node.js" "notices.js" "overview.js" "picture.js" "plot.js" "probe.js"
-    "problems.js"
-    "rule-form.js" "shape-list.js" "shapes.js" "sketch.js" "stage.js" "timeline.js" "traces.js"
-    "base.css" "camera.css" "controls.css" "editor.css" "events.css" "overview.css" "icon.svg"
-);
+#[derive(rust_embed::Embed)]
+#[folder = "src/web/page"]
+struct Files;
 
 pub async fn index() -> Html<&'static str> {
     Html(include_str!("page/index.html"))
@@ -35,12 +25,13 @@ pub fn is_public(path: &str) -> bool {
 }
 
 pub async fn file(Path(name): Path<String>) -> Result<Response, Problem> {
-    let found = FILES.iter().find(|(known, _)| *known == name);
-    let (_, text) = found.ok_or_else(|| Problem::not_found("the page has no such file"))?;
+    let missing = || Problem::not_found("the page has no such file");
     let kind = match name.rsplit('.').next() {
         Some("js") => "text/javascript; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
-        _ => "image/svg+xml",
+        Some("svg") => "image/svg+xml",
+        _ => return Err(missing()),
     };
-    Ok(([(header::CONTENT_TYPE, kind)], *text).into_response())
+    Ok(([(header::CONTENT_TYPE, kind)], Files::get(&name).ok_or_else(missing)?.data)
+        .into_response())
 }

@@ -3,8 +3,7 @@
 mod api;
 mod assets;
 mod connections;
-pub mod draft_analysis;
-mod draft_previews;
+mod draft_preview;
 mod edit;
 mod guard;
 mod live;
@@ -18,29 +17,25 @@ use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::Sender;
-
 use self::api::Api;
-pub use self::draft_previews::{Judge, NewJudge};
 use self::guard::Guard;
 use self::live::Live;
 use self::server::Server;
-use crate::model::command::Command;
+use crate::analyzer::outcome::Observation;
+use crate::config::settings::Settings;
+use crate::model::command::NodeHandle;
 use crate::model::error::Error;
-use crate::model::observation::Observation;
 use crate::model::outputs::HttpSettings;
 use crate::model::record::Record;
-use crate::model::settings::Settings;
-use crate::status::health::Monitor;
+use crate::status::Monitor;
 
 /// For the old server to give up its port, when the new one needs that.
 const HANDOVER: Duration = Duration::from_millis(500);
 
 pub struct Web {
     live: Arc<Live>,
-    commands: Sender<Command>,
+    commands: NodeHandle,
     monitor: Monitor,
-    new_judge: NewJudge,
     serving: Option<(HttpSettings, Server)>,
 }
 
@@ -48,13 +43,12 @@ impl Web {
     /// Without `settings.http` it listens nowhere, until a reload brings that.
     pub fn start(
         settings: &Settings,
-        commands: Sender<Command>,
+        commands: NodeHandle,
         monitor: Monitor,
-        new_judge: NewJudge,
     ) -> Result<Self, Error> {
         settings.file.as_deref().inspect(|file| edit::clear_leftovers(file));
         let live = Arc::new(Live::new(settings));
-        let mut web = Self { live, commands, monitor, new_judge, serving: None };
+        let mut web = Self { live, commands, monitor, serving: None };
         web.serve(settings.http.as_ref())?;
         Ok(web)
     }
@@ -91,7 +85,7 @@ impl Web {
 
     pub fn source_ended(&self, camera: &str) {
         if let Some(view) = self.live.node().cameras.get_mut(camera) {
-            view.end();
+            view.interrupt();
         }
     }
 
@@ -118,12 +112,7 @@ impl Web {
         let address = listener.local_addr().map_err(failed)?;
         let guard = Guard::new(&HttpSettings { listen: address, ..http.clone() });
         announce(address, &guard);
-        let api = Api::new(
-            self.live.clone(),
-            self.commands.clone(),
-            self.monitor.clone(),
-            self.new_judge,
-        );
+        let api = Api::new(self.live.clone(), self.commands.clone(), self.monitor.clone());
         let server = Server::start(listener, api.router(guard)).map_err(failed)?;
         self.serving = Some((http.clone(), server));
         Ok(())

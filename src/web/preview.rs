@@ -4,12 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::edit::Shape;
+use crate::analyzer::outcome::{Observation, Phase, Reading};
+use crate::analyzer::rules::units::Unit;
 use crate::evidence::render;
 use crate::model::geometry::Size;
-use crate::model::observation::{Observation, Phase, Reading};
 use crate::model::picture::{Luma, Picture};
 use crate::model::plane::Image;
-use crate::model::rule::Unit;
 
 /// The picture of `observation`, no narrower than `width`, and what `judged` made of it.
 pub fn frame(

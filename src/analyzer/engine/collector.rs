@@ -7,8 +7,12 @@ use std::sync::atomic::Ordering;
 use super::slot::{Counters, Message, Work};
 use super::workers::Workers;
 use crate::analyzer::health::Inspector;
-use crate::model::measurement::{CameraId, Layout, Measurement, Outcome};
+use crate::analyzer::outcome::{Layout, Measurement, Outcome};
+use crate::model::measurement::CameraId;
 use crate::model::picture::Picture;
+
+/// The name that the manual gives for `RUST_LOG`.
+const HEALTH_LOG: &str = "tilewatch::engine::collector";
 
 pub struct Collector {
     workers: Workers,
@@ -82,7 +86,7 @@ impl Collector {
             let pts = measurement.stamp.pts;
             let health = measurement.health.insert(camera.inspector.inspect(&picture.luma, pts));
             if let Some(layout) = &camera.layout {
-                log::trace!("{} at {} s: {health}", layout.camera.name, pts.seconds());
+                log::trace!(target: HEALTH_LOG, "{} at {} s: {health}", layout.camera.name, pts.seconds());
             }
         });
     }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::plan::Shape;
-use super::slot::{Counters, Message, Work};
+use super::slot::{Counters, Message, WhenFull, Work};
 use crate::analyzer::health;
-use crate::model::camera::CameraSettings;
+use crate::analyzer::settings::CameraSettings;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::CameraId;
 use crate::model::record::EndReason;
@@ -22,7 +22,8 @@ const LARGEST_BATCH: usize = 64;
 const GATHERING: Duration = Duration::from_millis(4);
 
 /// The camera was closed, or the engine has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the camera is closed, or the analyzer has ended")]
 pub struct Closed;
 
 #[derive(Default)]
@@ -59,7 +60,7 @@ struct Mailbox {
     closed: bool,
 }
 
-/// Leave to post one frame.
+/// Permission to post one frame.
 pub struct Admission {
     pub settings: Arc<CameraSettings>,
     run: u64,
@@ -73,7 +74,7 @@ impl State {
 
 impl Mailbox {
     fn is_pressed(&self) -> bool {
-        let is_live = |message: &Message| matches!(message, Message::Frame(work) if work.stamp.time.is_some());
+        let is_live = |message: &Message| matches!(message, Message::Frame(work) if work.when_full == WhenFull::DropOldest);
         self.frames >= WAITING_FRAMES || self.messages.iter().any(is_live)
     }
 
@@ -194,13 +195,19 @@ impl Mailboxes {
         }
     }
 
-    /// Waits for room, unless the frame is live. A new shape starts a new run.
-    pub fn admit(&self, camera: CameraId, shape: Shape, live: bool) -> Result<Admission, Closed> {
+    /// Waits for room, if the frame may. A new shape starts a new run.
+    pub fn admit(
+        &self,
+        camera: CameraId,
+        shape: Shape,
+        when_full: WhenFull,
+    ) -> Result<Admission, Closed> {
         let mut state = self.state.lock();
         loop {
             let held = state.holds_files;
             let must_wait = |mailbox: &mut Mailbox| {
-                (!live && (held || mailbox.frames >= WAITING_FRAMES)).then(|| mailbox.room.clone())
+                (when_full == WhenFull::Wait && (held || mailbox.frames >= WAITING_FRAMES))
+                    .then(|| mailbox.room.clone())
             };
             let Some(room) = self.change(&mut state, camera, must_wait)? else { break };
             room.wait(&mut state);
@@ -225,7 +232,8 @@ impl Mailboxes {
                 mailbox.counters.dropped.fetch_add(1, Ordering::Relaxed);
                 return Some(Message::Frame(work));
             }
-            let overflows = work.stamp.time.is_some() && mailbox.frames >= WAITING_FRAMES;
+            let overflows =
+                work.when_full == WhenFull::DropOldest && mailbox.frames >= WAITING_FRAMES;
             mailbox.messages.push_back(Message::Frame(work));
             mailbox.frames += 1;
             if overflows { mailbox.drop_oldest_frame() } else { None }

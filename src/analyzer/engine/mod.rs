@@ -7,7 +7,6 @@ mod collector;
 mod cpu;
 mod cuda;
 mod mailbox;
-mod pictures;
 pub mod plan;
 mod pool;
 mod sender;
@@ -15,7 +14,7 @@ mod slot;
 mod stages;
 mod staging;
 mod statistics;
-#[cfg(test)]
+#[cfg(all(test, feature = "node"))]
 mod tests;
 mod unpack;
 mod workers;
@@ -25,15 +24,16 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use self::cuda::Route;
+pub use self::mailbox::Closed;
 pub use self::sender::FrameSender;
+pub use self::slot::WhenFull;
 pub use self::stages::Outcomes;
 use self::stages::Shared;
 use self::staging::Stager;
 pub use self::statistics::Statistics;
-use crate::model::camera::CameraSettings;
+use super::settings::{BackendChoice, CameraSettings};
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
-use crate::model::settings::BackendChoice;
 /// The engine's CUDA context, for decoders that can deliver into it.
 pub use crate::ops::cuda::Gpu;
 
@@ -44,6 +44,8 @@ pub struct Engine {
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     gpu: Option<Gpu>,
+    /// A camera whose analysis needs more bytes than this is refused.
+    pub memory_limit: u64,
 }
 
 impl Engine {
@@ -67,13 +69,13 @@ impl Engine {
     pub fn on_cpu() -> Result<(Self, Outcomes), Error> {
         let shared = Arc::<Shared>::default();
         let (threads, outcomes) = cpu::start(&shared)?;
-        Ok((Self { shared, threads, gpu: None }, outcomes))
+        Ok((Self { shared, threads, gpu: None, memory_limit: u64::MAX }, outcomes))
     }
 
     pub fn on_gpu(route: Route, gpu: Gpu) -> Result<(Self, Outcomes), Error> {
         let shared = Arc::<Shared>::default();
         let (threads, outcomes) = cuda::start(&shared, &gpu, route)?;
-        Ok((Self { shared, threads, gpu: Some(gpu) }, outcomes))
+        Ok((Self { shared, threads, gpu: Some(gpu), memory_limit: u64::MAX }, outcomes))
     }
 
     pub fn backend(&self) -> &'static str {
@@ -93,7 +95,7 @@ impl Engine {
             Some(gpu) => Stager::Cuda(gpu, Default::default()),
             None => Stager::Cpu(Default::default()),
         };
-        FrameSender::open(self.shared.clone(), stager, settings, reference)
+        FrameSender::open(self.shared.clone(), stager, settings, reference, self.memory_limit)
     }
 
     /// While held, the frames of files wait to be let in. Live ones pass.
@@ -108,6 +110,11 @@ impl Engine {
     /// A stage that has been busy with one batch for longer than `limit`.
     pub fn hung_stage(&self, limit: Duration) -> Option<&'static str> {
         self.shared.timers.hung(Instant::now(), limit)
+    }
+
+    /// Closes every camera. The frames that were pushed are still analysed.
+    pub fn close(&self) {
+        self.shared.mailboxes.finish();
     }
 
     /// Closes the cameras that are still open, and waits until their frames have been delivered

@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 
 use super::mailbox::Closed;
 use super::plan::{Plan, Shape, memory};
-use super::slot::{Counters, Message, Work};
+use super::slot::{Counters, Message, WhenFull, Work};
 use super::stages::Shared;
 use super::staging::Stager;
 use crate::analyzer::frame::Frame;
-use crate::model::camera::CameraSettings;
+use crate::analyzer::settings::CameraSettings;
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::{CameraId, Totals};
@@ -21,14 +21,16 @@ use crate::model::record::{EndReason, Record};
 /// The longest that a burst may delay a live camera's frames before they are dropped instead.
 const LONGEST_BURST: Duration = Duration::from_millis(500);
 
-/// Everything sent through an sender takes effect in order. Only frames can block.
+/// A camera's way into an analyzer. Everything sent takes effect in order, and only frames can
+/// block. Dropping the last clone closes the camera.
 #[derive(Clone)]
-pub struct FrameSender(Arc<Camera>);
+pub struct FrameSender(Arc<Channel>);
 
-struct Camera {
+struct Channel {
     id: CameraId,
     engine: Arc<Shared>,
     counters: Arc<Counters>,
+    memory_limit: u64,
     show: AtomicBool,
     feeder: Mutex<Feeder>,
 }
@@ -45,30 +47,43 @@ impl FrameSender {
         stager: Stager,
         settings: Arc<CameraSettings>,
         reference: Option<ReferenceView>,
+        memory_limit: u64,
     ) -> Self {
         let counters = Arc::<Counters>::default();
         let id = engine.mailboxes.open(settings, counters.clone(), reference);
         let feeder = Mutex::new(Feeder { plan: None, stager });
-        Self(Arc::new(Camera { id, engine, counters, show: AtomicBool::new(false), feeder }))
+        Self(Arc::new(Channel {
+            id,
+            engine,
+            counters,
+            memory_limit,
+            show: AtomicBool::new(false),
+            feeder,
+        }))
     }
 
+    /// The camera's number in each [`Report`](crate::analyzer::Report).
     pub fn id(&self) -> CameraId {
         self.0.id
     }
 
     /// Hands over a frame, after making on this thread the one copy that it may need.
-    /// A live frame pushes out the oldest one that waits. Any other waits for room.
-    pub fn push(&self, frame: Frame) -> Result<(), Closed> {
-        let Camera { id, engine, .. } = &*self.0;
+    ///
+    /// # Errors
+    ///
+    /// If the camera is closed or the analyzer has failed. [`finish`](crate::analyzer::Analyzer::finish) says why.
+    pub fn push(&self, frame: Frame, when_full: WhenFull) -> Result<(), Closed> {
+        let Channel { id, engine, .. } = &*self.0;
         let (stamp, shape) = (frame.stamp, Shape::of(&frame.format));
-        let admission = engine.mailboxes.admit(*id, shape, stamp.time.is_some())?;
+        let admission = engine.mailboxes.admit(*id, shape, when_full)?;
 
         let mut feeder = self.0.feeder.lock();
         feeder.plan.take_if(|plan| {
             plan.shape != shape || !Arc::ptr_eq(&plan.layout.camera, &admission.settings)
         });
         if feeder.plan.is_none()
-            && let Err(cause) = memory::check(memory::needed(&admission.settings, shape.size), 1)
+            && let Err(cause) =
+                memory::check(memory::needed(&admission.settings, shape.size), self.0.memory_limit)
         {
             engine.fail(Error::usage(format!("camera {}: {cause}", admission.settings.name)));
             return Err(Closed);
@@ -82,14 +97,22 @@ impl FrameSender {
             engine.fail(error);
             Closed
         })?;
-        let work =
-            Work { stamp, plan, pixels, show, inspect: false, rules: Vec::new(), picture: None };
+        let work = Work {
+            stamp,
+            when_full,
+            plan,
+            pixels,
+            show,
+            inspect: false,
+            rules: Vec::new(),
+            picture: None,
+        };
         engine.mailboxes.post_frame(*id, &admission, work)
     }
 
     /// Before [`FrameSender::push`], for a live source that keeps its frames while it is held up.
     /// Frames that come in a bunch then all get their turn.
-    pub fn wait_out_burst(&self) {
+    pub(crate) fn wait_out_burst(&self) {
         self.0.engine.mailboxes.wait_out_burst(self.id(), LONGEST_BURST);
     }
 
@@ -98,34 +121,40 @@ impl FrameSender {
         self.0.engine.mailboxes.end_run(self.id(), reason);
     }
 
-    pub fn report(&self, record: Record) {
+    pub(crate) fn report(&self, record: Record) {
         self.0.engine.mailboxes.post(self.id(), Message::Report(record));
     }
 
-    pub fn reconfigure(&self, settings: Arc<CameraSettings>) {
+    pub(crate) fn reconfigure(&self, settings: Arc<CameraSettings>) {
         self.0.engine.mailboxes.reconfigure(self.id(), settings);
     }
 
-    pub fn accept_view(&self) {
+    pub(crate) fn accept_view(&self) {
         self.0.engine.mailboxes.post(self.id(), Message::AcceptView);
     }
 
     /// Whether the frames pushed from now on come back with their picture.
-    pub fn want_pictures(&self, wanted: bool) {
+    pub(crate) fn want_pictures(&self, wanted: bool) {
         self.0.show.store(wanted, Ordering::Relaxed);
     }
 
     /// Counts frames that the source had to drop before they were decoded.
-    pub fn count_dropped(&self, frames: u64) {
+    pub(crate) fn count_dropped(&self, frames: u64) {
         self.0.counters.dropped.fetch_add(frames, Ordering::Relaxed);
     }
 
-    pub fn totals(&self) -> Totals {
+    pub(crate) fn totals(&self) -> Totals {
         self.0.counters.totals()
     }
 
     /// Ends the run and the camera, and wakes a blocked `push`. Only the first call counts.
     pub fn close(&self, reason: EndReason) {
         self.0.engine.mailboxes.close(self.id(), reason);
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.engine.mailboxes.close(self.id, EndReason::EndOfStream);
     }
 }

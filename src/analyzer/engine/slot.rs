@@ -27,9 +27,19 @@ pub enum Message {
     Close,
 }
 
+/// What becomes of a frame when two of its camera's are waiting already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenFull {
+    /// The caller waits, and nothing is lost. For files.
+    Wait,
+    /// It takes the place of the oldest, which is counted as dropped. For live cameras.
+    DropOldest,
+}
+
 /// A frame on its way, and what has been found out about it so far.
 pub struct Work {
     pub stamp: Stamp,
+    pub when_full: WhenFull,
     pub plan: Arc<Plan>,
     pub pixels: Pixels,
     /// An output asked for the picture.

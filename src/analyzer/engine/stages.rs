@@ -12,8 +12,9 @@ use super::mailbox::Mailboxes;
 use super::slot::{self, Slot};
 use super::statistics::{STAGES, Statistics, Timers};
 use super::workers::Workers;
+use crate::analyzer::outcome::Outcome;
 use crate::model::error::Error;
-use crate::model::measurement::{CameraId, Outcome};
+use crate::model::measurement::CameraId;
 
 /// One for each stage, so that all three can work at once.
 pub const SLOTS: usize = 3;

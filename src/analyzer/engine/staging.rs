@@ -64,6 +64,9 @@ impl Stager {
         let host = match (&memory, &self) {
             (Memory::Host(host), Self::Cpu(_)) if !is_readable(&format, &**host) => host,
             (Memory::Host(host), Self::Cuda(..)) => host,
+            (Memory::Device(_), Self::Cpu(_)) => {
+                return Err(Error::usage("a frame in CUDA memory needs the CUDA back end"));
+            }
             _ => return Ok(Pixels { format, planes, memory }),
         };
         let copied = unpacked(&format);

@@ -1,9 +1,19 @@
-//! Decides which tiles move, from their counts of foreground pixels.
+//! Motion rules: which tiles move, from their counts of foreground pixels.
 
 use std::time::Duration;
 
-use crate::model::motion::Scene;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::kind::{Evaluation, Evaluator, RuleKind, Sample, SceneVerdict, Video};
+use super::units::Thermal;
+use crate::model::measurement::{Request, RuleMeasurement};
+use crate::model::motion::{BackgroundSettings, Scene};
 use crate::model::time::MediaTime;
+use crate::schema::types::{Share, key_type};
+use crate::schema::values::DAY;
+use crate::schema::{Invalid, Node};
 
 /// Foreground pixels that make a tile move: nine cells of the model, a seventh of a default tile.
 /// Larger tiles ask for no more, so that they do not hide small things.
@@ -11,23 +21,84 @@ const ENOUGH: u32 = 36;
 /// Changes of the whole picture that follow each other this closely are one.
 const SCENE_RELEASE: Duration = Duration::from_millis(500);
 
+key_type!(Absorb: seconds in Duration::from_secs(1)..=DAY);
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Motion {
+    /// From 0 to 1, and 0.5 by default. A higher one sees fainter things, and more noise.
+    #[serde(with = "Share")]
+    #[schemars(title = "Sensitivity")]
+    pub sensitivity: f64,
+    /// How long something must stay to become background. 2 minutes by default.
+    #[serde(with = "Absorb")]
+    #[schemars(title = "Absorb after")]
+    pub absorb: Duration,
+}
+
+impl Default for Motion {
+    fn default() -> Self {
+        let BackgroundSettings { sensitivity, absorb } = BackgroundSettings::default();
+        Self { sensitivity, absorb }
+    }
+}
+
+impl RuleKind for Motion {
+    type Keys = Self;
+
+    fn read(rule: &Node, _: Option<Thermal>) -> Result<Self, Invalid> {
+        rule.read()
+    }
+
+    fn example() -> Self {
+        Self::default()
+    }
+
+    fn keys(&self, _: Option<Thermal>) -> Value {
+        json!({ "sensitivity": self.sensitivity, "absorb": self.absorb.as_secs_f64() })
+    }
+
+    fn describe(&self) -> String {
+        format!("share moving at sensitivity {}", self.sensitivity)
+    }
+
+    fn request(&self, _: Video) -> Request {
+        Request::Foreground(BackgroundSettings {
+            sensitivity: self.sensitivity,
+            absorb: self.absorb,
+        })
+    }
+
+    fn evaluator(&self) -> Evaluator {
+        let mut state = MotionState::default();
+        Box::new(move |input, measurement| {
+            let RuleMeasurement::Motion { counts, scene } = measurement else {
+                return Evaluation::default();
+            };
+            let Verdict { value, active, scene } =
+                state.evaluate(input.pts, input.areas, &counts, scene);
+            let samples = vec![(None, Sample { value, ..Sample::default() })];
+            Evaluation { samples, counts, active, scene: Some(scene) }
+        })
+    }
+
+    fn defaults(&self) -> (f64, Duration, Duration) {
+        (0.0005, Duration::from_millis(500), Duration::from_secs(3))
+    }
+}
+
 /// What one frame means to a motion rule.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+struct Verdict {
     /// The share of the watched pixels that move.
     pub value: f64,
     /// The tiles that move, in rising order.
     pub active: Vec<u32>,
-    /// True from a change of the whole picture until it has settled. It needs no hold or release.
-    pub scene_changing: bool,
-    /// The share of the picture that differs from the background.
-    pub scene_value: f64,
-    pub scene_threshold: f64,
+    scene: SceneVerdict,
 }
 
 /// The memory of one motion rule, for one run.
 #[derive(Debug, Default)]
-pub struct MotionState {
+struct MotionState {
     /// The latest frame of the present scene change, and the threshold that its first one passed.
     change: Option<(MediaTime, u32)>,
     /// The watched pixels of the fullest tile and of all, which stay the same.
@@ -36,13 +107,7 @@ pub struct MotionState {
 
 impl MotionState {
     /// `areas` and `counts` are the watched pixels and the foreground among them, per tile.
-    pub fn evaluate(
-        &mut self,
-        pts: MediaTime,
-        areas: &[u32],
-        counts: &[u32],
-        scene: Scene,
-    ) -> Verdict {
+    fn evaluate(&mut self, pts: MediaTime, areas: &[u32], counts: &[u32], scene: Scene) -> Verdict {
         if scene.restarting {
             let passed = if scene.changed > Scene::MOST { Scene::MOST } else { Scene::SWITCHED };
             self.change = Some((pts, self.change.map_or(passed, |(_, threshold)| threshold)));
@@ -60,9 +125,11 @@ impl MotionState {
         Verdict {
             value: f64::from(moving) / f64::from(watched.max(1)),
             active,
-            scene_changing: self.change.is_some(),
-            scene_value: f64::from(scene.changed) / 1000.0,
-            scene_threshold: f64::from(threshold) / 1000.0,
+            scene: SceneVerdict {
+                changing: self.change.is_some(),
+                value: f64::from(scene.changed) / 1000.0,
+                threshold: f64::from(threshold) / 1000.0,
+            },
         }
     }
 }
@@ -117,7 +184,7 @@ mod tests {
             let pts = MediaTime(Duration::from_millis(milliseconds));
             let scene = Scene { changed, restarting: changed > 0 };
             let verdict = evaluate.evaluate(pts, &[256], &[256], scene);
-            (verdict.scene_changing, verdict.scene_threshold, verdict.value)
+            (verdict.scene.changing, verdict.scene.threshold, verdict.value)
         });
         let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 0.0));
         assert_eq!(verdicts, [calm, changing, changing, changing, changing, calm]);

@@ -2,11 +2,8 @@
 
 use gstreamer as gst;
 
-use super::jetson;
-use super::nvdec::Nvdec;
-use crate::analyzer::engine::Gpu;
 use crate::analyzer::frame::{Format, Memory};
-use crate::model::camera::CaptureSettings;
+use crate::capture::fault::DecodeError;
 
 /// The most frames that wait between an accelerator's last element and the engine, beyond those
 /// that the engine holds.
@@ -23,31 +20,21 @@ pub trait Accelerator: Send + Sync {
     fn memory(&self) -> &'static str;
 
     /// Called before the pipeline starts.
-    fn prepare(&self, _pipeline: &gst::Pipeline) -> Result<(), String> {
+    fn prepare(&self, _pipeline: &gst::Pipeline) -> Result<(), DecodeError> {
         Ok(())
     }
 
     /// The elements that decode `encoded`, in order, the decoder first. The caller adds a parser
     /// where the decoder needs one, and skips frames straight after the decoder.
-    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, String>;
+    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError>;
 
     /// The elements, possibly none, that must follow a source or a launch line whose `raw` frames
     /// are in its memory.
-    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, String>;
+    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError>;
 
     /// What [`Accelerator::read`] takes. The sink prefers these caps to system memory.
     fn caps(&self) -> gst::Caps;
 
     /// Describes a sample in its memory. The caller fills in the orientation.
-    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String>;
-}
-
-/// The ways that this machine offers a camera, the best first. With `decoder = "software"` they
-/// only adapt frames that a source leaves in their memory.
-pub fn available(settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
-    let mut decoders = jetson::decoders(settings, gpu);
-    if let Some(gpu) = gpu.filter(|gpu| !gpu.is_integrated()) {
-        decoders.push(Box::new(Nvdec::new(gpu)));
-    }
-    decoders
+    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError>;
 }

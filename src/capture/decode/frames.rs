@@ -10,6 +10,7 @@ use gstreamer_video::{
 };
 
 use crate::analyzer::frame::{Colours, Component, Format, HostMemory, LumaRange, Memory, Sample};
+use crate::capture::fault::DecodeError;
 use crate::model::geometry::{PixelAspect, Size};
 
 /// The format of frames whose planes have these `strides`, or `None` if the engine cannot read it.
@@ -70,7 +71,7 @@ const JPEG_COLORIMETRY: &str = "1:4:0:0";
 
 /// Reads raw caps. GStreamer alone takes full range for limited where the stream names no matrix,
 /// as many cameras do not.
-pub fn video_info(caps: &gst::CapsRef, from_jpeg: bool) -> Result<VideoInfo, String> {
+pub fn video_info(caps: &gst::CapsRef, from_jpeg: bool) -> Result<VideoInfo, DecodeError> {
     let tag = caps.structure(0).and_then(|fields| fields.get::<&str>("colorimetry").ok());
     let is_full = match tag.and_then(|tag| tag.parse::<VideoColorimetry>().ok()) {
         Some(tag) if tag.range() == VideoColorRange::Range0_255 => {
@@ -83,7 +84,9 @@ pub fn video_info(caps: &gst::CapsRef, from_jpeg: bool) -> Result<VideoInfo, Str
     if is_full {
         caps.make_mut().set("colorimetry", JPEG_COLORIMETRY);
     }
-    VideoInfo::from_caps(&caps).map_err(|_| format!("unknown pixel format: {caps}"))
+    VideoInfo::from_caps(&caps)
+        .map_err(|_| format!("unknown pixel format: {caps}"))
+        .map_err(Into::into)
 }
 
 /// What the sink takes in system memory, the cheapest first.
@@ -101,7 +104,7 @@ pub struct HostReader {
 }
 
 impl HostReader {
-    pub fn new(caps: &gst::CapsRef, from_jpeg: bool) -> Result<Self, String> {
+    pub fn new(caps: &gst::CapsRef, from_jpeg: bool) -> Result<Self, DecodeError> {
         let info = video_info(caps, from_jpeg)?;
         let conversion = match describe(&info, info.stride()) {
             Some(_) => None,
@@ -112,7 +115,7 @@ impl HostReader {
         Ok(Self { info, conversion })
     }
 
-    pub fn read(&self, buffer: gst::Buffer) -> Result<(Format, Memory), String> {
+    pub fn read(&self, buffer: gst::Buffer) -> Result<(Format, Memory), DecodeError> {
         let mut frame = VideoFrame::from_buffer_readable(buffer, &self.info)
             .map_err(|_| "a frame is smaller than its size and format need")?;
         if let Some(conversion) = &self.conversion {

@@ -7,4 +7,3 @@ pub mod jetson;
 pub mod jpeg;
 pub mod nvdec;
 pub mod range;
-pub mod selector;

@@ -10,14 +10,14 @@ use gstreamer_app::{AppSink, AppSinkCallbacks};
 use parking_lot::Mutex;
 
 use super::context::{Signal, StreamContext};
+use super::selector::DecoderSelector;
 use super::{demuxers, probes};
 use crate::capture::decode::accelerator::FRAMES_IN_SINK;
-use crate::capture::decode::selector::DecoderSelector;
 use crate::capture::decode::{frames, range};
 use crate::capture::elements::{self, Content, set_if_present};
 use crate::capture::fault::{Fault, Reason};
 use crate::capture::source::kind::Producer;
-use crate::capture::source::{Output, containers, pictures, pipes};
+use crate::capture::source::{Output, containers, pipes};
 
 const OUR_DECODER: &str = "tilewatch-decoder";
 /// The most encoded video that waits for a live camera's decoder.
@@ -89,7 +89,7 @@ impl Autoplugger {
         if let Some(pad) = input.filter(|_| elements::is_video_decoder(element)) {
             probes::limit_size(&pad, &self.context);
             if elements::factory_name(element) == "pngdec" {
-                pictures::reduce_deep_pngs(&pad, &self.context);
+                probes::reduce_deep_pngs(&pad, &self.context);
             }
             // libav keeps a directly rendered frame mapped, so GStreamer copies it to new memory.
             // The copy that it makes otherwise goes to a pool.

@@ -11,18 +11,19 @@ use gstreamer as gst;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::gate::{Gate, Verdict};
-use super::loss::Packet;
-use super::timeline::Tick;
 use super::watchdog::Watchdog;
+use crate::analyzer::WhenFull;
 use crate::analyzer::frame::{Colours, Format, Frame, LumaRange, Memory};
+use crate::capture::camera::loss::Packet;
+use crate::capture::camera::timeline::Tick;
 use crate::capture::camera::{Camera, Position, Stream};
 use crate::capture::decode::accelerator::Accelerator;
 use crate::capture::decode::frames::HostReader;
 use crate::capture::elements;
-use crate::capture::fault::{Fault, Reason};
+use crate::capture::fault::{DecodeError, Fault, Reason};
+use crate::capture::settings::Source;
 use crate::capture::source::kind::{Producer, SourceKind};
 use crate::capture::tap::Encoded;
-use crate::model::camera::Source;
 use crate::model::geometry::Orientation;
 use crate::model::measurement::Stamp;
 use crate::model::record::EndReason;
@@ -250,7 +251,7 @@ impl StreamContext {
         if !(count.decimator.keeps(place.pts) && is_new) {
             return false;
         }
-        let stamp = Stamp { frame: place.frame, pts: place.pts, time: None, arrived: now };
+        let stamp = Stamp::recorded(place.frame, place.pts);
         push_bounded(&mut state.stamps, (buffer.pts(), stamp), MOST_IN_FLIGHT);
         true
     }
@@ -270,7 +271,7 @@ impl StreamContext {
             state.watchdog.released(Instant::now());
         }
         let (live, arrived) = (state.source_kind.is_live(), Instant::now());
-        let stamp = Stamp { time: live.then(SystemTime::now), arrived, ..stamp };
+        let stamp = Stamp { live, time: live.then(SystemTime::now), arrived, ..stamp };
 
         let accelerator = state.accelerator.clone();
         let read = MutexGuard::unlocked(&mut state, || {
@@ -293,20 +294,29 @@ impl StreamContext {
             self.announce(&state, &caps, &format, &memory);
         }
         self.camera.count.lock().next_frame = stamp.frame + 1;
-        let frame =
-            Frame { stamp, format: Format { orientation: state.orientation, ..format }, memory };
+        let frame = match Frame::stamped(
+            stamp,
+            Format { orientation: state.orientation, ..format },
+            memory,
+        ) {
+            Ok(frame) => frame,
+            Err(error) => {
+                drop(state);
+                return self.fail(Reason::DecodeFailed.because(error.to_string()));
+            }
+        };
         state.watchdog.holds();
         let may_wait = live && (state.is_queued || state.source_kind.is_paced());
-        MutexGuard::unlocked(&mut state, || self.push(frame, may_wait));
+        MutexGuard::unlocked(&mut state, || self.push(frame, live, may_wait));
         state.watchdog.released(Instant::now());
     }
 
-    fn push(&self, frame: Frame, may_wait: bool) {
+    fn push(&self, frame: Frame, live: bool, may_wait: bool) {
         let Some(sender) = &self.camera.sender else { return };
         if may_wait {
             sender.wait_out_burst();
         }
-        if sender.push(frame).is_err() {
+        if sender.push(frame, if live { WhenFull::DropOldest } else { WhenFull::Wait }).is_err() {
             self.signal(Signal::Unwanted);
         }
     }
@@ -317,7 +327,7 @@ impl StreamContext {
         sample: &gst::Sample,
         buffer: gst::Buffer,
         caps: &gst::Caps,
-    ) -> Result<(Format, Memory), String> {
+    ) -> Result<(Format, Memory), DecodeError> {
         if let Some(accelerator) =
             accelerator.filter(|accelerator| elements::offers_memory(caps, accelerator.memory()))
         {

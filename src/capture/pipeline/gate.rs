@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::model::camera::Decode;
+use crate::capture::settings::Decode;
 
 /// A live frame that has waited this long for the decoder is given up.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);

@@ -3,17 +3,16 @@
 pub mod autoplug;
 pub mod context;
 pub mod demuxers;
+mod errors;
 pub mod gate;
-pub mod loss;
 pub mod probes;
-pub mod rate;
-pub mod timeline;
+pub mod selector;
 pub mod truncation;
 pub mod watchdog;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, select};
@@ -22,9 +21,9 @@ use gstreamer::prelude::*;
 
 use self::autoplug::Autoplugger;
 use self::context::{Signal, StreamContext};
+use self::selector::DecoderSelector;
 use super::camera::{Camera, Stream};
-use super::decode::selector::DecoderSelector;
-use super::fault::{Fault, Reason};
+use super::fault::{Fault, Reason, spawn};
 use super::logs;
 use super::source::launch::recording::{self, Recordings};
 use super::source::{self, SourceBin, pictures};
@@ -234,12 +233,4 @@ fn listen(pipeline: &gst::Pipeline, context: &Arc<StreamContext>) -> Receiver<()
         gst::BusSyncReply::Drop
     });
     ended
-}
-
-pub fn spawn<T: Send + 'static>(
-    job: &str,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<JoinHandle<T>, Fault> {
-    let spawned = thread::Builder::new().name(format!("camera-{job}")).spawn(work);
-    spawned.map_err(|error| Reason::Failed.because(format!("cannot start a thread: {error}")))
 }

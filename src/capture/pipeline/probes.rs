@@ -12,11 +12,12 @@ use gstreamer_video::VideoMeta;
 use parking_lot::Mutex;
 
 use super::context::{PadBuffer, StreamContext};
-use super::loss::{Packet, Sequence};
+use crate::capture::camera::loss::{Packet, Sequence};
 use crate::capture::decode::jpeg::JpegHeader;
 use crate::capture::elements;
 use crate::capture::fault::Fault;
-use crate::capture::source::pictures;
+use crate::capture::fault::Reason;
+use crate::capture::source::pictures::{self, decode};
 use crate::model::geometry::Orientation;
 
 const BUFFERS: PadProbeType = PadProbeType::BUFFER.union(PadProbeType::BUFFER_LIST);
@@ -282,4 +283,24 @@ fn passing<'a>(pad: &gst::Pad, info: &'a gst::PadProbeInfo) -> Option<PadBuffer<
 
 fn pass_if(passes: bool) -> PadProbeReturn {
     if passes { PadProbeReturn::Ok } else { PadProbeReturn::Drop }
+}
+
+/// On `pngdec`'s input. It swaps the bytes of 16-bit colours, so it is given 8-bit ones.
+pub fn reduce_deep_pngs(pad: &gst::Pad, context: &Arc<StreamContext>) {
+    let context = context.clone();
+    pad.add_probe(gst::PadProbeType::BUFFER, move |_, info| {
+        let Some(buffer) = info.buffer_mut() else { return gst::PadProbeReturn::Ok };
+        let data = buffer.map_readable().ok().filter(|data| decode::is_deep_colour_png(data));
+        match data.map(|data| decode::to_8_bit_png(&data)) {
+            Some(Ok(png)) => buffer.make_mut().replace_all_memory(gst::Memory::from_mut_slice(png)),
+            Some(Err(error)) => {
+                context.fail(Reason::DecodeFailed.because(format!(
+                    "a PNG with 16-bit colours is damaged, or did not come through pngparse: {error}"
+                )));
+                return gst::PadProbeReturn::Drop;
+            }
+            None => {}
+        }
+        gst::PadProbeReturn::Ok
+    });
 }

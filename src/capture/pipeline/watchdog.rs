@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use humantime::format_duration;
 
 use crate::capture::fault::{Fault, Reason};
-use crate::model::camera::CaptureSettings;
+use crate::capture::settings::CaptureSettings;
 
 /// More frames than any decoder holds back.
 const MOST_HELD_BY_A_DECODER: u32 = 48;
@@ -139,7 +139,7 @@ impl Watchdog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::camera::Source;
+    use crate::capture::settings::Source;
 
     fn start(first_frame_timeout: u64) -> (Watchdog, impl Fn(u64) -> Instant) {
         let mut settings = CaptureSettings::new(Source::Csi(0));

@@ -7,7 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use super::folder::Contents;
-use crate::model::camera::Source;
+use crate::capture::settings::Source;
 
 /// Of each end of a file.
 const SAMPLED_BYTES: u64 = 1 << 14;

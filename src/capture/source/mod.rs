@@ -22,7 +22,7 @@ use super::decode::jetson::csi_source;
 use super::elements::{self, make, set_if_present};
 use super::fault::{Fault, Reason};
 use super::logs;
-use crate::model::camera::{CaptureSettings, Source, Transport};
+use super::settings::{CaptureSettings, Source, Transport};
 use crate::model::secret::Secret;
 
 /// How long an RTSP packet may be late before it counts as lost, in milliseconds.

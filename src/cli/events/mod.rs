@@ -11,8 +11,9 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
 use self::table::Table;
-use crate::config::{self, values};
+use crate::config;
 use crate::model::error::Error;
+use crate::schema::{Invalid, values};
 use crate::storage::journal::{Entry, FILE_NAME, Filter, Listing};
 
 const EXAMPLES: &str = "\
@@ -44,11 +45,11 @@ pub struct Arguments {
     record_type: Option<&'static str>,
 
     /// From this time on
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<SystemTime>,
 
     /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = moment)]
+    #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<SystemTime>,
 
     /// Only the newest so many
@@ -111,15 +112,15 @@ fn folder(given: &Path) -> Result<PathBuf, Error> {
     Ok(if is_database { given.with_file_name(".") } else { given.to_owned() })
 }
 
-fn record_type(text: &str) -> Result<&'static str, String> {
+fn record_type(text: &str) -> Result<&'static str, Invalid> {
     values::choice(text, &["event", "camera", "loss", "notice"].map(|word| (word, word)))
 }
 
-fn moment(text: &str) -> Result<SystemTime, String> {
+fn time(text: &str) -> Result<SystemTime, Invalid> {
     let text = text.trim();
     let local = || text.parse::<civil::DateTime>()?.to_zoned_datetime(TimeZone::system());
-    if let Ok(moment) = text.parse::<Timestamp>().or_else(|_| local().map(|it| it.timestamp())) {
-        return SystemTime::try_from(moment).map_err(|error| error.to_string());
+    if let Ok(time) = text.parse::<Timestamp>().or_else(|_| local().map(|it| it.timestamp())) {
+        return SystemTime::try_from(time).map_err(|error| error.to_string()).map_err(Into::into);
     }
     // A bare number could be a year, a day or seconds.
     let age = text.strip_suffix("ago").unwrap_or(text).trim();

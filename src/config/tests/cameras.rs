@@ -3,12 +3,18 @@
 use std::time::Duration;
 
 use super::*;
-use crate::config::limits;
-use crate::model::camera::{AnalysisSize, Decode, DecoderChoice, Source, Transport};
+use crate::analyzer::rules::kind::Limit;
+use crate::analyzer::rules::level::{Level, Statistic};
+use crate::analyzer::rules::range::PixelRange;
+use crate::analyzer::rules::units::Unit;
+use crate::analyzer::rules::{Measure, Rule};
+use crate::analyzer::settings::AnalysisSize;
+use crate::capture::settings::{Decode, DecoderChoice, Source, Transport};
+use crate::model::colour::Colour;
 use crate::model::geometry::Size;
 use crate::model::health::HealthSettings;
 use crate::model::record::Kind;
-use crate::model::rule::{Colour, Level, Limit, Measure, PixelRange, Rule, Statistic, Unit};
+use crate::schema::limits;
 
 const LEPTON: &str = "thermal = { scale = 0.01, offset = -273.15 }";
 
@@ -153,7 +159,7 @@ fn a_bad_camera_is_refused_with_its_line_and_cause() {
         ("name = '${UNSET}'", 3, "UNSET is not set"),
         ("health = ['blured']", 3, "did you mean `blurred`?"),
         ("thermal = { scale = 0.01 }", 3, "needs `offset`"),
-        ("name = 'a'\n[[camera]]\nname = 'a'", 5, "another camera has this name"),
+        ("name = 'a'\n[[camera]]\nname = 'a'\nsource = 'b.mp4'", 5, "another camera has this name"),
         ("[[camera]]\nname = 'b'", 3, "needs `source`"),
         ("[camera.zones]\nz = [[0, 0], [1, 1]]", 4, "at least 3 points"),
         ("[camera.zones]\nz = [[0, 0], [0.5, 0.5], [1, 1]]", 4, "one line"),

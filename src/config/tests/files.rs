@@ -3,9 +3,10 @@
 use std::fs;
 
 use super::*;
-use crate::config::{journal_dir, limits, load};
-use crate::model::camera::Source;
+use crate::capture::settings::Source;
+use crate::config::{journal_dir, load};
 use crate::model::secret::Secret;
+use crate::schema::limits;
 
 const TEXT: &str = "[[camera]]\nname = 'entrée'\nsource = '''\nvideotestsrc \\\n ! queue\n'''\n";
 

@@ -9,11 +9,11 @@ mod sources;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::settings::Settings;
 use super::{Overrides, parse_in};
-use crate::model::camera::CameraSettings;
+use crate::capture::settings::CameraConfig;
 use crate::model::error::Error;
 use crate::model::redaction::{Author, Redactor};
-use crate::model::settings::Settings;
 
 const PATH: &str = "/etc/site/yard.toml";
 /// The value of `${PW}`.
@@ -55,7 +55,7 @@ fn one_camera(rest: &str) -> String {
 }
 
 #[track_caller]
-fn camera(rest: &str) -> Arc<CameraSettings> {
+fn camera(rest: &str) -> Arc<CameraConfig> {
     settings(&one_camera(rest)).cameras.remove(0)
 }
 

@@ -3,9 +3,22 @@
 use std::time::Duration;
 
 use super::*;
-use crate::config::values::DAY;
 use crate::model::outputs::ClipSettings;
 use crate::model::secret::Secret;
+use crate::schema::values::DAY;
+use crate::sinks::SinkSettings;
+use crate::sinks::mqtt::settings::MqttSettings;
+use crate::sinks::webhook::WebhookSettings;
+
+fn broker(settings: Settings) -> MqttSettings {
+    let [SinkSettings::Mqtt(mqtt)] = &settings.outputs.sinks[..] else { panic!("{settings:?}") };
+    mqtt.clone()
+}
+
+fn webhooks(settings: Settings) -> Vec<WebhookSettings> {
+    let webhook = |sink| if let SinkSettings::Webhook(it) = sink { Some(it) } else { None };
+    settings.outputs.sinks.into_iter().filter_map(webhook).collect()
+}
 
 #[test]
 fn a_journal_keeps_snapshots_by_default_and_clips_on_request() {
@@ -25,13 +38,13 @@ fn a_journal_keeps_snapshots_by_default_and_clips_on_request() {
 
 #[test]
 fn a_brokers_url_gives_its_port_tls_and_login() {
-    let mqtt = settings("[mqtt]\nurl = 'MQTTS://me:${PW}@[::1]'").outputs.mqtt.unwrap();
+    let mqtt = broker(settings("[mqtt]\nurl = 'MQTTS://me:${PW}@[::1]'"));
     assert_eq!((&*mqtt.host, mqtt.port, mqtt.tls), ("::1", 8883, true));
     assert_eq!((mqtt.user.as_deref(), mqtt.password), (Some("me"), Some(Secret::new(AWKWARD))));
     assert_eq!((&*mqtt.prefix, mqtt.discovery.as_deref()), ("tilewatch", Some("homeassistant")));
 
     let text = "[mqtt]\nurl = 'mqtt://${HOST}'\nprefix = 'site/a/'\ndiscovery = false";
-    let mqtt = settings(text).outputs.mqtt.unwrap();
+    let mqtt = broker(settings(text));
     assert_eq!((&*mqtt.host, mqtt.port, mqtt.tls), ("10.0.0.7", 8554, false));
     assert_eq!((&*mqtt.prefix, mqtt.discovery), ("site/a", None));
 }
@@ -40,7 +53,7 @@ fn a_brokers_url_gives_its_port_tls_and_login() {
 fn webhooks_are_named_after_their_host_and_send_a_login_as_a_header() {
     let text = "[[webhook]]\nurl = 'https://me:pw@hook.example/a'\n\
                 [[webhook]]\nurl = 'https://hook.example/b'\nheaders = { X-Token = '${FIVE}' }";
-    let [first, second] = &settings(text).outputs.webhooks[..] else { panic!() };
+    let [first, second] = &webhooks(settings(text))[..] else { panic!() };
     assert_eq!([first, second].map(|it| it.name.rsplit_once('-').unwrap().0), ["hook.example"; 2]);
     let released = [first, second].map(|it| it.former_names.last().unwrap());
     assert_eq!(released, ["hook.example", "hook.example-2"]);
@@ -54,7 +67,7 @@ fn an_unnamed_webhook_is_known_again_whatever_is_removed_or_reordered_around_it(
     let hooks = ["a'", "b'", "c'\nheaders.Topic = '1'", "c'\nheaders.Topic = '2'"];
     let read = |order: &[usize]| {
         let table = |&index: &usize| format!("[[webhook]]\nurl = 'http://h/{}\n", hooks[index]);
-        settings(&order.iter().map(table).collect::<String>()).outputs.webhooks
+        webhooks(settings(&order.iter().map(table).collect::<String>()))
     };
     let all = read(&[0, 1, 2, 3]);
     for order in [&[3, 2, 1, 0][..], &[1], &[1, 3], &[2, 0]] {

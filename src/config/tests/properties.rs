@@ -6,9 +6,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::config::{from_arguments, values};
-use crate::model::camera::Source;
+use crate::capture::settings::Source;
+use crate::config::from_arguments;
 use crate::model::secret::Secret;
+use crate::schema::values;
 
 const YARD: &str = include_str!("../../../pipelines/yard.toml");
 const THERMAL: &str = include_str!("../../../pipelines/thermal.toml");

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 
 use super::*;
+use crate::capture::settings::Source;
 use crate::config::from_arguments;
-use crate::model::camera::Source;
 use crate::model::secret::Secret;
 
 /// A form that a failing test can print.

@@ -9,13 +9,14 @@ use serde::Serialize;
 
 use super::footage::Footage;
 use super::{Mark, Speed, microseconds_each};
-use crate::analyzer::engine::{Engine, FrameSender, Outcomes, Statistics};
+use crate::analyzer::engine::{Engine, FrameSender, Statistics};
+use crate::analyzer::events::Origin;
 use crate::analyzer::frame::Frame;
-use crate::analyzer::rules::RuleEngine;
+use crate::analyzer::{Analyzer, Options, WhenFull};
+use crate::config::settings::Settings;
 use crate::diagnostics::preloaded::{Place, PreloadedFrame};
 use crate::model::error::Error;
-use crate::model::measurement::{Outcome, Stamp};
-use crate::model::settings::Settings;
+use crate::model::measurement::Stamp;
 use crate::model::time::MediaTime;
 
 /// Frames of each camera that are left out, while memory is allocated and the scene is learned.
@@ -46,12 +47,15 @@ pub fn measure(
     place: Place,
     length: Duration,
 ) -> Result<Analysis, Error> {
-    let (engine, outcomes) = Engine::start(settings.backend)?;
-    let preloaded_frames = stock(&engine, footage, place)?;
-    let senders: Vec<_> =
-        settings.cameras.iter().map(|camera| engine.add_camera(camera.clone(), None)).collect();
+    let mut analyzer = Analyzer::new(Options { backend: settings.backend, ..Options::default() })?;
+    let preloaded_frames = preload(&analyzer.engine, footage, place)?;
+    let senders: Vec<_> = settings
+        .cameras
+        .iter()
+        .map(|camera| analyzer.add(camera.analysis.clone(), None, Origin::default()))
+        .collect();
     // A camera's own thread copies its frames to pinned memory. Nothing else takes it any time.
-    let copies = engine.gpu().is_some() && place == Place::Host;
+    let copies = analyzer.engine.gpu().is_some() && place == Place::Host;
     let feeders = if copies { thread::available_parallelism().map_or(1, NonZero::get) } else { 1 };
     let measured = thread::scope(|scope| {
         for share in senders.chunks(senders.len().div_ceil(feeders)) {
@@ -59,9 +63,11 @@ pub fn measure(
                 (&preloaded_frames, (preloaded_frames.len() / senders.len()).max(1));
             scope.spawn(move || feed(share, footage, preloaded_frames, apart));
         }
-        evaluate(&engine, outcomes, &senders, length)
+        let measured = evaluate(&mut analyzer, senders.len(), length);
+        analyzer.engine.close();
+        measured
     });
-    engine.finish()?;
+    analyzer.finish()?;
     let (speed, totals, rules) =
         measured.ok_or_else(|| Error::failed("the engine ended by itself"))?;
 
@@ -77,8 +83,8 @@ pub fn measure(
     })
 }
 
-fn stock(engine: &Engine, footage: &Footage, place: Place) -> Result<Vec<PreloadedFrame>, Error> {
-    footage.frames.iter().map(|frame| engine.stock(frame, place)).collect()
+fn preload(engine: &Engine, footage: &Footage, place: Place) -> Result<Vec<PreloadedFrame>, Error> {
+    footage.frames.iter().map(|frame| engine.preload(frame, place)).collect()
 }
 
 /// Plays the frames round and round until the engine ends, each camera `apart` from the next.
@@ -89,13 +95,14 @@ fn feed(
     apart: usize,
 ) {
     for frame in 0u32.. {
-        let (pts, arrived) = (MediaTime(footage.interval * frame), Instant::now());
-        let stamp = Stamp { frame: frame.into(), pts, time: None, arrived };
+        let stamp = Stamp::recorded(frame.into(), MediaTime(footage.interval * frame));
         for sender in senders {
             let memory = preloaded_frames
                 [(frame as usize + sender.id().0 as usize * apart) % preloaded_frames.len()]
             .memory();
-            if sender.push(Frame { stamp, format: footage.format, memory }).is_err() {
+            let frame =
+                Frame::stamped(stamp, footage.format, memory).expect("the format fits its frames");
+            if sender.push(frame, WhenFull::Wait).is_err() {
                 return;
             }
         }
@@ -104,32 +111,20 @@ fn feed(
 
 /// Runs the rules. Gives the speed, the engine's times and the rules' time after the warm-up.
 fn evaluate(
-    engine: &Engine,
-    outcomes: Outcomes,
-    senders: &[FrameSender],
+    analyzer: &mut Analyzer,
+    cameras: usize,
     length: Duration,
 ) -> Option<(Speed, Statistics, Duration)> {
-    let mut rule_engines: Vec<_> =
-        senders.iter().map(|sender| RuleEngine::new("", sender.id(), false)).collect();
-    let (mut frames, mut records, mut rules) = (0, Vec::new(), Duration::ZERO);
-    let mut start = None;
-    for batch in outcomes {
+    let (mut frames, mut rules, mut start) = (0, Duration::ZERO, None);
+    for batch in analyzer.outcomes.clone() {
         let began = Instant::now();
         for (camera, outcome) in batch {
-            let rules = &mut rule_engines[camera.0 as usize];
-            match outcome {
-                Outcome::Began(layout) => rules.begin(layout, &mut records),
-                Outcome::Measured(measurement) => {
-                    black_box(rules.observe(measurement, &mut records));
-                    frames += 1;
-                }
-                _ => {}
-            }
+            let report = black_box(analyzer.evaluate(camera, outcome));
+            frames += u64::from(report.is_some_and(|it| it.observation.is_some()));
         }
-        records.clear();
         rules += began.elapsed();
-        if frames >= WARM_UP * senders.len() as u64 {
-            let (now, totals) = (Mark::now(frames), engine.statistics());
+        if frames >= WARM_UP * cameras as u64 {
+            let (now, totals) = (Mark::now(frames), analyzer.engine.statistics());
             let (start, before, rules_before) = *start.get_or_insert((now, totals, rules));
             if now.wall - start.wall >= length {
                 return Some((now.speed_since(start), totals.since(&before), rules - rules_before));
@@ -155,7 +150,7 @@ pub fn time_upload(engine: &Engine, footage: &Footage) -> Result<Option<f64>, Er
     if engine.gpu().is_none() {
         return Ok(None);
     }
-    let preloaded_frames = stock(engine, footage, Place::Pinned)?;
+    let preloaded_frames = preload(engine, footage, Place::Pinned)?;
     let rounds: Option<Vec<_>> = (0..COPY_ROUNDS)
         .map(|_| engine.time_uploads(&preloaded_frames))
         .collect::<Result<_, _>>()?;

@@ -1,7 +1,6 @@
 //! What the benchmark plays: a clip, and some of its frames decoded beforehand.
 
 use std::io::Write;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{fs, iter};
 
@@ -9,15 +8,14 @@ use tempfile::NamedTempFile;
 
 use crate::analyzer::engine::Engine;
 use crate::analyzer::frame::{Colours, Component, Format, LumaRange, Sample};
+use crate::analyzer::settings::BackendChoice;
+use crate::capture::settings::CameraConfig;
 use crate::capture::{self, Capture};
 use crate::config::{self, Overrides};
-use crate::model::camera::{AnalysisSize, CameraSettings};
+use crate::diagnostics::parity;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
-use crate::model::health::HealthSettings;
-use crate::model::measurement::Outcome;
 use crate::model::picture::Luma;
-use crate::model::settings::BackendChoice;
 use crate::node::{Config, Stop};
 
 /// So many that no cache holds them, unless they would fill a small board's memory.
@@ -39,32 +37,20 @@ pub struct Footage {
 }
 
 impl Footage {
-    pub fn decode(camera: &CameraSettings, rate: f64) -> Result<Self, Error> {
-        let (size, rules, health) = (AnalysisSize::Source, Vec::new(), HealthSettings::OFF);
-        let settings = CameraSettings { size, rules, health, ..camera.clone() };
-        let (engine, outcomes) = Engine::on_cpu()?;
-        let sender = engine.add_camera(Arc::new(settings), None);
-        sender.want_pictures(true);
+    pub fn decode(camera: &CameraConfig, rate: f64) -> Result<Self, Error> {
+        let (mut analyzer, sender) = parity::viewer(Engine::on_cpu()?);
         let capture = Capture::start(&camera.name, camera.capture.clone(), sender, None, None);
-
         let (mut format, mut frames) = (None, Vec::new());
-        for (_, outcome) in outcomes.iter().flatten() {
-            match outcome {
-                Outcome::Measured(measurement) => {
-                    let picture = measurement.picture.expect("pictures were asked for");
-                    let (described, bytes) = as_decoded(&picture.luma);
-                    if *format.get_or_insert(described) != described
-                        || frames.len() == FRAMES.min(MOST_BYTES / bytes.len())
-                    {
-                        break;
-                    }
-                    frames.push(bytes);
-                }
-                Outcome::Closed => break,
-                _ => {}
+        for picture in parity::pictures(&mut analyzer) {
+            let (described, bytes) = as_decoded(&picture.luma);
+            if *format.get_or_insert(described) != described
+                || frames.len() == FRAMES.min(MOST_BYTES / bytes.len())
+            {
+                break;
             }
+            frames.push(bytes);
         }
-        drop((outcomes, engine));
+        drop(analyzer);
         capture.join(Instant::now() + Duration::from_secs(5))?;
         let format =
             format.ok_or_else(|| Error::failed(format!("{}: it has no frames", camera.name)))?;

@@ -17,11 +17,13 @@ use self::footage::Footage;
 use self::report::{Copies, Report, Runs, Video};
 use super::preloaded::Place;
 use crate::analyzer::engine::Engine;
+use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::capture;
-use crate::config::{self, Overrides, limits, values};
+use crate::config::settings::Settings;
+use crate::config::{self, Overrides};
 use crate::model::error::Error;
 use crate::model::geometry::Size;
-use crate::model::settings::{BackendChoice, Settings};
+use crate::schema::limits;
 
 /// Stands in where a file does not declare its frame rate.
 const USUAL_RATE: f64 = 30.0;
@@ -37,7 +39,7 @@ pub struct Arguments {
     cameras: u16,
 
     /// Where the pixels are counted [default: auto]
-    #[arg(long, value_name = "auto|cuda|cpu", value_parser = values::backend)]
+    #[arg(long, value_name = "auto|cuda|cpu", value_parser = BackendKey::parse)]
     backend: Option<BackendChoice>,
 
     /// How long each of the measurements lasts

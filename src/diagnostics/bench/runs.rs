@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use super::{Mark, Speed};
+use crate::analyzer::outcome::Observation;
+use crate::analyzer::settings::AnalysisSize;
 use crate::capture;
-use crate::model::camera::{AnalysisSize, CameraSettings};
+use crate::capture::settings::CameraConfig;
+use crate::config::settings::Settings;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
 use crate::model::health::HealthSettings;
-use crate::model::observation::Observation;
 use crate::model::record::Record;
-use crate::model::settings::Settings;
 use crate::node::{self, Commands, Config, Observer, Stop};
 
 /// Reading the process's CPU clock visits every thread, so it is not done for every frame.
@@ -67,7 +68,7 @@ pub fn live(settings: &Settings, length: Duration) -> Result<Live, Error> {
     })
 }
 
-fn changed(settings: &Settings, change: impl Fn(&mut CameraSettings)) -> Settings {
+fn changed(settings: &Settings, change: impl Fn(&mut CameraConfig)) -> Settings {
     let mut settings = settings.clone();
     settings.cameras.iter_mut().for_each(|camera| change(Arc::make_mut(camera)));
     settings

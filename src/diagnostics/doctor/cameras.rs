@@ -6,14 +6,14 @@ use std::thread;
 use super::finding::Finding;
 use crate::analyzer::engine::Gpu;
 use crate::capture::decode::jetson;
+use crate::capture::settings::{CameraConfig, Source};
 use crate::capture::{self, Reason};
-use crate::model::camera::{CameraSettings, Source};
 
 /// Dead cameras use up their time limits together, and yet a board's decoder is not swamped.
 const AT_ONCE: usize = 8;
 
 pub fn examine<'a>(
-    cameras: &'a [Arc<CameraSettings>],
+    cameras: &'a [Arc<CameraConfig>],
     gpu: Option<&'a Gpu>,
 ) -> impl Iterator<Item = Finding> + 'a {
     cameras.chunks(AT_ONCE).flat_map(move |cameras| {
@@ -28,7 +28,7 @@ pub fn examine<'a>(
     })
 }
 
-fn probe(camera: &CameraSettings, gpu: Option<&Gpu>) -> Finding {
+fn probe(camera: &CameraConfig, gpu: Option<&Gpu>) -> Finding {
     let name = &camera.name;
     let stream = match capture::probe(name, &camera.capture, gpu.cloned()) {
         Ok(stream) => stream,

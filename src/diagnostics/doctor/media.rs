@@ -3,8 +3,9 @@
 use std::env;
 
 use super::finding::Finding;
-use crate::capture::decode::jetson::missing_element_hint;
-use crate::capture::inventory::{Inventory, loads};
+use crate::capture::elements::loads;
+use crate::capture::inventory::Inventory;
+use crate::capture::plugins::missing_element_hint;
 
 pub fn examine(inventory: &Inventory, jetson: bool) -> Vec<Finding> {
     let install = |package: &str| format!("sudo apt install {package}");

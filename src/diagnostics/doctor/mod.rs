@@ -14,12 +14,13 @@ use std::path::{Path, PathBuf};
 use self::board::Board;
 use self::finding::Finding;
 use crate::analyzer::engine::Gpu;
+use crate::analyzer::settings::BackendChoice;
 use crate::capture;
 use crate::capture::inventory::Inventory;
-use crate::config::{self, Loaded, Overrides};
+use crate::config::settings::{Loaded, Settings};
+use crate::config::{self, Overrides};
 use crate::model::error::Error;
 use crate::model::redaction;
-use crate::model::settings::{BackendChoice, Settings};
 use crate::storage::journal::Forecast;
 
 #[derive(clap::Args)]

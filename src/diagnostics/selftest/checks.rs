@@ -4,9 +4,10 @@ use super::operations::{self, COMPARISONS};
 use super::{Subject, decoders, known_scene, scenarios, video, zero_copy};
 use crate::capture;
 use crate::capture::decode::jetson;
-use crate::capture::inventory::{Inventory, loads};
+use crate::capture::elements::loads;
+use crate::capture::inventory::Inventory;
+use crate::capture::settings::DecoderChoice;
 use crate::diagnostics::parity;
-use crate::model::camera::DecoderChoice;
 use crate::model::error::Error;
 use crate::ops::{Correlation, Size};
 
@@ -72,7 +73,7 @@ pub fn all() -> Vec<Check> {
             decoders::check(subject, video::write_h264, DecoderChoice::Software)
         }),
     ];
-    let engine = parity::WAYS.map(|(name, route, place)| {
+    let engine = parity::PATHS.map(|(name, route, place)| {
         check(name, Need::Gpu, move |subject| {
             let (cameras, frames, longest) = subject.pick((16, 24, 700), (parity::FORMATS, 10, 80));
             parity::compare(

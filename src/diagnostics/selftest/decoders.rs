@@ -3,14 +3,13 @@
 use std::io;
 use std::iter::zip;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Subject, video};
+use crate::capture::settings::{CaptureSettings, DecoderChoice, Source};
 use crate::capture::{self, Capture};
-use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings, DecoderChoice, Source};
+use crate::diagnostics::parity;
 use crate::model::error::Error;
-use crate::model::measurement::Outcome;
 use crate::model::picture::Luma;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -37,24 +36,12 @@ pub fn check(subject: &Subject, write: Writer, decoder: DecoderChoice) -> Result
 }
 
 fn decode(subject: &Subject, settings: CaptureSettings) -> Result<Vec<Luma>, Error> {
-    let (engine, outcomes) = subject.engine()?;
-    let camera = CameraSettings::new("selftest", settings.clone());
-    let camera = CameraSettings { size: AnalysisSize::Source, ..camera };
-    let sender = engine.add_camera(Arc::new(camera), None);
-    sender.want_pictures(true);
-    let capture = Capture::start("selftest", settings, sender, engine.gpu(), None);
-    let deadline = Instant::now() + PATIENCE;
-    let pictures = std::iter::from_fn(|| outcomes.recv_deadline(deadline).ok())
-        .flatten()
-        .take_while(|(_, outcome)| !matches!(outcome, Outcome::Closed))
-        .filter_map(|(_, outcome)| match outcome {
-            Outcome::Measured(measured) => measured.picture.map(|picture| picture.luma.clone()),
-            _ => None,
-        });
-    let pictures = pictures.collect();
-    drop(outcomes);
-    capture.join(deadline)?;
-    engine.finish().map(|()| pictures)
+    let (mut analyzer, sender) = parity::viewer(subject.engine()?);
+    // Its watchdog ends a decoder that hangs.
+    let capture = Capture::start("selftest", settings, sender, analyzer.engine.gpu(), None);
+    let pictures = parity::pictures(&mut analyzer).map(|it| it.luma.clone()).collect();
+    capture.join(Instant::now() + PATIENCE)?;
+    analyzer.finish().map(|_| pictures)
 }
 
 fn compare(pictures: &[Luma]) -> Result<(), Error> {

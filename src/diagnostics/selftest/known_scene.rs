@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use super::Subject;
 use crate::analyzer::frame::{Colours, Component, Format, Sample};
+use crate::analyzer::rules::motion::Motion;
+use crate::analyzer::rules::range::PixelRange;
+use crate::analyzer::rules::{Measure, Rule};
+use crate::analyzer::settings::{AnalysisSize, CameraSettings};
 use crate::diagnostics::parity::{self, Finding};
 use crate::diagnostics::preloaded::Place;
-use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings, Source};
 use crate::model::error::Error;
 use crate::model::geometry::Size;
 use crate::model::measurement::RuleMeasurement;
-use crate::model::motion::Motion;
 use crate::model::plane::Image;
-use crate::model::rule::{Measure, PixelRange, Rule};
 
 const COLUMNS: u32 = 10;
 const ROWS: u32 = 6;
@@ -41,7 +42,7 @@ fn camera() -> parity::Camera {
         size: AnalysisSize::Exact(Size::new(SIZE.width / 2, SIZE.height / 2)),
         tile: TILE,
         rules: vec![Rule::new(bright), Rule::new(Measure::Motion(Motion::default()))],
-        ..CameraSettings::new("selftest", CaptureSettings::new(Source::Launch(Vec::new())))
+        ..CameraSettings::new("selftest")
     });
     let paint = |frame| {
         Image::from_fn(SIZE, |x, y| {

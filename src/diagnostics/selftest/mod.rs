@@ -21,16 +21,15 @@ use std::time::Instant;
 use self::checks::{Check, Need};
 use super::doctor::board::Board;
 use crate::analyzer::engine::{Engine, Outcomes, Route};
-use crate::config::values;
+use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::model::error::Error;
-use crate::model::settings::BackendChoice;
 use crate::ops::cuda::{Gpu, has_cufft};
 use crate::ops::{Backend, Device};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// What to test; auto is the CPU, and the GPU if there is one [default: auto]
-    #[arg(long, value_name = "auto|cuda|cpu", value_parser = values::backend)]
+    #[arg(long, value_name = "auto|cuda|cpu", value_parser = BackendKey::parse)]
     backend: Option<BackendChoice>,
 
     /// Use small images and few rounds, for sanitizers and emulators

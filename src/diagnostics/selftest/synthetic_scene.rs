@@ -5,7 +5,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::model::geometry::Size;
-use crate::model::motion::Motion;
+use crate::model::motion::BackgroundSettings;
 use crate::model::plane::Image;
 use crate::model::time::MediaTime;
 use crate::ops::pixel::Whole;
@@ -22,7 +22,7 @@ const EXTREMES: u32 = 85;
 
 pub struct SyntheticScene {
     pub size: Size,
-    pub motion: Motion,
+    pub motion: BackgroundSettings,
     pub watched: Option<Image<u8>>,
     /// In 8-bit levels.
     view: Image<u8>,
@@ -47,7 +47,7 @@ impl SyntheticScene {
         let absorb = Duration::from_secs([1, 2, 120][random.usize(..3)]);
         Self {
             size,
-            motion: Motion { sensitivity: f64::from(random.u8(..=4)) / 4.0, absorb },
+            motion: BackgroundSettings { sensitivity: f64::from(random.u8(..=4)) / 4.0, absorb },
             watched,
             view,
             noise: random.i32(0..6),

@@ -3,15 +3,13 @@
 use std::sync::Arc;
 use std::thread;
 
+use crate::analyzer::WhenFull;
 use crate::analyzer::engine::{self, Engine, Gpu};
 use crate::analyzer::frame::Frame;
 use crate::capture::decode::jetson::pattern::{self, Route};
 use crate::diagnostics::parity;
-use crate::model::camera::{AnalysisSize, CameraSettings, CaptureSettings, Source};
 use crate::model::error::Error;
-use crate::model::measurement::Outcome;
 use crate::model::picture::Picture;
-use crate::model::record::EndReason;
 
 pub fn compare(gpu: &Gpu, frames: usize) -> Result<(), Error> {
     let copied = pictures(Route::Copying, gpu, frames)?;
@@ -33,26 +31,19 @@ pub fn compare(gpu: &Gpu, frames: usize) -> Result<(), Error> {
 }
 
 fn pictures(route: Route, gpu: &Gpu, frames: usize) -> Result<Vec<Picture>, Error> {
-    let (engine, outcomes) = Engine::on_gpu(engine::Route::best_for(gpu), gpu.clone())?;
-    let camera = CameraSettings::new("pattern", CaptureSettings::new(Source::Launch(Vec::new())));
-    let camera = CameraSettings { size: AnalysisSize::Source, rules: Vec::new(), ..camera };
-    let sender = engine.add_camera(Arc::new(camera), None);
-    sender.want_pictures(true);
-    thread::scope(|scope| {
+    let (mut analyzer, sender) =
+        parity::viewer(Engine::on_gpu(engine::Route::best_for(gpu), gpu.clone())?);
+    let (pictures, played) = thread::scope(|scope| {
         let player = scope.spawn(move || {
             let mut stamps = (0..).map(parity::stamp);
-            let played = pattern::play(route, gpu, frames, |format, memory| {
-                // A push fails only when the engine has, which `finish` reports.
-                let _ = stamps.next().map(|stamp| sender.push(Frame { stamp, format, memory }));
-            });
-            sender.close(EndReason::EndOfStream);
-            engine.finish().and(played.map_err(Error::failed))
+            pattern::play(route, gpu, frames, |format, memory| {
+                // A frame that is left out here is missed by the comparison.
+                let frame = stamps.next().and_then(|it| Frame::stamped(it, format, memory).ok());
+                frame.map(|frame| sender.push(frame, WhenFull::Wait));
+            })
         });
-        let pictures = outcomes.iter().flatten().filter_map(|(_, outcome)| match outcome {
-            Outcome::Measured(measured) => measured.picture.as_deref().cloned(),
-            _ => None,
-        });
-        let pictures = pictures.collect();
-        player.join().expect("the player does not panic").map(|()| pictures)
-    })
+        let pictures = parity::pictures(&mut analyzer).map(Arc::unwrap_or_clone).collect();
+        (pictures, player.join().expect("the player does not panic"))
+    });
+    analyzer.finish().and(played.map_err(|it| Error::failed(it.to_string()))).map(|()| pictures)
 }

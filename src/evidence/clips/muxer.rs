@@ -1,6 +1,7 @@
 //! Packs encoded frames into a fragmented MP4 file, which plays however it is cut off.
 
 use std::fs::File;
+use std::io;
 use std::os::fd::AsRawFd;
 
 use gstreamer as gst;
@@ -56,10 +57,10 @@ pub struct Muxer<'a> {
 }
 
 impl<'a> Muxer<'a> {
-    pub fn start(format: &Format, file: &'a File) -> Result<Self, String> {
+    pub fn start(format: &Format, file: &'a File) -> io::Result<Self> {
         let names = format.elements.iter().chain(&["fdsink"]);
         let chain: Result<Vec<_>, _> = names.map(|name| elements::make(name)).collect();
-        let chain = chain.map_err(|fault| fault.detail)?;
+        let chain = chain.map_err(|fault| io::Error::other(fault.detail))?;
         let [.., muxer, sink] = &chain[..] else { unreachable!("a format has a muxer") };
         muxer.set_property("fragment-duration", FRAGMENT_MILLISECONDS);
         muxer.set_property("trak-timescale", TIMESCALE);
@@ -75,12 +76,14 @@ impl<'a> Muxer<'a> {
 
         let input = gst::Pad::builder(gst::PadDirection::Src).query_function(answer).build();
         let this = Self { pipeline: gst::Pipeline::new(), input, _file: file };
-        this.pipeline.add_many(&chain).map_err(|error| error.to_string())?;
-        gst::Element::link_many(&chain).map_err(|error| error.to_string())?;
+        this.pipeline.add_many(&chain).map_err(io::Error::other)?;
+        gst::Element::link_many(&chain).map_err(io::Error::other)?;
         let first = chain[0].static_pad("sink").or_else(|| muxer.request_pad_simple("video_%u"));
-        this.input.link(&first.ok_or("the muxer takes no video")?).map_err(|it| it.to_string())?;
+        this.input
+            .link(&first.ok_or(io::Error::other("the muxer takes no video"))?)
+            .map_err(io::Error::other)?;
         this.pipeline.set_state(gst::State::Playing).map_err(|_| this.failure())?;
-        this.input.set_active(true).map_err(|error| error.to_string())?;
+        this.input.set_active(true).map_err(io::Error::other)?;
         this.input.push_event(gst::event::StreamStart::new("clip"));
         this.input.push_event(gst::event::Caps::new(&format.caps));
         let segment = gst::FormattedSegment::<gst::ClockTime>::new();
@@ -89,7 +92,7 @@ impl<'a> Muxer<'a> {
     }
 
     /// Blocks while the disk does.
-    pub fn write(&self, mut buffer: gst::Buffer, times: Times) -> Result<(), String> {
+    pub fn write(&self, mut buffer: gst::Buffer, times: Times) -> io::Result<()> {
         let frame = buffer.make_mut();
         frame.set_pts(gst::ClockTime::try_from(times.shown).ok());
         frame.set_dts(gst::ClockTime::try_from(times.decoded).ok());
@@ -98,23 +101,23 @@ impl<'a> Muxer<'a> {
         self.input.push(buffer).map(drop).map_err(|_| self.failure())
     }
 
-    pub fn finish(self) -> Result<(), String> {
+    pub fn finish(self) -> io::Result<()> {
         self.input.push_event(gst::event::Eos::new());
-        match self.verdict(PATIENCE) {
-            Some(verdict) => verdict,
-            None => Err("the disk does not answer".to_owned()),
+        match self.result(PATIENCE) {
+            Some(result) => result,
+            None => Err(io::Error::other("the disk does not answer")),
         }
     }
 
-    fn failure(&self) -> String {
-        let cause = self.verdict(gst::ClockTime::SECOND).and_then(Result::err);
-        cause.unwrap_or_else(|| "the muxer refuses the camera's frames".to_owned())
+    fn failure(&self) -> io::Error {
+        let cause = self.result(gst::ClockTime::SECOND).and_then(Result::err);
+        cause.unwrap_or_else(|| io::Error::other("the muxer refuses the camera's frames"))
     }
 
-    fn verdict(&self, patience: gst::ClockTime) -> Option<Result<(), String>> {
+    fn result(&self, patience: gst::ClockTime) -> Option<io::Result<()>> {
         let kinds = [gst::MessageType::Error, gst::MessageType::Eos];
         Some(match self.pipeline.bus()?.timed_pop_filtered(patience, &kinds)?.view() {
-            gst::MessageView::Error(message) => Err(message.error().to_string()),
+            gst::MessageView::Error(message) => Err(io::Error::other(message.error())),
             _ => Ok(()),
         })
     }

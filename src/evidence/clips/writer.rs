@@ -1,5 +1,6 @@
 //! The threads that put clips on the disk, so that nobody else waits for it.
 
+use std::io;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -89,13 +90,13 @@ fn write(
     clip: &mut dyn ClipFile,
     format: &Format,
     frames: Receiver<(Frame, Share)>,
-) -> Result<(), String> {
-    let file = clip.file().try_clone().map_err(|error| error.to_string())?;
-    let sync = || file.sync_data().map_err(|error| error.to_string());
+) -> io::Result<()> {
+    let file = clip.file().try_clone()?;
+    let sync = || file.sync_data();
     let muxer = Muxer::start(format, &file)?;
     let (mut order, mut synced, mut room) = (DtsGenerator::new(), Instant::now(), Ok(()));
     for (frame, _share) in frames {
-        room = clip.reserve(frame.buffer.size() as u64).map_err(|error| error.to_string());
+        room = clip.reserve(frame.buffer.size() as u64);
         if room.is_err() {
             // What has room is still finished properly.
             break;

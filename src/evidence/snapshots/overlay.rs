@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::analyzer::outcome::{Layout, Observation};
 use crate::evidence::render::{self, Rgb};
 use crate::model::geometry::Size;
-use crate::model::measurement::Layout;
-use crate::model::observation::Observation;
 use crate::model::picture::Picture;
 use crate::model::record::Event;
 use crate::model::zone::{Zone, watched_pixels};

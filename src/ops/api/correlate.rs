@@ -3,11 +3,10 @@
 use std::fmt;
 use std::sync::Once;
 
-use super::device::Backend;
 use super::expect_size;
 use super::pending::Pending;
 use super::plane::{View, check_sides};
-use super::stream::{Stream, Worker};
+use super::stream::{Backend, Stream, Worker};
 use crate::Error;
 use crate::model::geometry::Size;
 use crate::model::plane::Image;

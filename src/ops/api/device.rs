@@ -2,31 +2,9 @@
 
 use std::fmt;
 
-use super::stream::{Stream, Worker};
+use super::stream::{Backend, Stream, Worker};
 use crate::Error;
 use crate::ops::cuda::{Gpu, Queue};
-
-/// An implementation of the operations.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Backend {
-    /// Plain, slow code that specifies each operation.
-    Reference,
-    /// The CPU, with AVX2 or NEON where it has them.
-    Cpu,
-    /// An NVIDIA GPU.
-    Cuda,
-}
-
-impl fmt::Display for Backend {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Reference => "reference",
-            Self::Cpu => "cpu",
-            Self::Cuda => "cuda",
-        })
-    }
-}
 
 /// A CUDA context, or the CPU. Clones share it, and it lasts as long as anything made from it.
 #[derive(Clone)]

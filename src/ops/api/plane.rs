@@ -69,6 +69,18 @@ impl<P: Pixel> DevicePlane<P> {
         Ok(ViewMut { rect: self.inside(rect)?, plane: self })
     }
 
+    /// Waits for the work that writes it. Gives its address, its bytes, and those of a row.
+    pub(crate) fn finished_on_gpu(&self) -> Result<(u64, usize, usize), Error> {
+        let Memory::Gpu(buffer) = &self.memory else {
+            return Err(Error::usage("the plane is not on a GPU"));
+        };
+        Ok((
+            buffer.finished()?,
+            span(self.size, self.stride) * size_of::<P>(),
+            self.stride * size_of::<P>(),
+        ))
+    }
+
     fn whole(&self) -> Rect {
         Rect::new(0, 0, self.size.width, self.size.height)
     }

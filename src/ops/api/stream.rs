@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::device::Backend;
 use super::pending::Pending;
 use super::pixel::Pixel;
 use super::plane::{DevicePlane, View, ViewMut, packed, span};
@@ -151,5 +150,27 @@ impl Drop for Stream {
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Stream").field("backend", &self.backend()).finish()
+    }
+}
+
+/// An implementation of the operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Plain, slow code that specifies each operation.
+    Reference,
+    /// The CPU, with AVX2 or NEON where it has them.
+    Cpu,
+    /// An NVIDIA GPU.
+    Cuda,
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Reference => "reference",
+            Self::Cpu => "cpu",
+            Self::Cuda => "cuda",
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! The job of `kernels/area.cu`.
 
-use super::{Job, Region, plain_data};
+use bytemuck::{Pod, Zeroable};
+
+use super::{Job, Region};
 use crate::model::geometry::Orientation;
 use crate::ops::scaling::{Axis, Levels};
 
@@ -10,30 +12,30 @@ const MOST_BLOCK_ROWS: u32 = 16;
 /// About this many blocks keep a large GPU busy.
 const BLOCKS_TO_FILL: u32 = 900;
 
-plain_data! {
-    /// An exact area resize, as [`crate::ops::reference::resize_area`] specifies it.
-    pub struct ResizeJob {
-        source: u64,
-        target: u64,
-        right: i32,
-        below: i32,
-        pitch: u32,
-        step: u32,
-        shift: u32,
-        source_width: u32,
-        source_kind: u32,
-        target_kind: u32,
-        width: u32,
-        height: u32,
-        across: [u32; 2],
-        down: [u32; 2],
-        area: [u32; 2],
-        span: [u32; 2],
-        black: u32,
-        block_columns: u32,
-        block_rows: u32,
-        words: u32,
-    }
+/// An exact area resize, as [`crate::ops::reference::resize_area`] specifies it.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct ResizeJob {
+    source: u64,
+    target: u64,
+    right: i32,
+    below: i32,
+    pitch: u32,
+    step: u32,
+    shift: u32,
+    source_width: u32,
+    source_kind: u32,
+    target_kind: u32,
+    width: u32,
+    height: u32,
+    across: [u32; 2],
+    down: [u32; 2],
+    area: [u32; 2],
+    span: [u32; 2],
+    black: u32,
+    block_columns: u32,
+    block_rows: u32,
+    words: u32,
 }
 
 impl ResizeJob {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use bytemuck::bytes_of;
+use bytemuck::{Pod, Zeroable};
 
 use super::fft::FftPlan;
-use super::{DeviceBuffer, Lease, Queue, Region, StatisticsJob, plain_data};
+use super::{DeviceBuffer, Lease, Queue, Region, StatisticsJob};
 use crate::Error;
 use crate::model::geometry::Size;
 use crate::ops::pixel::Kind;
@@ -14,15 +15,15 @@ use crate::ops::shift::{Correlation, Shift, usable_deviation};
 const THREADS: u32 = 128;
 const BIN_BYTES: usize = 2 * size_of::<f32>();
 
-plain_data! {
-    struct SpectraJob {
-        first: u64,
-        second: u64,
-        bins: u32,
-        scale: f32,
-        phase_only: u32,
-        unused: u32,
-    }
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct SpectraJob {
+    first: u64,
+    second: u64,
+    bins: u32,
+    scale: f32,
+    phase_only: u32,
+    unused: u32,
 }
 
 pub struct CorrelationPlan {

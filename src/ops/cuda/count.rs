@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use bytemuck::bytes_of;
+use bytemuck::{Pod, Zeroable};
 
-use super::{Job, Region, Stream, plain_data};
+use super::{Job, Region, Stream};
 use crate::Error;
 use crate::model::geometry::Grid;
 use crate::ops::pixel::Sample;
@@ -12,26 +13,26 @@ use crate::ops::pixel::Sample;
 const WHOLE_THREADS: u32 = 512;
 const MOST_SHARES: u32 = 256;
 
-plain_data! {
-    /// Counts the pixels in a range, per tile.
-    pub struct CountJob {
-        pixels: u64,
-        mask: u64,
-        counts: u64,
-        pitch: u32,
-        mask_pitch: u32,
-        width: u32,
-        height: u32,
-        tile: u32,
-        columns: u32,
-        tiles: u32,
-        /// A tile is shared by two to the power of this many threads.
-        lane_bits: u32,
-        kind: u32,
-        low: u32,
-        high: u32,
-        counts_pitch: u32,
-    }
+/// Counts the pixels in a range, per tile.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct CountJob {
+    pixels: u64,
+    mask: u64,
+    counts: u64,
+    pitch: u32,
+    mask_pitch: u32,
+    width: u32,
+    height: u32,
+    tile: u32,
+    columns: u32,
+    tiles: u32,
+    /// A tile is shared by two to the power of this many threads.
+    lane_bits: u32,
+    kind: u32,
+    low: u32,
+    high: u32,
+    counts_pitch: u32,
 }
 
 impl CountJob {

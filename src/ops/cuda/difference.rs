@@ -1,24 +1,25 @@
 //! The job of `kernels/difference.cu`.
 
 use bytemuck::bytes_of;
+use bytemuck::{Pod, Zeroable};
 
-use super::{Region, Stream, plain_data};
+use super::{Region, Stream};
 use crate::Error;
 
 const THREADS: u32 = 128;
 
-plain_data! {
-    pub struct DifferenceJob {
-        first: u64,
-        second: u64,
-        target: u64,
-        first_pitch: u32,
-        second_pitch: u32,
-        target_pitch: u32,
-        samples: u32,
-        kind: u32,
-        unused: u32,
-    }
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct DifferenceJob {
+    first: u64,
+    second: u64,
+    target: u64,
+    first_pitch: u32,
+    second_pitch: u32,
+    target_pitch: u32,
+    samples: u32,
+    kind: u32,
+    unused: u32,
 }
 
 impl DifferenceJob {

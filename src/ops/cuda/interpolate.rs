@@ -1,8 +1,9 @@
 //! The job of `kernels/interpolate.cu`.
 
 use bytemuck::bytes_of;
+use bytemuck::{Pod, Zeroable};
 
-use super::{Region, Stream, plain_data};
+use super::{Region, Stream};
 use crate::Error;
 use crate::ops::scaling::Sampling;
 
@@ -10,15 +11,15 @@ const THREADS: u32 = 128;
 /// Target rows that a thread makes.
 const ROWS: u32 = 4;
 
-plain_data! {
-    pub struct InterpolateJob {
-        source: u64,
-        target: u64,
-        source_pitch: u32,
-        target_pitch: u32,
-        across: Sampling,
-        down: Sampling,
-    }
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct InterpolateJob {
+    source: u64,
+    target: u64,
+    source_pitch: u32,
+    target_pitch: u32,
+    across: Sampling,
+    down: Sampling,
 }
 
 impl InterpolateJob {

@@ -10,30 +10,6 @@ use crate::ops::pixel::Kind;
 /// The most blocks that a grid has downwards.
 const JOBS_PER_LAUNCH: usize = 65_535;
 
-/// Declares a `#[repr(C)]` struct of `Pod` fields as `Pod`. It does not compile with padding.
-macro_rules! plain_data {
-    ($(#[$meta:meta])* $public:vis struct $name:ident {
-        $($(#[$field_meta:meta])* $field_public:vis $field:ident: $type:ty),* $(,)?
-    }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug)]
-        #[repr(C)]
-        $public struct $name {
-            $($(#[$field_meta])* $field_public $field: $type),*
-        }
-
-        const _: () = assert!(size_of::<$name>() == 0 $(+ size_of::<$type>())*, "it has padding");
-
-        // SAFETY: every field is `Pod`.
-        #[allow(unsafe_code, reason = "kernels read and write this type")]
-        unsafe impl bytemuck::Zeroable for $name where $($type: bytemuck::Pod),* {}
-        // SAFETY: every field is `Pod`, and nothing lies between them.
-        #[allow(unsafe_code, reason = "kernels read and write this type")]
-        unsafe impl bytemuck::Pod for $name where $($type: bytemuck::Pod),* {}
-    };
-}
-pub(crate) use plain_data;
-
 /// Rows of samples that the GPU can reach. Address and pitch are multiples of a sample's size.
 /// Kernels are fastest where both are multiples of 16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,7 +29,6 @@ pub use self::count::CountJob;
 pub use self::difference::DifferenceJob;
 pub use self::fft::has_cufft;
 pub use self::interpolate::InterpolateJob;
-pub(crate) use self::job::plain_data;
 pub use self::job::{Job, Region};
 pub use self::memory::{Caching, DeviceBuffer, PinnedBuffer};
 pub use self::queue::{Lease, Queue};

@@ -1,8 +1,9 @@
 //! The job of `kernels/statistics.cu`.
 
 use bytemuck::pod_read_unaligned;
+use bytemuck::{Pod, Zeroable};
 
-use super::{Job, Region, plain_data};
+use super::{Job, Region};
 use crate::model::geometry::Size;
 use crate::model::measurement::ZoneStatistics;
 use crate::ops::moments::{Moments, RealMoments};
@@ -11,19 +12,19 @@ use crate::ops::moments::{Moments, RealMoments};
 const BAND_PIXELS: u32 = 8192;
 const MOST_BANDS: u32 = 256;
 
-plain_data! {
-    /// Measures the pixels under a mask, as bands of rows that the host then merges.
-    pub struct StatisticsJob {
-        pixels: u64,
-        mask: u64,
-        bands: u64,
-        pitch: u32,
-        mask_pitch: u32,
-        width: u32,
-        height: u32,
-        band_rows: u32,
-        kind: u32,
-    }
+/// Measures the pixels under a mask, as bands of rows that the host then merges.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct StatisticsJob {
+    pixels: u64,
+    mask: u64,
+    bands: u64,
+    pitch: u32,
+    mask_pitch: u32,
+    width: u32,
+    height: u32,
+    band_rows: u32,
+    kind: u32,
 }
 
 impl StatisticsJob {

@@ -44,6 +44,12 @@ impl TrackedBuffer {
         Ok(self.buffer.address())
     }
 
+    /// The address, once the last write is complete.
+    pub fn finished(&self) -> Result<u64, Error> {
+        self.writer.upgrade().map_or(Ok(()), |writer| writer.stream().synchronize())?;
+        Ok(self.buffer.address())
+    }
+
     /// The address, for any work that `queue` is given during this borrow.
     pub fn write(&mut self, queue: &Arc<Queue>) -> Result<u64, Error> {
         let users = self.users.get_mut();

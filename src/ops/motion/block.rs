@@ -3,7 +3,6 @@
 //! A set of a block's cells is a `u64`, row by row from the lowest bit.
 
 use super::cell::{FRACTION, GAIN_ONE, LEVEL, RATE_ONE, Tolerance, Update, is_counts};
-use super::global::GlobalStatistics;
 use super::rates::Rates;
 
 /// Cells along a side.
@@ -168,4 +167,40 @@ impl Block {
             if guarded { rates.deviation_under_object } else { rates.deviation.max(young) };
         Update { covered, gain, mean, deviation, warming, guarded }
     }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Memory {
+    pub global: GlobalStatistics,
+    /// Blocks in a row.
+    pub columns: usize,
+    pub blocks: Vec<Block>,
+    pub cells: Vec<Cells>,
+}
+
+/// What the blocks need to know of the whole frame, and what the next frame needs of this one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct GlobalStatistics {
+    pub gain: i32,
+    /// The factor on the rate of the means, in 1,024ths: they hurry after a gain.
+    pub haste: i32,
+    /// What stands for one 8-bit level.
+    pub level: i32,
+    /// The factor on all limits, in 64ths, while the whole picture is noisier than it was.
+    pub noise: i32,
+    /// The error that goes with contrast, in 128ths of it.
+    pub shake: i32,
+    /// Milliseconds since the last restart: 0 restarts every block.
+    pub age: i32,
+    /// Milliseconds spent warming up, less those since.
+    pub unsettled: i32,
+    /// 1 from a restart until the picture has settled, but not at the start.
+    pub restarting: i32,
+    /// Milliseconds since objects appeared all over the picture.
+    pub scattered: i32,
+    /// Short running means of the relative gain, the tilt and the busy regions, with 8 more bits.
+    pub recent_gain: i32,
+    pub recent_tilt: i32,
+    pub recent_regions: i32,
 }

@@ -1,12 +1,14 @@
 //! The background model on the GPU: the job of `kernels/motion_global.cu` and `kernels/motion.cu`.
 #![allow(unsafe_code, reason = "kernels are launched on raw addresses")]
 
+use bytemuck::{Pod, Zeroable};
+
 use super::block::{Block, Cells, PIXELS, SIDE};
 use super::rates::Rates;
 use crate::Error;
 use crate::model::geometry::{Grid, Size};
 use crate::model::motion::Scene;
-use crate::ops::cuda::{Job, Region, Stream, plain_data};
+use crate::ops::cuda::{Job, Region, Stream};
 use crate::ops::pixel::Kind;
 
 /// The room for the global statistics, which keeps the blocks after it aligned.
@@ -17,12 +19,12 @@ pub fn state_bytes(size: Size) -> usize {
     GLOBAL_BYTES + Grid { size, tile: PIXELS }.tiles() * (size_of::<Block>() + size_of::<Cells>())
 }
 
-plain_data! {
-    /// A [`Scene`] as the GPU writes it.
-    pub struct SceneReport {
-        changed: u32,
-        restarting: u32,
-    }
+/// A [`Scene`] as the GPU writes it.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct SceneReport {
+    changed: u32,
+    restarting: u32,
 }
 
 impl From<SceneReport> for Scene {
@@ -31,20 +33,20 @@ impl From<SceneReport> for Scene {
     }
 }
 
-plain_data! {
-    /// One frame's [`step`](super::Background::step) of one background.
-    pub struct MotionJob {
-        picture: u64,
-        watched: u64,
-        state: u64,
-        foreground: u64,
-        scene: u64,
-        width: u32,
-        height: u32,
-        pitch: u32,
-        kind: u32,
-        rates: Rates,
-    }
+/// One frame's [`step`](super::Background::step) of one background.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct MotionJob {
+    picture: u64,
+    watched: u64,
+    state: u64,
+    foreground: u64,
+    scene: u64,
+    width: u32,
+    height: u32,
+    pitch: u32,
+    kind: u32,
+    rates: Rates,
 }
 
 impl MotionJob {
@@ -86,11 +88,11 @@ impl Job for MotionJob {
     }
 }
 
-plain_data! {
-    /// The same job, for the kernel that goes first.
-    struct GlobalJob {
-        job: MotionJob,
-    }
+/// The same job, for the kernel that goes first.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct GlobalJob {
+    job: MotionJob,
 }
 
 impl Job for GlobalJob {

@@ -1,7 +1,6 @@
 //! Statistics of a whole frame, from a lattice of its cells: gain, noise, shake and restarts.
 
-use super::background::Memory;
-use super::block::{OLD, WARM_UP};
+use super::block::{GlobalStatistics, Memory, OLD, WARM_UP};
 use super::cell::{self, FRACTION, GAIN_ONE, Tolerance, is_counts};
 use super::probe::{self, PROBES, Probe, quantile};
 use super::rates::Rates;
@@ -21,33 +20,6 @@ const SCATTERED_FOR: i32 = 250;
 const PATIENCE: i32 = 10_000;
 /// From then on, switches that follow within this many milliseconds are part of the picture.
 const FLASHES: i32 = 5_000;
-
-/// What the blocks need to know of the whole frame, and what the next frame needs of this one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(C)]
-pub struct GlobalStatistics {
-    pub gain: i32,
-    /// The factor on the rate of the means, in 1,024ths: they hurry after a gain.
-    pub haste: i32,
-    /// What stands for one 8-bit level.
-    pub level: i32,
-    /// The factor on all limits, in 64ths, while the whole picture is noisier than it was.
-    pub noise: i32,
-    /// The error that goes with contrast, in 128ths of it.
-    pub shake: i32,
-    /// Milliseconds since the last restart: 0 restarts every block.
-    pub age: i32,
-    /// Milliseconds spent warming up, less those since.
-    unsettled: i32,
-    /// 1 from a restart until the picture has settled, but not at the start.
-    restarting: i32,
-    /// Milliseconds since objects appeared all over the picture.
-    scattered: i32,
-    /// Short running means of the relative gain, the tilt and the busy regions, with 8 more bits.
-    recent_gain: i32,
-    recent_tilt: i32,
-    recent_regions: i32,
-}
 
 /// Counts of probes. All but `anywhere` are among the watched.
 #[derive(Default)]

@@ -13,8 +13,9 @@ mod probe;
 mod rates;
 mod reference;
 mod simd;
-#[cfg(test)]
+#[cfg(all(test, feature = "node"))]
 mod tests;
+mod walk;
 
 pub use self::background::Background;
 pub use self::rates::{LearningRates, Rates};

@@ -1,7 +1,6 @@
 //! A lattice of cells that stands for the whole frame, and robust statistics of it.
 
-use super::background::Memory;
-use super::block::SIDE;
+use super::block::{Memory, SIDE};
 use super::cell::{self, FRACTION, GAIN_ONE, LEVEL, is_counts};
 use crate::model::plane::Plane;
 use crate::ops::pixel::Whole;

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::cell::RATE_ONE;
-use crate::model::motion::Motion;
+use crate::model::motion::BackgroundSettings;
 use crate::model::time::MediaTime;
-use crate::ops::cuda::plain_data;
 
 // Time constants, in milliseconds.
 const MEAN: u64 = 5_000;
@@ -22,33 +23,33 @@ const LONGEST_TICK: u64 = 350;
 /// Two spans of this many milliseconds, twelve days, still add up in an `i32`.
 const LONGEST_SPAN: u64 = (1 << 30) - 1;
 
-plain_data! {
-    /// What one frame does to a background. Times are in milliseconds, and rates in 4,096ths.
-    pub struct Rates {
-        /// 0 and 1 in turn.
-        pub parity: i32,
-        /// 0 for the first frame only, when the background's memory holds nothing yet.
-        pub elapsed: i32,
-        pub tick: i32,
-        pub absorb: i32,
-        /// The `tick` since the update before. It and the next four are 0 if this frame is none.
-        pub update: i32,
-        pub mean: i32,
-        pub mean_beside_object: i32,
-        pub deviation: i32,
-        pub deviation_under_object: i32,
-        pub recent: i32,
-        /// The sensitivity's factor on the fixed part of each limit, in 64ths.
-        pub floor: i32,
-        /// Its factor on the learned part, in 64ths.
-        pub spread: i32,
-    }
+/// What one frame does to a background. Times are in milliseconds, and rates in 4,096ths.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Rates {
+    /// 0 and 1 in turn.
+    pub parity: i32,
+    /// 0 for the first frame only, when the background's memory holds nothing yet.
+    pub elapsed: i32,
+    pub tick: i32,
+    pub absorb: i32,
+    /// The `tick` since the update before. It and the next four are 0 if this frame is none.
+    pub update: i32,
+    pub mean: i32,
+    pub mean_beside_object: i32,
+    pub deviation: i32,
+    pub deviation_under_object: i32,
+    pub recent: i32,
+    /// The sensitivity's factor on the fixed part of each limit, in 64ths.
+    pub floor: i32,
+    /// Its factor on the learned part, in 64ths.
+    pub spread: i32,
 }
 
 /// The clock of one background. Both back ends get their [`Rates`] from it.
 #[derive(Debug, Clone)]
 pub struct LearningRates {
-    motion: Motion,
+    motion: BackgroundSettings,
     frames: u64,
     updates: u64,
     /// The times of the latest frame and of the latest update, in milliseconds.
@@ -57,7 +58,7 @@ pub struct LearningRates {
 }
 
 impl LearningRates {
-    pub fn new(motion: Motion) -> Self {
+    pub fn new(motion: BackgroundSettings) -> Self {
         Self { motion, frames: 0, updates: 0, latest: 0, latest_update: 0 }
     }
 
@@ -112,7 +113,7 @@ mod tests {
     use super::*;
 
     fn rates(seconds: impl Iterator<Item = f64>) -> Vec<Rates> {
-        let mut learning = LearningRates::new(Motion::default());
+        let mut learning = LearningRates::new(BackgroundSettings::default());
         seconds.map(|time| learning.step(MediaTime(Duration::from_secs_f64(time)))).collect()
     }
 

@@ -2,9 +2,9 @@
 
 use std::array::from_fn;
 
-use super::background::{Path, View};
 use super::block::{self, Block, CELLS, Cells, Evidence, Neighbourhood, SIDE};
 use super::cell::{self, Errors, FRACTION, Limits};
+use super::walk::{Path, View};
 use crate::ops::pixel::Whole;
 
 pub struct Reference;

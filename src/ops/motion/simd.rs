@@ -4,10 +4,10 @@
 use bytemuck::{cast_slice, pod_read_unaligned};
 use multiversion::multiversion;
 
-use super::background::{Memory, Path, View};
-use super::block::{self, Block, CELLS, Cells, Evidence, Neighbourhood, PIXELS, SIDE};
+use super::block::{self, Block, CELLS, Cells, Evidence, Memory, Neighbourhood, PIXELS, SIDE};
 use super::cell::{self, Errors, FRACTION};
 use super::rates::Rates;
+use super::walk::{Path, View};
 use crate::model::motion::Scene;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;

@@ -15,8 +15,9 @@ use rumqttc::{
 use rustls::{ClientConfig, RootCertStore};
 use tokio::sync::oneshot;
 
+use super::settings::MqttSettings;
 use super::topics::Topics;
-use crate::model::outputs::MqttSettings;
+use crate::sinks::sink::RetryableError;
 use crate::sinks::tls;
 
 /// The broker publishes the last will after one and a half times this.
@@ -29,40 +30,40 @@ const LARGEST_OUTGOING: usize = 256 << 20;
 const REQUESTS: usize = 100;
 
 /// Dropping it closes the connection, and the broker then publishes the last will.
-pub struct Link {
+pub struct Connection {
     client: AsyncClient,
     /// An error is the last.
-    pub packets: Receiver<Result<Packet, String>>,
+    pub packets: Receiver<Result<Packet, RetryableError>>,
     _hang_up: oneshot::Sender<()>,
 }
 
-impl Link {
-    pub fn open(settings: &MqttSettings, topics: &Topics) -> Result<Self, String> {
+impl Connection {
+    pub fn open(settings: &MqttSettings, topics: &Topics) -> Result<Self, RetryableError> {
         let (client, mut events) = AsyncClient::new(options(settings, topics)?, REQUESTS);
         events.network_options.set_connection_timeout(NETWORK_TIMEOUT);
         events.network_options.set_tcp_nodelay(true);
         let (sender, packets) = bounded(REQUESTS);
         let (_hang_up, hung_up) = oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|error| error.to_string())?;
+        let runtime = runtime?;
         let work = async move {
             tokio::select! { () = pump(events, sender) => {}, _ = hung_up => {} }
         };
         let thread = thread::Builder::new().name("mqtt-link".to_owned());
-        thread.spawn(move || runtime.block_on(work)).map_err(|error| error.to_string())?;
+        thread.spawn(move || runtime.block_on(work))?;
         Ok(Self { client, packets, _hang_up })
     }
 
-    pub fn publish(&self, topic: &str, payload: &[u8], retain: bool) -> Result<(), String> {
+    pub fn publish(&self, topic: &str, payload: &[u8], retain: bool) -> Result<(), RetryableError> {
         self.sent(self.client.try_publish(topic, QoS::AtLeastOnce, retain, payload))
     }
 
-    pub fn subscribe(&self, filters: Vec<String>, qos: QoS) -> Result<(), String> {
+    pub fn subscribe(&self, filters: Vec<String>, qos: QoS) -> Result<(), RetryableError> {
         let filters = filters.into_iter().map(|filter| SubscribeFilter::new(filter, qos));
         self.sent(self.client.try_subscribe_many(filters))
     }
 
-    pub fn unsubscribe(&self, filters: Vec<String>) -> Result<(), String> {
+    pub fn unsubscribe(&self, filters: Vec<String>) -> Result<(), RetryableError> {
         filters.into_iter().try_for_each(|filter| self.sent(self.client.try_unsubscribe(filter)))
     }
 
@@ -73,14 +74,14 @@ impl Link {
     }
 
     /// A request fails once the connection has, and the connection knows why.
-    fn sent(&self, result: Result<(), rumqttc::ClientError>) -> Result<(), String> {
+    fn sent(&self, result: Result<(), rumqttc::ClientError>) -> Result<(), RetryableError> {
         result.map_err(|error| {
-            self.packets.try_iter().find_map(Result::err).unwrap_or_else(|| error.to_string())
+            self.packets.try_iter().find_map(Result::err).unwrap_or_else(|| error.into())
         })
     }
 }
 
-fn options(settings: &MqttSettings, topics: &Topics) -> Result<MqttOptions, String> {
+fn options(settings: &MqttSettings, topics: &Topics) -> Result<MqttOptions, RetryableError> {
     let mut options = MqttOptions::new(topics.client_id(), &settings.host, settings.port);
     let will = LastWill::new(topics.of_node("availability"), "offline", QoS::AtLeastOnce, true);
     options
@@ -94,8 +95,7 @@ fn options(settings: &MqttSettings, topics: &Topics) -> Result<MqttOptions, Stri
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(tls::roots(settings.ca_file.as_deref())?);
         let config = ClientConfig::builder_with_provider(tls::provider())
-            .with_safe_default_protocol_versions()
-            .map_err(|error| error.to_string())?
+            .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();
         options.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(config))));
@@ -104,12 +104,12 @@ fn options(settings: &MqttSettings, topics: &Topics) -> Result<MqttOptions, Stri
 }
 
 /// `poll` must not be cancelled and then resumed, so it has a thread of its own.
-async fn pump(mut events: EventLoop, packets: Sender<Result<Packet, String>>) {
+async fn pump(mut events: EventLoop, packets: Sender<Result<Packet, RetryableError>>) {
     loop {
         let packet = match events.poll().await {
             Ok(Event::Incoming(packet)) => Ok(packet),
             Ok(Event::Outgoing(_)) => continue,
-            Err(error) => Err(explain(&error)),
+            Err(error) => Err(explain(&error).into()),
         };
         let is_last = packet.is_err();
         if packets.send(packet).is_err() || is_last {

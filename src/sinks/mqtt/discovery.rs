@@ -4,9 +4,10 @@ use serde_json::{Value, json};
 
 use super::retained::Message;
 use super::topics::{Topics, identifier};
-use crate::model::camera::CameraSettings;
+use crate::analyzer::rules::Rule;
+use crate::analyzer::rules::kind::Quantity;
+use crate::analyzer::settings::CameraSettings;
 use crate::model::record::Kind;
-use crate::model::rule::{Measure, Rule, Statistic};
 use crate::status::alarms;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -132,19 +133,18 @@ fn device_class(kind: Kind) -> Option<&'static str> {
         Kind::Motion => Some("motion"),
         Kind::Covered | Kind::Blurred | Kind::Moved => Some("tamper"),
         Kind::Dark | Kind::Bright | Kind::Frozen => Some("problem"),
-        Kind::Range | Kind::Level | Kind::SceneChange => None,
+        _ => None,
     }
 }
 
 fn value_sensor(topic: String, rule: &Rule) -> Value {
-    let (template, unit, class) = match rule.measure {
-        Measure::Level(level) => {
-            // A deviation is a difference, which Home Assistant must not convert as a temperature.
-            let unit = level.unit.symbol();
-            let is_temperature = unit.is_some() && level.statistic != Statistic::Deviation;
-            ("{{ value_json }}", unit, is_temperature.then_some("temperature"))
+    let (template, unit, class) = match rule.measure.quantity() {
+        Quantity::Level(unit) => {
+            ("{{ value_json }}", unit.symbol(), unit.symbol().and(Some("temperature")))
         }
-        Measure::Motion(_) | Measure::Range(_) => (
+        // Home Assistant must not convert a difference as a temperature.
+        Quantity::Difference(unit) => ("{{ value_json }}", unit.symbol(), None),
+        Quantity::Share => (
             "{{ (value_json * 100) | round(2) if value_json is number else None }}",
             Some("%"),
             None,

@@ -7,10 +7,8 @@ use std::time::{Duration, Instant};
 use super::discovery;
 use super::retained::{self, Message, on_off};
 use super::topics::Topics;
-use crate::model::camera::CameraSettings;
-use crate::status::Status;
-use crate::status::health::Monitor;
-use crate::storage::shared::Shared;
+use crate::capture::settings::CameraConfig;
+use crate::status::{Monitor, Status};
 
 /// How often a measured value may be published, unless its camera's state changes too.
 const VALUE_INTERVAL: Duration = Duration::from_secs(10);
@@ -21,7 +19,7 @@ pub struct Mirror {
     held: HashMap<String, Option<Arc<[u8]>>>,
     pub due: VecDeque<Message>,
     /// What `configs` was made from.
-    described: Option<(Vec<Arc<CameraSettings>>, bool)>,
+    described: Option<(Vec<Arc<CameraConfig>>, bool)>,
     configs: Vec<Message>,
     values_sent: Option<Instant>,
 }
@@ -59,21 +57,20 @@ impl Mirror {
     }
 
     /// Whether values are due, or the broker holds another verdict than the present one.
-    pub fn is_outdated(&self, topics: &Topics, shared: &Arc<Shared>) -> bool {
-        let Message { topic, payload } =
-            retained::health(topics, &Monitor(shared.clone()).health());
+    pub fn is_outdated(&self, topics: &Topics, monitor: &Monitor) -> bool {
+        let Message { topic, payload } = retained::health(topics, &monitor.health());
         self.values_sent.is_none_or(|sent| sent.elapsed() >= VALUE_INTERVAL)
             || self.held.get(&topic) != Some(&Some(payload))
     }
 
     /// While the broker is still being `asked` what it holds, a switch that nobody has set waits.
-    pub fn update(&mut self, topics: &Topics, shared: &Arc<Shared>, present: &Status, asked: bool) {
+    pub fn update(&mut self, topics: &Topics, monitor: &Monitor, status: &Status, asked: bool) {
         let values_are_due = self.values_sent.is_none_or(|sent| sent.elapsed() >= VALUE_INTERVAL);
         if values_are_due {
             self.values_sent = Some(Instant::now());
         }
         let mut wanted = HashSet::new();
-        for (name, camera) in &present.cameras {
+        for (name, camera) in &status.cameras {
             let (states, values) =
                 (retained::states(topics, camera), retained::values(topics, camera));
             let changed = states.iter().fold(false, |changed, state| self.set(state) | changed);
@@ -84,17 +81,17 @@ impl Mirror {
                 }
             }
             let (switch, armed) =
-                (topics.of_camera(name, "armed"), shared.kept.lock().get(name).armed);
+                (topics.of_camera(name, "armed"), monitor.storage.persisted.lock().get(name).armed);
             if armed.is_some() || !asked {
                 self.set(&Message::new(switch.clone(), on_off(armed.unwrap_or(true))));
             }
             wanted.extend(states.into_iter().chain(values).map(|message| message.topic));
             wanted.insert(switch);
-            wanted.extend(present.snapshots.then(|| topics.of_camera(name, "snapshot")));
+            wanted.extend(status.snapshots.then(|| topics.of_camera(name, "snapshot")));
         }
-        self.describe(topics, present);
+        self.describe(topics, status);
         let node = [
-            retained::health(topics, &Monitor(shared.clone()).health()),
+            retained::health(topics, &monitor.health()),
             // After the cameras, whose retained state may be that of a process that crashed.
             Message::new(topics.of_node("availability"), "online"),
         ];
@@ -103,14 +100,14 @@ impl Mirror {
             wanted.insert(message.topic);
         }
         self.keep_only(&wanted);
-        for camera in present.cameras.values().filter(|_| present.snapshots) {
+        for camera in status.cameras.values().filter(|_| status.snapshots) {
             retained::snapshot(topics, camera).iter().for_each(|snapshot| _ = self.set(snapshot));
         }
     }
 
-    fn describe(&mut self, topics: &Topics, present: &Status) {
-        let cameras = present.cameras.values().map(|camera| camera.settings.clone());
-        let wanted = (cameras.collect::<Vec<_>>(), present.snapshots);
+    fn describe(&mut self, topics: &Topics, status: &Status) {
+        let cameras = status.cameras.values().map(|camera| camera.settings.clone());
+        let wanted = (cameras.collect::<Vec<_>>(), status.snapshots);
         if self.described.as_ref() != Some(&wanted) {
             let cameras = wanted.0.iter().flat_map(|it| discovery::camera(topics, it, wanted.1));
             self.configs = discovery::node(topics).into_iter().chain(cameras).collect();

@@ -5,76 +5,63 @@ mod discovery;
 mod mirror;
 mod retained;
 mod session;
+pub mod settings;
 mod topics;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam::channel::Sender;
-
-pub use self::topics::level;
-
 use self::session::Session;
+use self::settings::MqttSettings;
 use self::topics::Topics;
+pub use self::topics::level;
 use super::consumer::Consumer;
-use crate::model::command::Command;
-use crate::model::outputs::MqttSettings;
+use super::sink::{Client, Sink};
 use crate::model::redaction::redact_library;
-use crate::storage::worker::{Backoff, Notify, StopMode};
+use crate::model::secret::Secret;
+use crate::schema::{Invalid, Node};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+impl Sink for MqttSettings {
+    type Keys = settings::Keys;
 
-/// What outlasts a connection.
-pub struct Client {
-    consumer: Consumer,
-    settings: MqttSettings,
-    topics: Topics,
-    news: Notify,
-    commands: Sender<Command>,
-    backoff: Backoff,
-    /// By topic, the snapshot that a connection ended on. A broker that finds a message too large
-    /// says so only by hanging up, and must not be offered it again and again.
-    suspect: HashMap<String, Arc<[u8]>>,
-}
-
-impl Client {
-    pub fn new(
-        consumer: Consumer,
-        settings: MqttSettings,
-        node: &str,
-        news: &Notify,
-        commands: &Sender<Command>,
-    ) -> Self {
-        Self {
-            consumer,
-            topics: Topics::new(&settings, node),
-            settings,
-            news: news.clone(),
-            commands: commands.clone(),
-            backoff: Backoff::up_to(LONGEST_PAUSE),
-            suspect: HashMap::new(),
-        }
+    fn read(tables: &[Node]) -> Result<Vec<Self>, Invalid> {
+        tables.iter().map(settings::read).collect()
     }
 
-    /// Connects again and again, until it is told to stop.
-    pub fn run(mut self) {
-        loop {
-            let order = self.consumer.control.order();
-            // The program's end is worth one more attempt, if there is something to deliver.
-            if order != StopMode::Run && (order != StopMode::Drain || self.consumer.is_idle()) {
-                return;
-            }
-            let Err(cause) = Session::connect(&mut self).and_then(Session::run) else { return };
-            if self.consumer.control.order() != order && self.consumer.is_idle() {
-                return;
-            }
-            let MqttSettings { host, port, .. } = &self.settings;
-            self.consumer.failed(&format!("{host}:{port}: {}", redact_library(&cause)));
-            if order == StopMode::Drain {
-                return;
-            }
-            self.consumer.control.rest(self.backoff.pause());
-        }
+    fn name(&self) -> String {
+        "mqtt".into()
+    }
+
+    fn describe(&self) -> String {
+        format!("MQTT at {}:{}", self.host, self.port)
+    }
+
+    fn secrets(&self) -> Vec<Secret> {
+        Vec::from_iter(self.password.clone())
+    }
+
+    fn ca_file(&self) -> Option<&Path> {
+        self.ca_file.as_deref()
+    }
+
+    fn client(&self, consumer: Arc<Consumer>) -> Client {
+        let (settings, topics) = (self.clone(), Topics::new(self, &consumer.node));
+        let mut client = session::Client { consumer, settings, topics, suspect: HashMap::new() };
+        Box::new(move || {
+            Session::connect(&mut client).and_then(Session::run).map_err(|error| {
+                let MqttSettings { host, port, .. } = &client.settings;
+                format!("{host}:{port}: {}", redact_library(&error.cause)).into()
+            })
+        })
+    }
+
+    fn footprint(&self) -> Vec<Option<&str>> {
+        vec![Some(&self.prefix), self.discovery.as_deref()]
+    }
+
+    fn longest_pause(&self) -> Duration {
+        Duration::from_secs(10)
     }
 }

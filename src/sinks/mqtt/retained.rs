@@ -1,4 +1,4 @@
-//! What the broker should hold for the node's present state.
+//! What the broker should hold for the node's status state.
 
 use std::sync::Arc;
 
@@ -37,15 +37,11 @@ pub fn states(topics: &Topics, camera: &CameraStatus) -> Vec<Message> {
     let is_known = |on: bool| online && (on || !camera.has_lasting_loss());
     let state = |topic, on| Message::new(topic, if is_known(on) { on_off(on) } else { UNKNOWN });
     let rules = alarms(settings).into_iter();
-    let rules = rules.map(|(rule, _)| {
-        state(topics.of_rule(name, &rule, "state"), camera.open.contains_key(&rule))
-    });
+    let rules =
+        rules.map(|(rule, _)| state(topics.of_rule(name, &rule, "state"), camera.is_open(&rule)));
     let zones = settings.zones.iter().map(|zone| {
         let mut rules = settings.rules.iter().filter(|rule| rule.zone.as_ref() == Some(&zone.name));
-        state(
-            topics.of_zone(name, &zone.name),
-            rules.any(|rule| camera.open.contains_key(&rule.name)),
-        )
+        state(topics.of_zone(name, &zone.name), rules.any(|rule| camera.is_open(&rule.name)))
     });
     let mut messages: Vec<_> = rules.chain(zones).collect();
     let (at, word) = if online { (messages.len(), "online") } else { (0, "offline") };

@@ -3,19 +3,22 @@
 //! It sends a batch and waits until all of it is acknowledged. Records come first. The retained
 //! state is brought up to date only when no record is due, so it never runs ahead of the journal.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{RecvTimeoutError, select};
 use rumqttc::{Packet, Publish, QoS};
-use serde::Deserialize;
 
-use super::Client;
-use super::connection::Link;
+use super::connection::Connection;
 use super::mirror::Mirror;
 use super::retained::{Message, OFF, ON};
+use super::settings::MqttSettings;
+use super::topics::Topics;
 use crate::model::command::Command;
-use crate::sinks::consumer::Delivery;
+use crate::model::record::{Event, EventState, Record};
+use crate::sinks::consumer::{Consumer, Delivery};
+use crate::sinks::sink::RetryableError;
 use crate::status::Link as CameraLink;
 use crate::storage::worker::StopMode;
 
@@ -23,25 +26,25 @@ use crate::storage::worker::StopMode;
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 const BATCH: usize = 20;
 /// For any sign of progress from a broker that still answers pings.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PROGRESS_TIMEOUT: Duration = Duration::from_secs(60);
 /// MQTT marks no end of the retained messages. They are taken to be over after this much quiet.
 const RETAINED_OVER: Duration = Duration::from_secs(1);
 /// A connection that ends sooner does not shorten the pause before the next.
 const STEADY: Duration = Duration::from_secs(30);
 
-/// The fields of a record that decide its topics.
-#[derive(Default, Deserialize)]
-struct Address {
-    r#type: String,
-    camera: Option<String>,
-    rule: Option<String>,
-    zone: Option<String>,
-    state: Option<String>,
+/// What outlasts a connection.
+pub struct Client {
+    pub consumer: Arc<Consumer>,
+    pub settings: MqttSettings,
+    pub topics: Topics,
+    /// By topic, the snapshot that a connection ended on. A broker that finds a message too large
+    /// says so only by hanging up, and must not be offered it again and again.
+    pub suspect: HashMap<String, Arc<[u8]>>,
 }
 
 pub struct Session<'a> {
     client: &'a mut Client,
-    link: Link,
+    link: Connection,
     mirror: Mirror,
     unacknowledged: usize,
     /// Until when the broker is listened to for what earlier connections left.
@@ -51,46 +54,41 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn connect(client: &'a mut Client) -> Result<Self, String> {
+    pub fn connect(client: &'a mut Client) -> Result<Self, RetryableError> {
         client.consumer.asks();
-        let link = Link::open(&client.settings, &client.topics)?;
+        let link = Connection::open(&client.settings, &client.topics)?;
         let control = &client.consumer.control;
         loop {
             select! {
                 recv(link.packets) -> connected => {
-                    connected.map_err(|it| it.to_string())??;
+                    connected??;
                     break;
                 }
-                recv(control.wake.notified()) -> _ => match control.order() {
-                    StopMode::Run => {}
-                    StopMode::Drain if !client.consumer.is_idle() => {}
-                    _ => return Err("stopped while connecting".to_owned()),
+                recv(control.wake.notified()) -> _ => if client.consumer.should_stop() {
+                    return Err("stopped while connecting".into());
                 },
             }
         }
         link.subscribe(client.topics.leftovers(), QoS::AtMostOnce)?;
         link.subscribe(client.topics.commands(), QoS::AtLeastOnce)?;
-        let (mirror, asking_until) = (Mirror::default(), Some(Instant::now() + PATIENCE));
+        let (mirror, asking_until) = (Mirror::default(), Some(Instant::now() + PROGRESS_TIMEOUT));
         Ok(Self { client, link, mirror, unacknowledged: 0, asking_until, is_stale: true })
     }
 
     /// Returns without an error only when it has been told to stop.
-    pub fn run(mut self) -> Result<(), String> {
+    pub fn run(mut self) -> Result<(), RetryableError> {
         let started = Instant::now();
-        let result = self.converse();
+        let result = self.serve();
         if started.elapsed() > STEADY {
-            self.client.backoff.reset();
+            self.client.consumer.backoff.lock().reset();
         }
         result
     }
 
-    fn converse(&mut self) -> Result<(), String> {
+    fn serve(&mut self) -> Result<(), RetryableError> {
         loop {
-            let order = self.client.consumer.control.order();
-            if matches!(order, StopMode::Yield | StopMode::Retire)
-                || order == StopMode::Drain && self.client.consumer.is_idle()
-            {
-                return self.leave(order);
+            if self.client.consumer.should_stop() {
+                return self.leave(self.client.consumer.control.mode());
             }
             if self.asking_until.take_if(|until| Instant::now() >= *until).is_some() {
                 self.link.unsubscribe(self.client.topics.leftovers())?;
@@ -110,25 +108,25 @@ impl<'a> Session<'a> {
 
     fn update(&mut self) {
         let Client { consumer, topics, .. } = &*self.client;
-        let present = consumer.shared.present.lock().clone();
+        let status = consumer.monitor.status.lock().clone();
         if consumer.is_idle() {
-            self.mirror.update(topics, &consumer.shared, &present, self.asking_until.is_some());
+            self.mirror.update(topics, &consumer.monitor, &status, self.asking_until.is_some());
             self.is_stale = false;
         }
     }
 
     /// Waits for something to do.
-    fn listen(&mut self) -> Result<(), String> {
+    fn listen(&mut self) -> Result<(), RetryableError> {
         let asking = self.asking_until.map(|until| until.saturating_duration_since(Instant::now()));
         select! {
             recv(self.link.packets) -> packet => {
-                self.hear(packet.map_err(|error| error.to_string())??);
+                self.receive(packet??);
                 return Ok(());
             }
             recv(self.client.consumer.control.wake.notified()) -> _ => {}
-            recv(self.client.news.notified()) -> _ => {}
+            recv(self.client.consumer.monitor.changed.notified()) -> _ => {}
             default(asking.map_or(HEALTH_INTERVAL, |left| left.min(HEALTH_INTERVAL))) => {
-                self.is_stale |= self.mirror.is_outdated(&self.client.topics, &self.client.consumer.shared);
+                self.is_stale |= self.mirror.is_outdated(&self.client.topics, &self.client.consumer.monitor);
                 return Ok(());
             }
         }
@@ -137,9 +135,9 @@ impl<'a> Session<'a> {
     }
 
     /// Sends `deliveries` and some of the retained messages that are due.
-    fn send(&mut self, deliveries: &[Delivery]) -> Result<(), String> {
+    fn send(&mut self, deliveries: &[Delivery]) -> Result<(), RetryableError> {
         for delivery in deliveries {
-            let topic = self.route(&delivery.json);
+            let topic = self.route(delivery.record.as_deref());
             self.link.publish(&topic, delivery.json.as_bytes(), false)?;
             self.unacknowledged += 1;
             self.is_stale = true;
@@ -180,41 +178,43 @@ impl<'a> Session<'a> {
     }
 
     /// Gives a record's topic, and has the start of an event turn its states on.
-    fn route(&mut self, json: &str) -> String {
-        let unreadable = || Address { r#type: "unknown".to_owned(), ..Address::default() };
-        let address = serde_json::from_str(json).unwrap_or_else(|_| unreadable());
+    fn route(&mut self, record: Option<&Record>) -> String {
         let topics = &self.client.topics;
-        let Some(camera) = &address.camera else { return topics.of_node(&address.r#type) };
-        if let (Some(rule), Some("start")) = (&address.rule, address.state.as_deref()) {
+        if let Some(Record::Event(Event { camera, rule, zone, state: EventState::Start, .. })) =
+            record
+        {
             self.mirror.pulse(topics.of_rule(camera, rule, "state"));
-            address.zone.iter().for_each(|zone| self.mirror.pulse(topics.of_zone(camera, zone)));
+            zone.iter().for_each(|zone| self.mirror.pulse(topics.of_zone(camera, zone)));
         }
-        topics.of_camera(camera, &address.r#type)
+        let name = record.map_or("unknown", Record::type_name);
+        record
+            .and_then(Record::camera)
+            .map_or(topics.of_node(name), |it| topics.of_camera(it, name))
     }
 
-    fn retain(&mut self, message: &Message) -> Result<(), String> {
+    fn retain(&mut self, message: &Message) -> Result<(), RetryableError> {
         self.unacknowledged += 1;
         self.link.publish(&message.topic, &message.payload, true)
     }
 
     /// rumqttc ends the connection at an acknowledgement that it did not ask for, so counting
     /// them is enough.
-    fn await_acknowledgements(&mut self) -> Result<(), String> {
-        let deadline = Instant::now() + PATIENCE;
+    fn await_acknowledgements(&mut self) -> Result<(), RetryableError> {
+        let deadline = Instant::now() + PROGRESS_TIMEOUT;
         while self.unacknowledged > 0 {
             match self.link.packets.recv_deadline(deadline) {
-                Ok(packet) => self.hear(packet?),
+                Ok(packet) => self.receive(packet?),
                 Err(RecvTimeoutError::Timeout) => return Err("the broker confirms nothing".into()),
-                Err(error) => return Err(error.to_string()),
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(())
     }
 
-    fn hear(&mut self, packet: Packet) {
+    fn receive(&mut self, packet: Packet) {
         match &packet {
             Packet::PubAck(_) => self.unacknowledged = self.unacknowledged.saturating_sub(1),
-            Packet::Publish(message) if message.retain => self.hear_leftover(message),
+            Packet::Publish(message) if message.retain => self.receive_leftover(message),
             // A retained command is an old one, and is not obeyed at each connection.
             Packet::Publish(message) => self.handle_command(message),
             _ => {}
@@ -224,7 +224,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn hear_leftover(&mut self, message: &Publish) {
+    fn receive_leftover(&mut self, message: &Publish) {
         let Client { topics, consumer, .. } = &*self.client;
         if !topics.leftovers().iter().any(|filter| rumqttc::matches(&message.topic, filter)) {
             return;
@@ -236,7 +236,8 @@ impl<'a> Session<'a> {
             }
             // Without a journal, only the broker remembers the switch.
             Some((camera, "armed")) if message.payload == OFF => {
-                let is_unknown = consumer.shared.kept.lock().get(&camera).armed.is_none();
+                let is_unknown =
+                    consumer.monitor.storage.persisted.lock().get(&camera).armed.is_none();
                 if is_unknown {
                     self.arm(camera, false);
                 }
@@ -260,23 +261,23 @@ impl<'a> Session<'a> {
     }
 
     fn arm(&self, camera: String, armed: bool) {
-        let is_ours = self.client.consumer.shared.present.lock().cameras.contains_key(&camera);
-        if is_ours && self.client.commands.try_send(Command::Arm { camera, armed }).is_err() {
+        let is_ours = self.client.consumer.monitor.status.lock().cameras.contains_key(&camera);
+        if is_ours && self.client.consumer.commands.send(Command::Arm { camera, armed }).is_err() {
             log::warn!("mqtt: a command to arm or disarm came too late, and is ignored");
         }
     }
 
-    fn leave(&mut self, order: StopMode) -> Result<(), String> {
+    fn leave(&mut self, mode: StopMode) -> Result<(), RetryableError> {
         let Client { consumer, topics, .. } = &*self.client;
         let availability = topics.of_node("availability");
-        match order {
+        match mode {
             StopMode::Retire => self.mirror.keep_only(&HashSet::new()),
             _ => {
-                let mut present = consumer.shared.present.lock().clone();
-                if order == StopMode::Drain {
-                    present.cameras.values_mut().for_each(|it| it.link = CameraLink::Offline);
+                let mut status = consumer.monitor.status.lock().clone();
+                if mode == StopMode::Drain {
+                    status.cameras.values_mut().for_each(|it| it.link = CameraLink::Offline);
                 }
-                self.mirror.update(topics, &consumer.shared, &present, self.asking_until.is_some());
+                self.mirror.update(topics, &consumer.monitor, &status, self.asking_until.is_some());
                 self.mirror.due.retain(|message| message.topic != availability);
                 self.mirror.due.push_front(Message::new(availability, "offline"));
             }

@@ -97,7 +97,7 @@ impl Journal {
     }
 
     pub fn finish(self, deadline: Instant) {
-        self.writer.order(StopMode::Drain);
+        self.writer.stop(StopMode::Drain);
         self.writer.wait(deadline);
     }
 }
@@ -149,7 +149,7 @@ impl Writer {
     fn run(mut self) {
         let shared = self.shared.clone();
         loop {
-            let is_last = shared.writer.order() != StopMode::Run;
+            let is_last = shared.writer.mode() != StopMode::Run;
             let settings = self.state.settings.lock().clone();
             let mut database = shared.storage.database.lock();
             self.follow(&mut database, settings.clone());
@@ -283,7 +283,7 @@ impl Writer {
         // Before the ends of a crash name their clips. Retention reports it if this fails.
         let _ = self.shared.storage.record_sizes(&database);
         let (offsets, cameras) = (database.offsets()?, database.cameras()?);
-        self.shared.kept.lock().load(cameras);
+        self.shared.persisted.lock().load(cameras);
         self.shared.outbox.lock().attach(offsets);
         *self.shared.unreadable.lock() = None;
         (self.attached, self.saved_cursors) = (identity(&settings.dir), None);
@@ -299,7 +299,7 @@ impl Writer {
 
     fn commit(&mut self, database: &Database, is_last: bool) -> Result<(), Fault> {
         let mut ends = if self.saved_cursors.is_none() { database.missing_ends()? } else { vec![] };
-        let (cameras, revision) = self.shared.kept.lock().since(self.saved_revision);
+        let (cameras, revision) = self.shared.persisted.lock().since(self.saved_revision);
         let outbox = self.shared.outbox.lock();
         ends.retain(|end| !outbox.is_open(&end.id));
         let late_ends = outbox.late_ends(&database.dir, false);
@@ -339,7 +339,7 @@ impl Writer {
             has_more = true;
         }
         let bytes = file_bytes + retention::database_bytes(&database.dir);
-        self.shared.present.lock().journal_bytes = bytes;
+        self.shared.journal_bytes.store(bytes, Ordering::Relaxed);
         match has_more {
             true => self.shared.writer.wake.notify(),
             false => self.next_prune = Instant::now() + SWEEP,

@@ -43,9 +43,9 @@ pub struct JournalOffsets {
 /// Where a destination got a record from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Offset {
-    /// `offsets` tells the journals of one process apart.
+    /// `generation` tells the journals of one process apart.
     Row {
-        offsets: u32,
+        generation: u32,
         row: i64,
     },
     Queue(u64),
@@ -316,8 +316,8 @@ impl Outbox {
     /// `name` is done with the record at `place`, and with those that it read before it.
     pub fn confirm(&mut self, name: &str, place: Offset) {
         match place {
-            Offset::Row { offsets, row } => {
-                let offsets = self.offsets.as_mut().filter(|_| offsets == self.generation);
+            Offset::Row { generation, row } => {
+                let offsets = self.offsets.as_mut().filter(|_| generation == self.generation);
                 if let Some(cursor) = offsets.and_then(|offsets| offsets.cursors.get_mut(name)) {
                     *cursor = row.max(*cursor);
                 }

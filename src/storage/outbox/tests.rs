@@ -73,7 +73,7 @@ fn retention_counts_only_rows_that_were_still_due() {
     let mut outbox = outbox(JournalState::Writing);
     push(&mut outbox, 5);
     commit(&mut outbox);
-    outbox.confirm("quick", Offset::Row { offsets: 0, row: 4 });
+    outbox.confirm("quick", Offset::Row { generation: 0, row: 4 });
     outbox.pruned(3);
     outbox.pruned(3);
     assert_eq!((lost(&mut outbox), outbox.rows_for("dead")), ([0, 3], Some(4..=5)));
@@ -87,7 +87,7 @@ fn a_late_confirmation_does_not_move_the_cursor_of_the_next_journal() {
     outbox.attach(empty);
     push(&mut outbox, 2);
     commit(&mut outbox);
-    outbox.confirm("quick", Offset::Row { offsets: 0, row: 2 });
+    outbox.confirm("quick", Offset::Row { generation: 0, row: 2 });
     assert_eq!(outbox.undelivered("quick"), 2);
 }
 

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use tokio::time::timeout_at;
 
 use super::{Api, OneCamera, Pairs, Parameters};
-use crate::model::observation::Observation;
+use crate::analyzer::outcome::Observation;
 use crate::web::edit::Draft;
 use crate::web::preview;
 use crate::web::problem::Problem;
@@ -29,7 +29,7 @@ pub struct Wanted {
     after: u64,
     #[serde(default)]
     analysis: bool,
-    /// Tells one client's trial from another's.
+    /// Tells one client's preview from another's.
     #[serde(default)]
     id: u64,
 }
@@ -57,19 +57,19 @@ pub async fn trial(
     let Json(draft) = body?;
     let running = api.camera(&camera, |view| view.settings.clone())?;
     let settings = spawn_blocking(move || draft.lay_over(&running)).await?;
-    let settings = settings.map_err(Problem::invalid)?;
-    let trial = api.trials.join((camera.clone(), wanted.id))?;
+    let settings = settings.map_err(|it| Problem::invalid(it.to_string()))?;
+    let draft_preview = api.previews.join((camera.clone(), wanted.id))?;
     let (cursor, mut observations) = next_pictures(&api, &[camera], wanted).await?;
     let Some(observation) = observations.pop() else {
         return Ok(Json(json!({ "cursor": cursor, "frames": [], "warnings": [] })));
     };
-    let judging = spawn_blocking(move || {
-        let verdict = trial.judge(settings, &observation);
+    let evaluating = spawn_blocking(move || {
+        let verdict = draft_preview.evaluate(settings, &observation);
         let (tried, warnings) = verdict.map_err(|error| Problem::unavailable(error.to_string()))?;
         let frames = Vec::from_iter(preview::frame(&observation, Some(&tried), wanted.width));
         Ok(Json(json!({ "cursor": cursor, "frames": frames, "warnings": warnings })))
     });
-    judging.await?
+    evaluating.await?
 }
 
 /// Waits a while for one of `cameras` to have a picture that is newer than the client's cursor.

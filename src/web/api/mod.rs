@@ -14,42 +14,36 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::routing::{get, post};
 use axum::{Router, middleware};
-use crossbeam::channel::Sender;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
-use super::draft_previews::{NewJudge, Trials};
+use super::draft_preview::DraftPreviews;
 use super::guard::{self, Guard};
 use super::live::{CameraView, Live};
 use super::problem::Problem;
 use super::{assets, connections};
-use crate::model::command::Command;
-use crate::status::health::Monitor;
+use crate::model::command::NodeHandle;
+use crate::status::Monitor;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
 
 pub struct Api {
     live: Arc<Live>,
-    commands: Sender<Command>,
+    commands: NodeHandle,
     monitor: Monitor,
-    trials: Arc<Trials>,
+    previews: Arc<DraftPreviews>,
     streams: Arc<Semaphore>,
     /// Held while the config file is read, changed and written.
     saving: Arc<Mutex<()>>,
 }
 
 impl Api {
-    pub fn new(
-        live: Arc<Live>,
-        commands: Sender<Command>,
-        monitor: Monitor,
-        new_judge: NewJudge,
-    ) -> Self {
+    pub fn new(live: Arc<Live>, commands: NodeHandle, monitor: Monitor) -> Self {
         // Streams never end, so they must leave connections for everything else.
         let streams = Arc::new(Semaphore::new(connections::MAX_CONNECTIONS_PER_ADDRESS / 2));
-        let (trials, saving) = (Trials::new(new_judge), Arc::default());
-        Self { live, commands, monitor, trials, streams, saving }
+        let (previews, saving) = Default::default();
+        Self { live, commands, monitor, previews, streams, saving }
     }
 
     pub fn router(self, guard: Guard) -> Router {
@@ -82,11 +76,6 @@ impl Api {
     /// `look` runs under the lock that the rules thread takes for every frame, so it only copies.
     fn camera<T>(&self, name: &str, look: impl FnOnce(&mut CameraView) -> T) -> Result<T, Problem> {
         self.live.node().cameras.get_mut(name).map(look).ok_or_else(|| Problem::no_camera(name))
-    }
-
-    fn send(&self, command: Command) -> Result<(), Problem> {
-        let sent = self.commands.try_send(command);
-        sent.map_err(|_| Problem::unavailable("the node is stopping, or too busy to take this"))
     }
 }
 

@@ -9,13 +9,13 @@ use axum::extract::rejection::JsonRejection;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::broadcast::Receiver;
+use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::{Api, OneCamera, Parameters};
+use crate::analyzer::rules::{KINDS, Listed};
 use crate::model::command::Command;
-use crate::model::record::{Kind, Record};
 use crate::web::edit::{self, Draft, Rule, Unsaved};
 use crate::web::problem::Problem;
 
@@ -28,11 +28,14 @@ pub async fn read(
     let (settings, running) = (api.live.settings(), api.camera(&camera, |it| it.settings.clone())?);
     let (draft, read_only) =
         spawn_blocking(move || edit::open(settings.file.as_deref(), &running)).await?;
-    let [motion, range, level] = [Kind::Motion, Kind::Range, Kind::Level].map(Rule::starting_point);
+    let by_kind = |show: fn(&Listed) -> Value| -> Value {
+        KINDS.iter().map(|listed| (listed.example.kind().as_str(), show(listed))).collect()
+    };
     Ok(Json(json!({
         "revision": draft.revision(),
         "draft": draft,
-        "defaults": { "motion": motion, "range": range, "level": level },
+        "defaults": by_kind(|listed| json!(Rule::starting_point(listed.example.kind()))),
+        "keys": by_kind(|listed| json!(listed.keys)),
         "read_only": read_only,
     })))
 }
@@ -52,21 +55,28 @@ pub async fn write(
     let Json(Edit { revision, draft }) = body?;
     let (settings, running) = (api.live.settings(), api.camera(&camera, |it| it.settings.clone())?);
     let turn = api.saving.clone().lock_owned().await;
-    let (node, records) = (api.clone(), api.live.records());
+    let (node, (reply, reloaded)) = (api.commands.clone(), oneshot::channel());
     // All in one task, which runs to its end even if the client hangs up.
     let saving = spawn_blocking(move || {
         let _turn = turn;
         let revision = edit::save(settings.file.as_deref(), &running, &revision, &draft)?;
         log::info!("{}: zones and rules saved from the page", running.name);
         // A node that is stopping reads the file at its next start.
-        let _ = node.send(Command::Reload);
+        let _ = node.request(Command::Reload, Box::new(|result| drop(reply.send(result))));
         Ok(revision)
     });
     match saving.await? {
         Ok(revision) => {
-            let reloading = timeout(RELOAD_TIMEOUT, reloaded(&api, &camera, &revision, records));
-            let late = |_| Err("the config is still being read".into());
-            let reason = reloading.await.unwrap_or_else(late).err();
+            // A fault elsewhere in the file can keep the camera from running with this revision.
+            let result = timeout(RELOAD_TIMEOUT, reloaded).await;
+            let is_running =
+                api.camera(&camera, |it| Draft::of(&it.settings).revision() == revision);
+            let reason = match result {
+                _ if is_running.unwrap_or(false) => None,
+                Ok(Ok(Err(error))) => Some(error.to_string()),
+                Ok(Ok(Ok(()))) => Some("the config file was changed again meanwhile".into()),
+                _ => Some("the config is still being read".into()),
+            };
             let applied = reason.is_none();
             Ok(Json(
                 json!({ "saved": true, "revision": revision, "applied": applied, "reason": reason }),
@@ -83,36 +93,12 @@ pub async fn write(
     }
 }
 
-/// Waits until `camera` runs with `revision`. A fault elsewhere in the file can prevent that.
-async fn reloaded(
-    api: &Api,
-    camera: &str,
-    revision: &str,
-    mut records: Receiver<Arc<Record>>,
-) -> Result<(), String> {
-    loop {
-        let running = api.camera(camera, |view| view.settings.clone());
-        if running.is_ok_and(|running| Draft::of(&running).revision() == revision) {
-            return Ok(());
-        }
-        // Whatever makes it miss records may have made it miss the reload's notice.
-        while let Ok(record) = records.recv().await {
-            match &*record {
-                Record::Notice(it) if it.reason == "reload_refused" => {
-                    return Err(it.detail.clone());
-                }
-                Record::Notice(_) => break,
-                _ => {}
-            }
-        }
-    }
-}
-
 pub async fn accept_view(
     State(api): State<Arc<Api>>,
     Parameters(OneCamera { camera }): Parameters<OneCamera>,
 ) -> Result<(StatusCode, Json<Value>), Problem> {
     api.camera(&camera, |_| ())?;
-    api.send(Command::AcceptView { camera: Some(camera) })?;
+    let sent = api.commands.send(Command::AcceptView { camera: Some(camera) });
+    sent.map_err(|error| Problem::unavailable(error.to_string()))?;
     Ok((StatusCode::ACCEPTED, Json(json!({}))))
 }

@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Api, Parameters};
-use crate::status::health::Monitor;
+use crate::status::metrics;
 use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
 use crate::web::problem::Problem;
 
 pub async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, Monitor::CONTENT_TYPE)], api.monitor.metrics())
+    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&api.monitor))
 }
 
 pub async fn health(
@@ -36,7 +36,8 @@ pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
     let settings = api.live.settings();
     let cameras = settings.cameras.iter().filter_map(|camera| {
         let armed = api.monitor.is_armed(&camera.name);
-        api.camera(&camera.name, |view| view.status(armed, Instant::now())).ok()
+        let status = api.monitor.status.lock().cameras.get(&camera.name)?.clone();
+        api.camera(&camera.name, |view| view.to_json(&status, armed, Instant::now())).ok()
     });
     let cameras: Vec<_> = cameras.collect();
     let notices = api.live.node().notices.clone();

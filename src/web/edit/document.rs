@@ -1,10 +1,10 @@
 //! Changes a config's text. Only values that differ are written, so that comments, variables and
 //! the user's own spelling stay.
 
-use toml_edit::{ArrayOfTables, DocumentMut, Item, Key, Table, TableLike, Value};
+use serde::Serialize;
+use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, Key, Table, TableLike, Value};
 
 use super::draft::{Draft, Rule, Shape};
-use super::spelling;
 use crate::model::record::Kind;
 
 /// `text` with the camera at `index` changed from `before`, which is what it holds, to `after`.
@@ -84,7 +84,11 @@ fn write_shapes(
             None => {}
         }
         if ancestor.is_none_or(|old| before[old].corners != shape.corners) {
-            set(table, key, spelling::corners(shape));
+            set(
+                table,
+                key,
+                Array::from_iter(shape.corners.iter().map(|&it| Array::from_iter(it))).into(),
+            );
         }
     }
     Some(())
@@ -151,24 +155,34 @@ fn write_rule(table: &mut dyn TableLike, before: Option<&Rule>, after: &Rule, th
     let start = Rule::starting_point(after.kind);
     let known = before.unwrap_or(&start);
     if known.limit != after.limit {
-        rename(table, spelling::limit_key(known), spelling::limit_key(after));
+        rename(table, known.limit_key(), after.limit_key());
     }
-    let pairs = spelling::keys(known, thermal).into_iter().zip(spelling::keys(after, thermal));
+    let pairs = known.spelled(thermal).into_iter().zip(after.spelled(thermal));
     for ((old_key, old), (key, new)) in pairs {
+        // Only a motion rule starts from defaults alone. The others' keys are guesses.
+        let is_guess = before.is_none() && after.kind != Kind::Motion;
         let needed = match key {
-            "name" | "kind" | "statistic" => before.is_none(),
-            "range" => before.is_none() || after.hue.is_none(),
-            "above" | "below" => key != old_key || (before.is_none() && after.kind != Kind::Motion),
-            _ => false,
+            "name" | "kind" => before.is_none(),
+            "range" => is_guess || !after.keys.contains_key("hue"),
+            "above" | "below" => is_guess || key != old_key,
+            _ => is_guess && after.keys.contains_key(key),
         };
-        let changed = old.as_ref().map(Value::to_string) != new.as_ref().map(Value::to_string);
-        match new {
+        let changed = old != new;
+        match new.as_ref().and_then(to_toml) {
             Some(value) if changed || (needed && !table.contains_key(key)) => {
                 set(table, key, value)
             }
             None if changed => _ = table.remove(key),
             _ => {}
         }
+    }
+}
+
+/// The only way in for text. It doubles each dollar, so that none can open a `${VARIABLE}`.
+fn to_toml(value: &serde_json::Value) -> Option<Value> {
+    match value.as_str() {
+        Some(text) => Some(text.replace('$', "$$").into()),
+        None => value.serialize(toml_edit::ser::ValueSerializer::new()).ok(),
     }
 }
 

@@ -1,18 +1,18 @@
 //! All that the API can change of a camera. A draft has no place for a source or a path.
 
-use std::path::Path;
-
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::document;
-use crate::config;
-use crate::model::camera::CameraSettings;
-use crate::model::motion::Motion;
+use crate::analyzer::rules::kind::{Limit, Quantity};
+use crate::analyzer::rules::units::Thermal;
+use crate::analyzer::rules::{self, listed};
+use crate::analyzer::settings::CameraSettings;
 use crate::model::record::Kind;
-use crate::model::rule::{self, Level, Limit, Measure, PixelRange, Statistic, Thermal, Unit};
 use crate::model::zone::Zone;
+use crate::schema::{Invalid, Segment};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,7 +31,6 @@ pub struct Shape {
 
 /// A rule in plain numbers, however the file spells them. What is left out has its default.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Rule {
     pub name: String,
     pub kind: Kind,
@@ -46,18 +45,29 @@ pub struct Rule {
     pub hysteresis: Option<f64>,
     pub hold: Option<f64>,
     pub release: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sensitivity: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub absorb: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub range: Option<[f64; 2]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub hue: Option<[f64; 2]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub saturation: Option<[f64; 2]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub statistic: Option<String>,
+    /// Those of its kind.
+    #[serde(flatten, deserialize_with = "deserialize_keys")]
+    pub keys: Map<String, Value>,
+}
+
+fn deserialize_keys<'de, D: Deserializer<'de>>(from: D) -> Result<Map<String, Value>, D::Error> {
+    let keys = Map::deserialize(from)?;
+    match keys.keys().find(|key| !rules::KINDS.iter().any(|kind| kind.keys.contains_key(*key))) {
+        Some(key) => Err(D::Error::custom(format!("unknown field `{key}`"))),
+        None => Ok(normalise(keys.into())),
+    }
+}
+
+/// Without nulls, and with 120 as 120.0, so that keys that mean the same are equal.
+fn normalise(keys: Value) -> Map<String, Value> {
+    fn floats(value: &Value) -> Value {
+        match value {
+            Value::Array(items) => items.iter().map(floats).collect(),
+            _ => value.as_f64().map_or_else(|| value.clone(), Value::from),
+        }
+    }
+    let keys = keys.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    keys.map(|(key, value)| (key.clone(), floats(value))).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,34 +93,42 @@ impl Draft {
     }
 
     /// `camera` with this draft's zones, masks and rules, checked as the config file's are.
-    pub fn lay_over(&self, camera: &CameraSettings) -> Result<CameraSettings, String> {
+    pub fn lay_over(&self, camera: &CameraSettings) -> Result<CameraSettings, Invalid> {
         for shapes in [&self.zones, &self.masks] {
             let mut names: Vec<_> = shapes.iter().map(|shape| &shape.name).collect();
             names.sort_unstable();
             if let Some(twice) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-                return Err(format!("the name {:?} is used twice", twice[0]));
+                return Err(format!("the name {:?} is used twice", twice[0]).into());
             }
         }
-        let thermal = camera.thermal.map_or(String::new(), |Thermal { scale, offset }| {
-            format!("thermal = {{ scale = {scale:?}, offset = {offset:?} }}\n")
+        let shapes =
+            |all: &[Shape]| Value::from_iter(all.iter().map(|it| (&*it.name, json!(it.corners))));
+        let rule = |rule: &Rule| {
+            let keys = rule.spelled(camera.thermal.is_some()).into_iter();
+            let mut keys =
+                Map::from_iter(keys.filter_map(|(key, value)| Some((key.into(), value?))));
+            // A key that its kind lacks is passed on, to be refused by its name.
+            for (key, value) in &rule.keys {
+                keys.entry(key).or_insert(value.clone());
+            }
+            keys
+        };
+        let mut keys = json!({
+            "zones": shapes(&self.zones),
+            "masks": shapes(&self.masks),
+            "rule": Vec::from_iter(self.rules.iter().map(rule)),
         });
-        let part = document::to_paste(self, camera.thermal.is_some());
-        let text = format!("[[camera]]\nsource = \"csi://0\"\n{thermal}{part}");
-        let settings = config::parse(&text, Path::new("draft"))
-            .map_err(|error| self.without_line(&error.to_string(), &text))?;
-        let CameraSettings { zones, masks, rules, .. } = (*settings.cameras[0]).clone();
-        Ok(CameraSettings { zones, masks, rules, ..camera.clone() })
-    }
-
-    /// The user never sees `text`, so an error names the rule in place of the line.
-    fn without_line(&self, error: &str, text: &str) -> String {
-        let (place, cause) = error.split_once(": ").unwrap_or(("", error));
-        let line = place.split_once(':').and_then(|(_, line)| line.parse().ok()).unwrap_or(0);
-        let opened = text.lines().take(line).filter(|line| *line == "[[camera.rule]]").count();
-        match opened.checked_sub(1).and_then(|index| self.rules.get(index)) {
-            Some(rule) => format!("rule {:?}: {cause}", rule.name),
-            None => cause.to_owned(),
+        if let Some(Thermal { scale, offset }) = camera.thermal {
+            keys["thermal"] = json!({ "scale": scale, "offset": offset });
         }
+        let CameraSettings { zones, masks, rules, .. } =
+            CameraSettings::from_keys(&keys).map_err(|invalid| match &invalid.path[..] {
+                [Segment::Key(key), Segment::Index(at), ..] if key == "rule" => {
+                    format!("rule {:?}: {invalid}", self.rules[*at].name).into()
+                }
+                _ => invalid,
+            })?;
+        Ok(CameraSettings { zones, masks, rules, ..camera.clone() })
     }
 }
 
@@ -122,67 +140,70 @@ impl Shape {
 }
 
 impl Rule {
-    pub fn of(rule: &rule::Rule, thermal: Option<Thermal>) -> Self {
-        let common = Self {
+    pub fn of(rule: &rules::Rule, thermal: Option<Thermal>) -> Self {
+        let mut keys = normalise(rule.measure.keys(thermal));
+        Self {
             name: rule.name.clone(),
             kind: rule.measure.kind(),
             zone: rule.zone.clone(),
             limit: if matches!(rule.limit, Limit::Above(_)) { Side::Above } else { Side::Below },
             threshold: rule.limit.threshold(),
-            unit: rule.measure.unit().symbol().map(String::from),
+            unit: keys.shift_remove("unit").and_then(|unit| Some(unit.as_str()?.to_owned())),
             hysteresis: rule.hysteresis,
             hold: Some(rule.hold.as_secs_f64()),
             release: Some(rule.release.as_secs_f64()),
-            sensitivity: None,
-            absorb: None,
-            range: None,
-            hue: None,
-            saturation: None,
-            statistic: None,
-        };
-        match &rule.measure {
-            Measure::Motion(motion) => Self {
-                sensitivity: Some(motion.sensitivity),
-                absorb: Some(motion.absorb.as_secs_f64()),
-                ..common
-            },
-            Measure::Range(PixelRange { luma, thermal: in_degrees, colour }) => {
-                let thermal = thermal.filter(|_| *in_degrees);
-                // Rounded, so that 60 degrees do not come back from counts as 60.00000000000006.
-                let end = |counts: u16| match thermal {
-                    Some(thermal) => (thermal.celsius(counts.into()) * 1e10).round() / 1e10,
-                    None => counts.into(),
-                };
-                Self {
-                    range: Some([*luma.start(), *luma.end()].map(end)),
-                    unit: thermal.and(Unit::Celsius.symbol()).map(String::from),
-                    hue: colour.as_ref().map(|colour| colour.hue),
-                    saturation: colour.as_ref().map(|it| it.saturation.clone().into_inner().into()),
-                    ..common
-                }
-            }
-            Measure::Level(level) => {
-                let statistic = match level.statistic {
-                    Statistic::Mean => "mean",
-                    Statistic::Deviation => "deviation",
-                    Statistic::Minimum => "minimum",
-                    Statistic::Maximum => "maximum",
-                };
-                Self { statistic: Some(statistic.into()), ..common }
-            }
+            keys,
         }
     }
 
     /// What a new rule starts from: the defaults, and a guess for the keys that have none.
     pub fn starting_point(kind: Kind) -> Self {
-        let measure = match kind {
-            Kind::Range => {
-                Measure::Range(PixelRange { luma: 200..=255, thermal: false, colour: None })
-            }
-            Kind::Level => Measure::Level(Level { statistic: Statistic::Mean, unit: Unit::Raw }),
-            _ => Measure::Motion(Motion::default()),
+        let example = listed(kind).unwrap_or(&rules::KINDS[0]).example.clone();
+        Self::of(&rules::Rule::new(example), None)
+    }
+
+    pub fn limit_key(&self) -> &'static str {
+        if self.limit == Side::Above { "above" } else { "below" }
+    }
+
+    /// Each key that it can have, as a config spells it, in the order in which a new rule is
+    /// written. A `thermal` camera needs the unit of a number of counts spelt out.
+    pub fn spelled(&self, thermal: bool) -> Vec<(&'static str, Option<Value>)> {
+        let (listed, unit) =
+            (listed(self.kind), self.unit.as_deref().or(thermal.then_some("counts")));
+        let is_share = listed.is_none_or(|it| it.example.quantity() == Quantity::Share);
+        let number =
+            |it: f64| if it == f64::from(it as i32) { json!(it as i32) } else { json!(it) };
+        let seconds = |seconds: f64| json!(format!("{seconds}s"));
+        let own = listed.into_iter().flat_map(|it| &it.keys).map(|(key, schema)| {
+            let spell = |value: &Value| {
+                let ends = serde_json::from_value::<[f64; 2]>(value.clone()).ok();
+                match (schema["x-control"].as_str(), value.as_f64(), ends, unit) {
+                    (Some("seconds"), Some(time), ..) => seconds(time),
+                    (Some("levels"), _, Some([low, high]), Some(unit)) => {
+                        json!(format!("{low}..{high} {unit}"))
+                    }
+                    (_, _, Some([low, high]), _) => json!(format!("{low}..{high}")),
+                    (_, plain, ..) => plain.map_or_else(|| value.clone(), number),
+                }
+            };
+            (key.as_str(), self.keys.get(key).map(spell))
+        });
+        let threshold = match unit.filter(|_| !is_share) {
+            Some(unit) => json!(format!("{} {unit}", self.threshold)),
+            None => number(self.threshold),
         };
-        let rule = Self::of(&rule::Rule::new(measure), None);
-        if kind == Kind::Level { Self { threshold: 128.0, ..rule } } else { rule }
+        let first = [
+            ("name", Some(json!(self.name))),
+            ("kind", Some(json!(self.kind))),
+            ("zone", self.zone.clone().map(Value::from)),
+        ];
+        let last = [
+            (self.limit_key(), Some(threshold)),
+            ("hysteresis", self.hysteresis.map(number)),
+            ("hold", self.hold.map(seconds)),
+            ("release", self.release.map(seconds)),
+        ];
+        first.into_iter().chain(own).chain(last).collect()
     }
 }

@@ -3,7 +3,6 @@
 mod document;
 mod draft;
 mod file;
-mod spelling;
 #[cfg(test)]
 mod tests;
 
@@ -13,9 +12,10 @@ use std::sync::Arc;
 
 pub use self::draft::{Draft, Rule, Shape};
 pub use self::file::clear_leftovers;
+use crate::analyzer::settings::CameraSettings;
 use crate::config;
-use crate::model::camera::CameraSettings;
-use crate::model::settings::Settings;
+use crate::config::settings::Settings;
+use crate::model::error::Error;
 
 /// Why a draft was not saved.
 #[derive(Debug, PartialEq)]
@@ -42,7 +42,7 @@ struct OnDisk<'a> {
 pub fn open(file: Option<&Path>, running: &CameraSettings) -> (Draft, Option<String>) {
     match OnDisk::read(file, &running.name) {
         Ok(disk) => (Draft::of(disk.camera()), file::writable(disk.path).err().map(unwritable)),
-        Err(reason) => (Draft::of(running), Some(reason)),
+        Err(reason) => (Draft::of(running), Some(reason.to_string())),
     }
 }
 
@@ -55,10 +55,10 @@ pub fn save(
 ) -> Result<String, Unsaved> {
     let disk = OnDisk::read(file, &running.name);
     let camera = disk.as_ref().map_or(running, OnDisk::camera);
-    let wanted = draft.lay_over(camera).map_err(Unsaved::Invalid)?;
+    let wanted = draft.lay_over(camera).map_err(|it| Unsaved::Invalid(it.to_string()))?;
     let thermal = wanted.thermal.is_some();
     let read_only = |reason| Unsaved::ReadOnly { reason, toml: document::to_paste(draft, thermal) };
-    let disk = disk.map_err(read_only)?;
+    let disk = disk.map_err(|reason| read_only(reason.to_string()))?;
 
     let before = Draft::of(disk.camera());
     if before.revision() != revision {
@@ -81,13 +81,14 @@ fn unwritable(error: io::Error) -> String {
 }
 
 impl<'a> OnDisk<'a> {
-    fn read(file: Option<&'a Path>, camera: &str) -> Result<Self, String> {
-        let path = file.ok_or("this run has no config file to write")?;
-        let faulty = |error| format!("the config file has a fault ({error})");
+    fn read(file: Option<&'a Path>, camera: &str) -> Result<Self, Error> {
+        let path = file.ok_or_else(|| Error::usage("this run has no config file to write"))?;
+        let faulty = |error| Error::usage(format!("the config file has a fault ({error})"));
         let text = config::read_text(path).map_err(faulty)?;
         let settings = config::parse(&text, path).map_err(faulty)?;
         let index = settings.cameras.iter().position(|known| known.name == camera);
-        let index = index.ok_or("the config file no longer has this camera")?;
+        let index =
+            index.ok_or_else(|| Error::usage("the config file no longer has this camera"))?;
         Ok(Self { path, text, settings, index })
     }
 
@@ -106,7 +107,7 @@ impl<'a> OnDisk<'a> {
             shapes.sort_by_key(|shape| order.iter().position(|known| known.name == shape.name));
         }
         let mut expected = self.settings.clone();
-        expected.cameras[self.index] = Arc::new(wanted);
+        Arc::make_mut(&mut expected.cameras[self.index]).analysis = Arc::new(wanted);
         (found == expected).then(|| Draft::of(camera))
     }
 }

@@ -66,7 +66,7 @@ impl File {
         fs::read_to_string(&self.path).unwrap()
     }
 
-    fn camera(&self, index: usize) -> Arc<CameraSettings> {
+    fn camera(&self, index: usize) -> Arc<crate::capture::settings::CameraConfig> {
         let text = config::read_text(&self.path).unwrap();
         config::parse(&text, &self.path).unwrap().cameras[index].clone()
     }
@@ -217,7 +217,10 @@ fn change(draft: &mut Draft, step: usize, (what, which): (u8, usize)) {
         (3, Some(_)) => _ = draft.rules.remove(rule),
         (4, Some(rule)) => rule.name = format!("renamed {step}"),
         (5, Some(rule)) => (rule.limit, rule.threshold) = (Side::Below, 0.125),
-        (6, Some(rule)) => (rule.hue, rule.saturation, rule.hold) = (None, None, Some(0.1)),
+        (6, Some(rule)) => {
+            rule.keys.retain(|key, _| key != "hue" && key != "saturation");
+            rule.hold = Some(0.1);
+        }
         (7, Some(rule)) => rule.zone = draft.zones.first().map(|zone| zone.name.clone()),
         _ => draft.rules.reverse(),
     }

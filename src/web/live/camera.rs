@@ -1,4 +1,4 @@
-//! One camera as the page shows it: its state, its rate, its open events and its last picture.
+//! One camera as the page shows it: its rate, its history and its last picture, beside its status.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -8,88 +8,67 @@ use serde_json::{Value, json};
 use super::demand::Demand;
 use super::history::History;
 use super::notices::Notices;
-use crate::model::camera::CameraSettings;
-use crate::model::measurement::Layout;
-use crate::model::observation::Observation;
-use crate::model::record::{Camera, CameraState, Event, EventState, Loss, Record};
+use crate::analyzer::outcome::{Layout, Observation};
+use crate::capture::settings::CameraConfig;
+use crate::model::record::{CameraState, Record};
+use crate::status::{CameraStatus, Link};
 use crate::web::edit::Rule;
 
 const RATE_WINDOW: Duration = Duration::from_secs(2);
-/// A link that has reported no loss for this long is shown as sound.
-const LOSS_SHOWN: Duration = Duration::from_secs(30);
 
 pub struct CameraView {
-    pub settings: Arc<CameraSettings>,
+    pub settings: Arc<CameraConfig>,
     pub history: History,
     /// The last picture and its serial number, kept only while somebody watches.
     pub latest: Option<(u64, Arc<Observation>)>,
     demand: Demand,
-    link: Link,
+    /// `None` while no frames come.
+    rate: Option<Rate>,
     layout: Option<Arc<Layout>>,
-    open: Vec<Event>,
-    loss: Option<(Instant, Loss)>,
     notices: Notices,
 }
 
-enum Link {
-    Connecting,
-    Online(Rate),
-    Offline(Camera),
-    /// A file has been read to its end.
-    Ended,
-}
-
 impl CameraView {
-    pub fn new(settings: Arc<CameraSettings>) -> Self {
+    pub fn new(settings: Arc<CameraConfig>) -> Self {
         Self {
             settings,
             history: History::default(),
             demand: Demand::default(),
             latest: None,
-            link: Link::Connecting,
+            rate: None,
             layout: None,
-            open: Vec::new(),
-            loss: None,
             notices: Notices::default(),
         }
     }
 
-    pub fn reconfigured(mut self, settings: &Arc<CameraSettings>) -> Self {
+    pub fn reconfigured(mut self, settings: &Arc<CameraConfig>) -> Self {
         if self.settings != *settings {
             self.notices = Notices::default();
         }
         if self.settings.capture != settings.capture {
-            self.go(Link::Connecting);
+            self.interrupt();
         }
         Self { settings: settings.clone(), ..self }
     }
 
     pub fn record(&mut self, record: &Record) {
         match record {
-            Record::Event(event) if event.state == EventState::Start => {
-                self.open.push(event.clone());
-            }
-            Record::Event(event) => self.open.retain(|open| open.id != event.id),
-            Record::Camera(camera) if camera.state == CameraState::Offline => {
-                self.go(Link::Offline(camera.clone()));
-            }
-            Record::Loss(loss) => self.loss = Some((Instant::now(), loss.clone())),
+            Record::Camera(camera) if camera.state == CameraState::Offline => self.interrupt(),
             Record::Notice(notice) => self.notices.add(notice),
             _ => {}
         }
     }
 
-    pub fn end(&mut self) {
-        if !matches!(self.link, Link::Offline(_)) {
-            self.go(Link::Ended);
-        }
+    /// A camera that delivers nothing has no picture, so it can never pass for a still one.
+    pub fn interrupt(&mut self) {
+        (self.rate, self.latest) = (None, None);
     }
 
     /// Returns whether somebody waits for this observation's picture.
     pub fn observe(&mut self, observation: &Observation, now: Instant, second: u32) -> bool {
-        match &mut self.link {
-            Link::Online(rate) => rate.count(now),
-            link => *link = Link::Online(Rate::new(now)),
+        match &mut self.rate {
+            Some(rate) => rate.count(now),
+            None => self.rate = Some(Rate::new(now)),
         }
         let layout = &observation.layout;
         if !self.layout.as_ref().is_some_and(|known| Arc::ptr_eq(known, layout))
@@ -119,40 +98,33 @@ impl CameraView {
 
     /// Whether a picture is due by the time of the next frame.
     pub fn wants_picture(&self, now: Instant) -> bool {
-        let Link::Online(rate) = &self.link else { return false };
-        self.demand.is_due(now, rate.gap)
+        self.rate.as_ref().is_some_and(|rate| self.demand.is_due(now, rate.gap))
     }
 
-    pub fn status(&self, armed: bool, now: Instant) -> Value {
-        let (state, offline, fps) = match &self.link {
-            Link::Connecting => ("connecting", None, 0.0),
-            Link::Online(rate) => ("online", None, rate.per_second(now)),
-            Link::Offline(record) => ("offline", Some(record), 0.0),
-            Link::Ended => ("ended", None, 0.0),
+    pub fn to_json(&self, status: &CameraStatus, armed: bool, now: Instant) -> Value {
+        let state = match status.link {
+            _ if status.offline.is_some() => "offline",
+            _ if status.has_ended => "ended",
+            Link::Online if status.is_analysed => "online",
+            _ => "connecting",
         };
-        let loss = self.loss.as_ref().filter(|(when, _)| now - *when < LOSS_SHOWN);
+        let fps = self.rate.as_ref().map_or(0.0, |rate| rate.per_second(now));
         let camera = &self.settings;
         let rules: Vec<_> = camera.rules.iter().map(|it| Rule::of(it, camera.thermal)).collect();
         let checks: Vec<_> = camera.health.kinds.iter().map(|it| camera.check_name(*it)).collect();
         json!({
             "name": self.settings.name,
             "state": state,
-            "offline": offline,
+            "offline": status.offline,
             "fps": (fps * 100.0).round() / 100.0,
             "size": self.layout.as_ref().map(|it| [it.source.width, it.source.height]),
             "armed": armed,
             "rules": rules,
             "health": checks,
-            "events": self.open,
-            "loss": loss.map(|(_, loss)| loss),
+            "events": Vec::from_iter(status.open.iter().map(|(_, event)| event)),
+            "loss": status.loss(),
             "notices": self.notices,
         })
-    }
-
-    /// A camera that delivers nothing has no picture, so it can never pass for a still one.
-    fn go(&mut self, link: Link) {
-        self.link = link;
-        self.latest = None;
     }
 }
 

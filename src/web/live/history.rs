@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::model::camera::CameraSettings;
-use crate::model::observation::{Phase, Reading};
+use crate::analyzer::outcome::{Phase, Reading};
+use crate::analyzer::settings::CameraSettings;
 
 pub const SECONDS: u32 = 300;
 

@@ -16,9 +16,9 @@ use tokio::sync::{broadcast, watch};
 pub use self::camera::CameraView;
 pub use self::history::{SECONDS as HISTORY_SECONDS, Trace};
 use self::notices::Notices;
-use crate::model::observation::Observation;
+use crate::analyzer::outcome::Observation;
+use crate::config::settings::Settings;
 use crate::model::record::{Event, EventState, Record};
-use crate::model::settings::Settings;
 use crate::storage::journal::Occurrence;
 
 /// How far a reader of the stream of records may fall behind.

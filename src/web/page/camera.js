@@ -81,7 +81,7 @@ class Readings {
     this.#rules.update(camera.rules, readings, values);
     this.#noRules.hidden = camera.rules.length > 0;
 
-    const checks = readings.filter(({ kind }) => !["motion", "range", "level"].includes(kind));
+    const checks = readings.filter(({ rule }) => camera.rules.every(({ name }) => name !== rule));
     const troubles = checks.filter(({ phase }) => phase === "firing").map(({ rule }) => rule);
     const verdict = checks.length === 0 ? "Unknown" : troubles.join(", ") || "Good";
     say(this.#verdict, verdict);

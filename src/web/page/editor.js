@@ -76,7 +76,7 @@ export class Editor {
       watch: (zone) => this.#addRule("motion", zone),
     });
 
-    const adders = /** @type {RuleKind[]} */ (["motion", "range", "level"]).map((kind) => {
+    const adders = Object.keys(editable.defaults).map((kind) => {
       const button = { type: "button", "aria-label": `Add a ${kind} rule` };
       return el(
         "button",
@@ -198,6 +198,7 @@ export class Editor {
     const thermal = this.#stage.frame?.scale;
     const context = {
       zones: this.#draft.zones.map((zone) => zone.name),
+      keys: this.#editable.keys,
       counts: Boolean(thermal),
       changed: () => this.#changed(),
       remove: (/** @type {Rule} */ rule) => {

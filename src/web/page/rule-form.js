@@ -7,13 +7,13 @@ import { Gauge } from "./gauge.js";
 /**
  * @typedef {object} Context
  * @property {string[]} zones
+ * @property {Editable["keys"]} keys the schema of each kind's own keys
  * @property {boolean} counts whether the video has 16 bits
  * @property {() => void} changed
  * @property {(rule: Rule) => void} remove
  */
 
 const POINTS_KEPT = 300;
-const STATISTICS = ["mean", "deviation", "minimum", "maximum"];
 
 /** Rounds away what multiplying by 100 and back adds. @param {number} value */
 const neat = (value) => Number(value.toPrecision(12));
@@ -137,10 +137,7 @@ export class RuleForm {
         "Zone",
         select(zones, rule.zone ?? "", (zone) => this.#set({ zone: zone || undefined })),
       ),
-      ...{ motion: this.#motion, range: this.#range, level: this.#level }[rule.kind].call(
-        this,
-        context,
-      ),
+      ...this.#ownFields(context),
       field("Fires when", limit),
       field(`Threshold (${unit})`, this.#threshold),
       field(
@@ -161,62 +158,67 @@ export class RuleForm {
     this.#changed();
   }
 
-  #motion() {
-    const { sensitivity = 0, absorb = 0 } = this.rule;
-    const slider = { type: "range", min: 0, max: 1, step: 0.05 };
-    const input = numberInput(sensitivity, (value) => this.#set({ sensitivity: value }), slider);
-    input.valueAsNumber = sensitivity;
-    return [
-      field("Sensitivity", input),
-      field(
-        "Absorb after (seconds)",
-        numberInput(absorb, (value) => this.#set({ absorb: value }), { min: 0 }),
-      ),
-    ];
-  }
-
-  /** @param {Context} context */
-  #range(context) {
-    const { unit, hue } = this.rule;
-    const what = unit
-      ? `Temperature (${unit})`
-      : context.counts
-        ? "Counts"
-        : "Brightness (0 to 255)";
-    const box = el("input", { type: "checkbox", checked: hue !== undefined });
+  /** The fields of the rule's kind, made from their schema. @param {Context} context */
+  #ownFields(context) {
+    const keys = Object.entries(context.keys[this.rule.kind]);
+    const colour = keys.filter(([, schema]) => schema["x-colour"]);
+    const hasColour = colour.some(([key]) => this.rule[key] !== undefined);
+    const box = el("input", { type: "checkbox", checked: hasColour });
     box.addEventListener("change", () => {
-      this.#set(
-        box.checked
-          ? { hue: [340, 20], saturation: [0.3, 1] }
-          : { hue: undefined, saturation: undefined },
-      );
+      for (const [key, schema] of colour) {
+        this.#set({ [key]: box.checked ? structuredClone(schema["x-colour"]) : undefined });
+      }
       this.render(context);
       /** @type {HTMLElement} */ (this.#fields.querySelector("[type=checkbox]")).focus();
     });
-    return [
-      this.#span(what, "range", 1),
-      !context.counts && el("label", { class: "inline wide" }, box, "Only pixels of a colour"),
-      hue && this.#span("Hue (0° red, 120° green, 240° blue)", "hue", 1),
-      hue && this.#span("Saturation (%)", "saturation", 100),
-    ];
+    return keys.flatMap(([key, schema]) => [
+      key === colour[0]?.[0] &&
+        !context.counts &&
+        el("label", { class: "inline wide" }, box, "Only pixels of a colour"),
+      (hasColour || !schema["x-colour"]) && this.#field(key, schema, context),
+    ]);
   }
 
-  #level() {
-    /** @type {[string, string][]} */
-    const options = STATISTICS.map((statistic) => [statistic, sentence(statistic)]);
-    const menu = select(options, this.rule.statistic ?? "", (statistic) =>
-      this.#set({ statistic }),
-    );
-    return [set(field("Measure", menu), { class: "field wide" })];
+  /**
+   * @param {string} key
+   * @param {KeySchema} schema
+   * @param {Context} context
+   */
+  #field(key, { title = sentence(key), examples = [], "x-control": control }, context) {
+    const { unit, [key]: value } = this.rule;
+    const take = (/** @type {unknown} */ chosen) => this.#set({ [key]: chosen });
+    switch (control) {
+      case "choice": {
+        /** @type {[string, string][]} */
+        const options = examples.map((word) => [word, sentence(word)]);
+        return set(field(title, select(options, String(value), take)), { class: "field wide" });
+      }
+      case "levels": {
+        const plain = context.counts ? "Counts" : "Brightness (0 to 255)";
+        return this.#span(unit ? `Temperature (${unit})` : plain, key, 1);
+      }
+      case "span":
+      case "shares":
+        return this.#span(title, key, control === "shares" ? 100 : 1);
+      case "share": {
+        const input = numberInput(0, take, { type: "range", min: 0, max: 1, step: 0.05 });
+        input.valueAsNumber = Number(value);
+        return field(title, input);
+      }
+      default: {
+        const label = control === "seconds" ? `${title} (seconds)` : title;
+        return field(label, numberInput(Number(value), take, { min: 0 }));
+      }
+    }
   }
 
   /**
    * @param {string} label
-   * @param {"range" | "hue" | "saturation"} key
+   * @param {string} key
    * @param {number} factor
    */
   #span(label, key, factor) {
-    const span = this.rule[key] ?? [0, 0];
+    const span = /** @type {number[]} */ (this.rule[key] ?? [0, 0]);
     const [from, to] = ["from", "to"].map((end, index) => {
       const take = (/** @type {number} */ value) => {
         span[index] = neat(value / factor);

@@ -4,7 +4,16 @@ type Corner = [x: number, y: number];
 type Box = [x: number, y: number, width: number, height: number];
 type Span = [low: number, high: number];
 type Phase = "quiet" | "holding" | "firing";
-type RuleKind = "motion" | "range" | "level";
+type RuleKind = string;
+
+/** The JSON Schema of a key that only one kind of rule has. */
+interface KeySchema {
+  title?: string;
+  examples?: string[];
+  "x-control"?: string;
+  /** The key belongs to the colour, and starts from this. */
+  "x-colour"?: number[];
+}
 
 interface Shape {
   name: string;
@@ -21,12 +30,8 @@ interface Rule {
   hysteresis?: number;
   hold: number;
   release: number;
-  sensitivity?: number;
-  absorb?: number;
-  range?: Span;
-  hue?: Span;
-  saturation?: Span;
-  statistic?: string;
+  /** The keys of its kind. */
+  [key: string]: unknown;
 }
 
 interface Draft {
@@ -39,6 +44,7 @@ interface Editable {
   revision: string;
   draft: Draft;
   defaults: Record<RuleKind, Rule>;
+  keys: Record<RuleKind, Record<string, KeySchema>>;
   read_only: string | null;
 }
 

@@ -2,18 +2,23 @@
 
 pub mod memory;
 
+use std::convert::Infallible;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::pictures::Pictures;
+use bytemuck::cast_slice_mut;
+use parking_lot::Mutex;
+
+use super::pool::Pool;
 use crate::analyzer::frame::{Colours, Format};
-use crate::model::camera::CameraSettings;
+use crate::analyzer::outcome::Layout;
+use crate::analyzer::rules::kind::Video;
+use crate::analyzer::settings::CameraSettings;
 use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
-use crate::model::measurement::Layout;
-use crate::model::motion::Motion;
-use crate::model::picture::Depth;
+use crate::model::measurement::Request;
+use crate::model::motion::BackgroundSettings;
+use crate::model::picture::{Depth, Luma, Picture};
 use crate::model::plane::{Image, Plane};
-use crate::model::rule::{Measure, PixelRange};
 use crate::model::zone::{Zone, watched_pixels};
 use crate::ops::colour::ColourTable;
 use crate::ops::cpu::count_tiles;
@@ -44,7 +49,7 @@ pub struct Plan {
     /// The mask that leaves out only the camera's exclusions, for the backgrounds.
     pub watched: Option<usize>,
     /// No two are equal.
-    pub backgrounds: Vec<Motion>,
+    pub backgrounds: Vec<BackgroundSettings>,
     /// One for each rule.
     pub steps: Vec<Step>,
     pub pictures: Pictures,
@@ -82,15 +87,20 @@ impl Plan {
             is_masked.then(|| index_of(&mut zones, zone))
         };
         let mut backgrounds = Vec::new();
+        let video = Video { depth: shape.depth, colour: shape.colour, thermal: camera.thermal };
         let steps: Vec<Step> = (camera.rules.iter())
             .map(|rule| Step {
                 mask: mask_of(camera.zone_of(rule)),
-                task: match &rule.measure {
-                    Measure::Motion(motion) => {
-                        Task::Motion { background: index_of(&mut backgrounds, *motion) }
+                task: match rule.measure.request(video) {
+                    Request::Foreground(settings) => {
+                        Task::Motion { background: index_of(&mut backgrounds, settings) }
                     }
-                    Measure::Range(range) => count_task(range, shape),
-                    Measure::Level(_) => Task::Statistics,
+                    Request::Count { luma, colour } => Task::Count {
+                        range: luma,
+                        colours: colour.map(|it| ColourTable::new(|cb, cr| it.contains(cb, cr))),
+                    },
+                    Request::CountNothing => Task::CountNothing,
+                    Request::Statistics => Task::Statistics,
                 },
             })
             .collect();
@@ -136,8 +146,8 @@ impl Plan {
     pub fn inherit<T>(
         &self,
         earlier: Option<(&Self, Vec<T>)>,
-    ) -> impl Iterator<Item = (Motion, Option<T>)> {
-        let mut learned: Vec<(Motion, T)> = match earlier {
+    ) -> impl Iterator<Item = (BackgroundSettings, Option<T>)> {
+        let mut learned: Vec<(BackgroundSettings, T)> = match earlier {
             Some((plan, learned)) if plan.size() == self.size() => {
                 plan.backgrounds.iter().copied().zip(learned).collect()
             }
@@ -157,21 +167,6 @@ fn index_of<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     })
 }
 
-fn count_task(range: &PixelRange, shape: Shape) -> Task {
-    let largest = match shape.depth {
-        Depth::U8 if range.thermal => return Task::CountNothing,
-        Depth::U8 => u8::MAX.into(),
-        Depth::U16 => u16::MAX,
-    };
-    let luma = *range.luma.start()..=largest.min(*range.luma.end());
-    if luma.is_empty() || (range.colour.is_some() && !shape.colour) {
-        return Task::CountNothing;
-    }
-    let colours =
-        range.colour.as_ref().map(|colour| ColourTable::new(|cb, cr| colour.contains(cb, cr)));
-    Task::Count { range: luma, colours }
-}
-
 fn tile_areas(grid: Grid, mask: Option<&Image<u8>>) -> Vec<u32> {
     let mut areas: Vec<u32> =
         (0..grid.tiles()).map(|tile| grid.rect(tile).size().area() as u32).collect();
@@ -179,4 +174,39 @@ fn tile_areas(grid: Grid, mask: Option<&Image<u8>>) -> Vec<u32> {
         count_tiles(mask.plane(), None, 1..=u8::MAX, grid.tile, &mut areas);
     }
     areas
+}
+
+/// Those with chroma and those without are kept apart. Only one stage takes the lock.
+#[derive(Default)]
+pub struct Pictures([Mutex<Pool<Picture>>; 2]);
+
+impl Plan {
+    /// The planes are at analysis size, without padding.
+    pub fn picture(&self, luma: &[u8], chroma: Option<[&[u8]; 2]>) -> Arc<Picture> {
+        let blank = || Picture {
+            luma: self.blank_luma(),
+            chroma: chroma.map(|planes| planes.map(|_| Image::new(self.size()))),
+        };
+        let fill = |picture: &mut Picture| {
+            match &mut picture.luma {
+                Luma::U8(image) => image.data.copy_from_slice(luma),
+                Luma::U16(image) => cast_slice_mut(&mut image.data).copy_from_slice(luma),
+            }
+            for (image, plane) in
+                picture.chroma.iter_mut().flatten().zip(chroma.into_iter().flatten())
+            {
+                image.data.copy_from_slice(plane);
+            }
+        };
+        let mut pool = self.pictures.0[usize::from(chroma.is_some())].lock();
+        let Ok(picture) = pool.fill(|_| true, || Ok::<_, Infallible>(blank()), fill);
+        picture
+    }
+
+    pub fn blank_luma(&self) -> Luma {
+        match self.shape.depth {
+            Depth::U8 => Luma::U8(Image::new(self.size())),
+            Depth::U16 => Luma::U16(Image::new(self.size())),
+        }
+    }
 }

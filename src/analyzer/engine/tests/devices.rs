@@ -1,14 +1,14 @@
 //! On a device that delays, reorders and fails.
 
 use crate::analyzer::engine::{Engine, Route};
-use crate::diagnostics::parity::{self, FORMATS, WAYS};
+use crate::diagnostics::parity::{self, FORMATS, PATHS};
 use crate::diagnostics::preloaded::Place;
 use crate::model::measurement::RuleMeasurement;
 use crate::ops::cuda::mock;
 
 #[test]
 fn every_way_to_the_kernels_gives_each_camera_the_results_of_the_cpu_in_order() {
-    for (seed, (way, route, place)) in (1..).zip(WAYS) {
+    for (seed, (way, route, place)) in (1..).zip(PATHS) {
         let cameras = parity::cameras(seed, FORMATS, 12, 56);
         let gpu = mock::gpu(&format!("delay=2000,seed={seed}"));
         parity::compare(&gpu, route, place, &cameras)

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
+use crate::analyzer::WhenFull;
 use crate::analyzer::engine::mailbox::{Mailboxes, WAITING_FRAMES};
 use crate::analyzer::engine::plan::{Plan, Shape};
 use crate::analyzer::engine::slot::{self, Counters, Work};
 use crate::analyzer::engine::staging::Pixels;
 use crate::analyzer::engine::{Engine, Outcomes, Route};
 use crate::analyzer::frame::{Frame, Memory};
+use crate::analyzer::outcome::Outcome;
+use crate::analyzer::settings::CameraSettings;
 use crate::diagnostics::parity::{self, Camera};
-use crate::model::camera::CameraSettings;
-use crate::model::measurement::{CameraId, Outcome, Stamp};
+use crate::model::measurement::CameraId;
 use crate::model::record::EndReason;
 use crate::ops::cuda::mock;
 
@@ -23,9 +25,10 @@ fn frame(camera: &Camera, number: u64) -> Frame {
 
 fn post_live(boxes: &Mailboxes, id: CameraId, camera: &Camera, number: u64) {
     let Frame { stamp, format, memory } = frame(camera, number);
-    let admission = boxes.admit(id, Shape::of(&format), true).unwrap();
+    let admission = boxes.admit(id, Shape::of(&format), WhenFull::DropOldest).unwrap();
     let work = Work {
-        stamp: Stamp { time: Some(SystemTime::now()), ..stamp },
+        stamp,
+        when_full: WhenFull::DropOldest,
         plan: Arc::new(Plan::new(camera.settings.clone(), Shape::of(&format))),
         pixels: Pixels { format, planes: 1, memory },
         show: false,
@@ -130,8 +133,9 @@ fn changes_take_effect_in_order_with_the_frames_on_both_back_ends() {
         let sender = engine.add_camera(with_tile(4), None);
         let told = thread::scope(|scope| {
             let told = scope.spawn(|| story(&outcomes));
-            let push =
-                |camera: usize, number| sender.push(frame(&cameras[camera], number)).unwrap();
+            let push = |camera: usize, number| {
+                sender.push(frame(&cameras[camera], number), WhenFull::Wait).unwrap()
+            };
             push(0, 0);
             push(0, 1);
             sender.reconfigure(with_tile(8));
@@ -143,7 +147,7 @@ fn changes_take_effect_in_order_with_the_frames_on_both_back_ends() {
             told.join().unwrap()
         });
         assert_eq!(told, "tile4 0 1 tile8 2 Offline tile8 3 StreamChanged tile8 4 EndOfStream");
-        assert!(sender.push(frame(&cameras[0], 5)).is_err());
+        assert!(sender.push(frame(&cameras[0], 5), WhenFull::Wait).is_err());
         engine.finish().unwrap();
     }
 }
@@ -155,8 +159,8 @@ fn a_held_file_waits_until_it_is_let_go_or_closed() {
     let [closed, released] = [(); 2].map(|()| engine.add_camera(camera.settings.clone(), None));
     engine.hold_files(true);
     thread::scope(|scope| {
-        let [refused, passed] =
-            [&closed, &released].map(|sender| scope.spawn(|| sender.push(frame(camera, 0))));
+        let [refused, passed] = [&closed, &released]
+            .map(|sender| scope.spawn(|| sender.push(frame(camera, 0), WhenFull::Wait)));
         thread::sleep(Duration::from_millis(50));
         assert!(!refused.is_finished() && !passed.is_finished());
         closed.close(EndReason::Shutdown);

@@ -2,13 +2,13 @@
 
 use crate::analyzer::engine::Engine;
 use crate::analyzer::frame::{Colours, Component, LumaRange, Sample};
+use crate::analyzer::rules::Measure;
 use crate::diagnostics::parity::{self, Camera, FORMATS};
 use crate::diagnostics::preloaded::Place;
 use crate::model::geometry::Size;
 use crate::model::measurement::RuleMeasurement;
 use crate::model::picture::Luma;
 use crate::model::plane::Image;
-use crate::model::rule::Measure;
 use crate::model::zone::watched_pixels;
 use crate::ops::reference;
 

@@ -9,6 +9,7 @@ use libloading::Library;
 
 use super::surface::Surface;
 use crate::analyzer::engine::Gpu;
+use crate::capture::fault::DecodeError;
 
 type Handle = *mut c_void;
 
@@ -40,14 +41,16 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    pub fn get() -> Result<&'static Self, String> {
-        static LIBRARIES: LazyLock<Result<Libraries, String>> = LazyLock::new(|| {
-            Libraries::load().map_err(|error| match std::error::Error::source(&error) {
-                Some(cause) => cause.to_string(),
-                None => error.to_string(),
-            })
+    pub fn get() -> Result<&'static Self, DecodeError> {
+        static LIBRARIES: LazyLock<Result<Libraries, DecodeError>> = LazyLock::new(|| {
+            Libraries::load()
+                .map_err(|error| match std::error::Error::source(&error) {
+                    Some(cause) => cause.to_string(),
+                    None => error.to_string(),
+                })
+                .map_err(Into::into)
         });
-        LIBRARIES.as_ref().map_err(String::clone)
+        LIBRARIES.as_ref().map_err(Clone::clone)
     }
 
     fn load() -> Result<Self, libloading::Error> {
@@ -86,7 +89,11 @@ unsafe impl Send for Registration {}
 unsafe impl Sync for Registration {}
 
 impl Registration {
-    pub fn new(libraries: &'static Libraries, gpu: Gpu, surface: Surface) -> Result<Self, String> {
+    pub fn new(
+        libraries: &'static Libraries,
+        gpu: Gpu,
+        surface: Surface,
+    ) -> Result<Self, DecodeError> {
         let mut this =
             Self { libraries, gpu, mapped: false, resource: None, addresses: [0; 2], surface };
         this.addresses = match this.surface.addresses {
@@ -96,7 +103,7 @@ impl Registration {
         Ok(this)
     }
 
-    fn register(&mut self) -> Result<[u64; 2], String> {
+    fn register(&mut self) -> Result<[u64; 2], DecodeError> {
         self.gpu.bind().map_err(|error| error.to_string())?;
         // SAFETY: the surface is alive and has an entry 0.
         self.mapped = unsafe { (self.libraries.map_image)(self.surface.raw(), 0) } == 0;
@@ -142,9 +149,9 @@ impl Drop for Registration {
     }
 }
 
-fn check(call: &str, status: c_uint) -> Result<(), String> {
+fn check(call: &str, status: c_uint) -> Result<(), DecodeError> {
     match status {
         0 => Ok(()),
-        _ => Err(format!("{call} failed with CUDA error {status}")),
+        _ => Err(format!("{call} failed with CUDA error {status}").into()),
     }
 }

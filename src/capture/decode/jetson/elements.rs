@@ -5,29 +5,32 @@ use gstreamer::prelude::*;
 
 use super::NVMM;
 use crate::capture::elements::{self, codec_name, media_type};
+use crate::capture::fault::DecodeError;
 
 /// The most that `nvarguscamerasrc` takes.
 const LAST_SENSOR: u32 = 255;
 
 /// The elements that deliver a CSI camera's frames, in NVMM memory.
-pub fn csi_source(sensor: u32) -> Result<Vec<gst::Element>, String> {
+pub fn csi_source(sensor: u32) -> Result<Vec<gst::Element>, DecodeError> {
     if sensor > LAST_SENSOR {
-        return Err(format!("there is no CSI sensor {sensor}; their numbers end at {LAST_SENSOR}"));
+        return Err(
+            format!("there is no CSI sensor {sensor}; their numbers end at {LAST_SENSOR}").into()
+        );
     }
     Ok(vec![make("nvarguscamerasrc", &[("sensor-id", &sensor.to_string())])?, filter(nvmm_caps())?])
 }
 
-pub fn decoder(encoded: &gst::CapsRef) -> Result<gst::Element, String> {
+pub fn decoder(encoded: &gst::CapsRef) -> Result<gst::Element, DecodeError> {
     let decoder = make("nvv4l2decoder", &[])?;
     let codec = gst::Caps::new_empty_simple(media_type(encoded));
     let listed = decoder.factory().is_some_and(|factory| factory.can_sink_any_caps(&codec));
     match refusal(encoded) {
-        Some(reason) => Err(reason),
+        Some(reason) => Err(reason.into()),
         None if listed => {
             decoder.sink_pads().iter().for_each(refuse_later_profiles);
             Ok(decoder)
         }
-        None => Err(format!("nvv4l2decoder does not decode {}", codec_name(encoded))),
+        None => Err(format!("nvv4l2decoder does not decode {}", codec_name(encoded)).into()),
     }
 }
 
@@ -70,13 +73,13 @@ pub fn is_grey(raw: &gst::CapsRef) -> bool {
     !raw.is_any() && raw.iter().all(|fields| fields.get::<&str>("format") == Ok("GRAY8"))
 }
 
-pub fn to_system_memory(format: &str) -> Result<Vec<gst::Element>, String> {
+pub fn to_system_memory(format: &str) -> Result<Vec<gst::Element>, DecodeError> {
     let caps = gst::Caps::builder("video/x-raw").field("format", format).build();
     Ok(vec![make("nvvidconv", &[])?, filter(caps)?])
 }
 
 /// Left to itself, `nvvidconv` would pass the decoder's block-linear buffers through.
-pub fn to_pitch_linear(pool_size: usize) -> Result<Vec<gst::Element>, String> {
+pub fn to_pitch_linear(pool_size: usize) -> Result<Vec<gst::Element>, DecodeError> {
     let settings = [("bl-output", "false"), ("output-buffers", &pool_size.to_string())];
     Ok(vec![make("nvvidconv", &settings)?, filter(nvmm_caps())?])
 }
@@ -85,11 +88,11 @@ pub fn nvmm_caps() -> gst::Caps {
     gst::Caps::builder("video/x-raw").features([NVMM]).field("format", "NV12").build()
 }
 
-fn filter(caps: gst::Caps) -> Result<gst::Element, String> {
+fn filter(caps: gst::Caps) -> Result<gst::Element, DecodeError> {
     make("capsfilter", &[]).inspect(|filter| filter.set_property("caps", caps))
 }
 
-fn make(name: &str, settings: &[(&str, &str)]) -> Result<gst::Element, String> {
+fn make(name: &str, settings: &[(&str, &str)]) -> Result<gst::Element, DecodeError> {
     let element = elements::make(name).map_err(|fault| fault.detail)?;
     for (property, value) in settings {
         element.find_property(property).ok_or_else(|| format!("this {name} has no {property}"))?;

@@ -3,19 +3,19 @@
 mod egl;
 mod elements;
 pub mod pattern;
-mod plugins;
 mod surface;
 mod zero_copy;
 
 use gstreamer as gst;
 
 pub use self::elements::csi_source;
-pub use self::plugins::{has_plugins, missing_element_hint};
 use self::zero_copy::InPlace;
 use super::accelerator::{Accelerator, FRAMES_IN_SINK};
 use crate::analyzer::engine::{FRAMES_HELD, Gpu};
 use crate::analyzer::frame::{Format, Memory};
-use crate::model::camera::CaptureSettings;
+use crate::capture::fault::DecodeError;
+pub use crate::capture::plugins::has_plugins;
+use crate::capture::settings::CaptureSettings;
 
 /// The name of the default way.
 pub const COPYING: &str = "jetson";
@@ -46,11 +46,11 @@ impl Accelerator for Copying {
         NVMM
     }
 
-    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         Ok([vec![elements::decoder(encoded)?], elements::to_system_memory("NV12")?].concat())
     }
 
-    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         elements::to_system_memory(if elements::is_grey(raw) { "GRAY8" } else { "NV12" })
     }
 
@@ -58,20 +58,20 @@ impl Accelerator for Copying {
         gst::Caps::new_empty()
     }
 
-    fn read(&self, _sample: &gst::Sample) -> Result<(Format, Memory), String> {
+    fn read(&self, _sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         Err("an NVMM frame got past nvvidconv".into())
     }
 }
 
 /// The kernels read each frame in NVMM memory. It holds the reason where that cannot work.
-struct ZeroCopy(Result<InPlace, String>);
+struct ZeroCopy(Result<InPlace, DecodeError>);
 
 impl ZeroCopy {
-    fn reader(&self) -> Result<&InPlace, String> {
-        self.0.as_ref().map_err(String::clone)
+    fn reader(&self) -> Result<&InPlace, DecodeError> {
+        self.0.as_ref().map_err(Clone::clone)
     }
 
-    fn converter(&self) -> Result<Vec<gst::Element>, String> {
+    fn converter(&self) -> Result<Vec<gst::Element>, DecodeError> {
         self.reader().and_then(|_| elements::to_pitch_linear(POOL_SIZE))
     }
 }
@@ -85,12 +85,12 @@ impl Accelerator for ZeroCopy {
         NVMM
     }
 
-    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         let converter = self.converter()?;
         Ok([vec![elements::decoder(encoded)?], converter].concat())
     }
 
-    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn adapter(&self, raw: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         if elements::is_grey(raw) {
             Err("it does not read grey frames".into())
         } else {
@@ -102,7 +102,7 @@ impl Accelerator for ZeroCopy {
         elements::nvmm_caps()
     }
 
-    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
+    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         self.reader()?.read(sample)
     }
 }

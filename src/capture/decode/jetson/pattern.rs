@@ -10,8 +10,8 @@ use crate::analyzer::engine::Gpu;
 use crate::analyzer::frame::{Format, Memory};
 use crate::capture::decode::accelerator::{Accelerator, FRAMES_IN_SINK};
 use crate::capture::decode::frames::HostReader;
-use crate::capture::elements::missing;
-use crate::capture::inventory::loads;
+use crate::capture::elements::{loads, missing};
+use crate::capture::fault::DecodeError;
 
 /// Coloured rings that differ in every frame, at a width that leaves padding in each row. They
 /// reach NVMM block-linear, as a decoder's frames do.
@@ -34,14 +34,14 @@ pub fn play(
     gpu: &Gpu,
     count: usize,
     mut deliver: impl FnMut(Format, Memory),
-) -> Result<(), String> {
+) -> Result<(), DecodeError> {
     let accelerator: Box<dyn Accelerator> = match route {
         Route::Copying => Box::new(Copying),
         Route::ZeroCopy => Box::new(ZeroCopy(InPlace::new(Some(gpu), POOL_SIZE))),
         Route::ZeroCopyUncached => Box::new(ZeroCopy(InPlace::new(Some(gpu), 0))),
     };
     if !loads("nvvidconv") {
-        return Err(missing("nvvidconv"));
+        return Err(missing("nvvidconv").into());
     }
     let sink = AppSink::builder()
         .sync(false)
@@ -59,7 +59,7 @@ pub fn play(
             false => HostReader::new(caps, false)?.read(buffer),
         }
     };
-    let played = (pipeline.set_state(gst::State::Playing).map_err(|_| silence(&pipeline)))
+    let played = (pipeline.set_state(gst::State::Playing).map_err(|_| silence(&pipeline).into()))
         .and_then(|_| {
             (0..count).try_for_each(|_| next().map(|(format, memory)| deliver(format, memory)))
         });

@@ -7,6 +7,7 @@ use std::mem::offset_of;
 use gstreamer as gst;
 
 use crate::analyzer::frame::LumaRange;
+use crate::capture::fault::DecodeError;
 use crate::model::geometry::Size;
 
 /// The start of `NvBufSurface`. Its size differs between JetPacks; these offsets do not.
@@ -74,7 +75,7 @@ impl Surface {
     /// # Safety
     ///
     /// `memory` came with the caps feature `memory:NVMM` from `nvvidconv`.
-    pub unsafe fn new(memory: gst::Memory, size: Size) -> Result<Self, String> {
+    pub unsafe fn new(memory: gst::Memory, size: Size) -> Result<Self, DecodeError> {
         // `nvvidconv` hands out the descriptor's own address, which lives as long as the memory.
         let batch = match memory.map_readable() {
             Ok(map) if map.len() >= size_of::<Batch>() => map.as_ptr().cast::<Batch>().cast_mut(),
@@ -87,14 +88,16 @@ impl Surface {
             return Err("the NVMM buffer is not an NvBufSurface of one picture".into());
         }
         if ![CUDA_DEVICE, SURFACE_ARRAY].contains(&memory_type) {
-            return Err(format!("the NVMM buffer has the unknown memory type {memory_type}"));
+            return Err(format!("the NVMM buffer has the unknown memory type {memory_type}").into());
         }
         // SAFETY: this is an `NvBufSurface` with one entry, which is longer than ours.
         let entry = unsafe { entries.read() };
         let range = match entry.colour_format {
             6 | 33 | 36 => LumaRange::Limited,
             7 | 34 => LumaRange::Full,
-            other => return Err(format!("the NVMM buffer has colour format {other}, not NV12")),
+            other => {
+                return Err(format!("the NVMM buffer has colour format {other}, not NV12").into());
+            }
         };
         if entry.layout != PITCH_LINEAR {
             return Err("the NVMM buffer is block-linear".into());
@@ -104,7 +107,7 @@ impl Surface {
             && pitches[0] >= size.width
             && pitches[1] >= size.width.next_multiple_of(2);
         if !covers {
-            return Err(format!("the NVMM buffer does not hold a picture of {size}"));
+            return Err(format!("the NVMM buffer does not hold a picture of {size}").into());
         }
         let addresses = (memory_type == CUDA_DEVICE)
             .then(|| [0, 1].map(|plane| entry.data + u64::from(entry.plane_offsets[plane])));

@@ -14,6 +14,7 @@ use super::surface::Surface;
 use crate::analyzer::engine::Gpu;
 use crate::analyzer::frame::{Colours, DeviceMemory, Format, Memory};
 use crate::capture::decode::frames::{describe, video_info};
+use crate::capture::fault::DecodeError;
 use crate::model::geometry::Size;
 
 pub struct InPlace {
@@ -38,14 +39,14 @@ struct Guard {
 }
 
 impl InPlace {
-    pub fn new(gpu: Option<&Gpu>, capacity: usize) -> Result<Self, String> {
+    pub fn new(gpu: Option<&Gpu>, capacity: usize) -> Result<Self, DecodeError> {
         // The kernels do not load on JetPack 4, so its other kind of descriptor never gets here.
         let gpu = gpu.ok_or("it needs the CUDA back end, which starts with JetPack 5")?.clone();
         Ok(Self { libraries: Libraries::get()?, gpu, capacity, cache: Mutex::default() })
     }
 
     /// `sample` comes straight from the elements of [`super::elements::to_pitch_linear`].
-    pub fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
+    pub fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         let (caps, buffer) =
             sample.caps_owned().zip(sample.buffer_owned()).ok_or("an empty sample")?;
         let info = video_info(&caps, false).ok().filter(|info| {
@@ -64,7 +65,12 @@ impl InPlace {
         let guard = Box::new(Guard { _registration: registration, _buffer: buffer });
         // SAFETY: the surface has the size and pitches of `format`. `nvvidconv` finishes a picture
         // before it passes it on, and cannot reuse the buffer while the guard holds it.
-        Ok((format, Memory::Device(unsafe { DeviceMemory::new([luma, chroma, 0], guard) })))
+        Ok((
+            format,
+            Memory::Device(unsafe {
+                DeviceMemory::new(format.planes_at([luma, chroma, 0]), guard)
+            }),
+        ))
     }
 
     fn register(
@@ -72,7 +78,7 @@ impl InPlace {
         buffer: &gst::Buffer,
         caps: gst::Caps,
         size: Size,
-    ) -> Result<Arc<Registration>, String> {
+    ) -> Result<Arc<Registration>, DecodeError> {
         let memory = buffer.memory(0).ok_or("the NVMM buffer is empty")?;
         let mut cache = self.cache.lock();
         if cache.caps.as_ref() != Some(&caps) {

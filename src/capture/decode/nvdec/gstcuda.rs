@@ -13,6 +13,7 @@ use gstreamer_video::{VideoMeta, ffi as video};
 use crate::analyzer::engine::Gpu;
 use crate::analyzer::frame::{DeviceMemory, Format, Memory};
 use crate::capture::decode::frames::{describe, video_info};
+use crate::capture::fault::DecodeError;
 
 /// Without it, a map silently downloads the frame.
 const MAP_CUDA: gst::ffi::GstMapFlags = 1 << 17;
@@ -34,14 +35,14 @@ struct Library {
 }
 
 impl Library {
-    fn get() -> Result<&'static Self, String> {
-        static LIBRARY: OnceLock<Result<Library, String>> = OnceLock::new();
+    fn get() -> Result<&'static Self, DecodeError> {
+        static LIBRARY: OnceLock<Result<Library, DecodeError>> = OnceLock::new();
         let open = || {
             Self::open().map_err(|cause| {
-                format!("libgstcuda, of GStreamer 1.22 or later, is not usable: {cause}")
+                format!("libgstcuda, of GStreamer 1.22 or later, is not usable: {cause}").into()
             })
         };
-        LIBRARY.get_or_init(open).as_ref().map_err(String::clone)
+        LIBRARY.get_or_init(open).as_ref().map_err(Clone::clone)
     }
 
     fn open() -> Result<Self, Box<dyn std::error::Error>> {
@@ -71,11 +72,11 @@ pub struct SharedContext {
 }
 
 impl SharedContext {
-    pub fn of(gpu: &Gpu) -> Result<Self, String> {
+    pub fn of(gpu: &Gpu) -> Result<Self, DecodeError> {
         // Wrappers try to open peer access to each other, so there is only one. It also keeps the
         // context alive for a pipeline that outlasts its engine. Every engine has the primary
         // context of the same device, which is therefore the same one.
-        static SHARED: OnceLock<Result<SharedContext, String>> = OnceLock::new();
+        static SHARED: OnceLock<Result<SharedContext, DecodeError>> = OnceLock::new();
         let shared = SHARED.get_or_init(|| Self::wrap(gpu)).clone()?;
         if shared.gpu != *gpu {
             return Err("GStreamer has been given another CUDA context".into());
@@ -83,7 +84,7 @@ impl SharedContext {
         Ok(shared)
     }
 
-    fn wrap(gpu: &Gpu) -> Result<Self, String> {
+    fn wrap(gpu: &Gpu) -> Result<Self, DecodeError> {
         let library = Library::get()?;
         // SAFETY: `gpu` keeps the context alive. Both calls return a new reference or null.
         let context = unsafe {
@@ -100,7 +101,7 @@ impl SharedContext {
     }
 
     /// Waits until the frame is complete, and holds it for the kernels.
-    pub fn map(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
+    pub fn map(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         let (buffer, caps) =
             sample.buffer().zip(sample.caps()).ok_or("a sample without a frame")?;
         let info = video_info(caps, false)?;
@@ -144,7 +145,12 @@ impl SharedContext {
         let planes = std::array::from_fn(|plane| mapped.0.data[plane].addr() as u64);
         // SAFETY: the planes are in our context and complete, and the pool cannot use a mapped
         // buffer again.
-        Ok((format, Memory::Device(unsafe { DeviceMemory::new(planes, Box::new(mapped)) })))
+        Ok((
+            format,
+            Memory::Device(unsafe {
+                DeviceMemory::new(format.planes_at(planes), Box::new(mapped))
+            }),
+        ))
     }
 }
 

@@ -14,6 +14,7 @@ use super::range;
 use crate::analyzer::engine::Gpu;
 use crate::analyzer::frame::{Colours, Format, LumaRange, Memory};
 use crate::capture::elements;
+use crate::capture::fault::DecodeError;
 
 /// The name of this way.
 pub const NVDEC: &str = "nvdec";
@@ -29,7 +30,7 @@ const DECODERS: [(&str, &str); 5] = [
 ];
 
 pub struct Nvdec {
-    context: Result<SharedContext, String>,
+    context: Result<SharedContext, DecodeError>,
     is_full_range: Arc<AtomicBool>,
 }
 
@@ -38,8 +39,8 @@ impl Nvdec {
         Self { context: SharedContext::of(gpu), is_full_range: Arc::default() }
     }
 
-    fn context(&self) -> Result<&SharedContext, String> {
-        self.context.as_ref().map_err(String::clone)
+    fn context(&self) -> Result<&SharedContext, DecodeError> {
+        self.context.as_ref().map_err(Clone::clone)
     }
 }
 
@@ -52,7 +53,7 @@ impl Accelerator for Nvdec {
         MEMORY
     }
 
-    fn prepare(&self, pipeline: &gst::Pipeline) -> Result<(), String> {
+    fn prepare(&self, pipeline: &gst::Pipeline) -> Result<(), DecodeError> {
         // A bin hands its contexts to the elements that join it later, too.
         pipeline.set_context(self.context()?.for_elements());
         let is_full = self.is_full_range.clone();
@@ -65,7 +66,7 @@ impl Accelerator for Nvdec {
         Ok(())
     }
 
-    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn decoder(&self, encoded: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         self.context()?;
         let mut stream = encoded.structure(0).ok_or("the stream has no type")?.to_owned();
         let codec = stream.name().to_string();
@@ -78,7 +79,7 @@ impl Accelerator for Nvdec {
         // A parser can change these. The size and the profile are the stream's own.
         stream.remove_fields(["stream-format", "alignment", "parsed"]);
         if !factory.can_sink_any_caps(&gst::Caps::from(stream)) {
-            return Err(format!("the stream's size or profile is beyond {name} on this GPU"));
+            return Err(format!("the stream's size or profile is beyond {name} on this GPU").into());
         }
         if elements::size_of(encoded).is_some_and(|size| (size.width | size.height) % 2 == 1) {
             return Err("it would stretch frames of an odd width or height".into());
@@ -86,7 +87,7 @@ impl Accelerator for Nvdec {
         Ok(vec![factory.create().build().map_err(|cause| format!("{name}: {cause}"))?])
     }
 
-    fn adapter(&self, _raw: &gst::CapsRef) -> Result<Vec<gst::Element>, String> {
+    fn adapter(&self, _raw: &gst::CapsRef) -> Result<Vec<gst::Element>, DecodeError> {
         self.context().map(|_| Vec::new())
     }
 
@@ -95,7 +96,7 @@ impl Accelerator for Nvdec {
         format!("video/x-raw({MEMORY}),format={{ {formats} }}").parse().expect("constant caps")
     }
 
-    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), String> {
+    fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         let (mut format, memory) = self.context()?.map(sample)?;
         if let Colours::Yuv { range, .. } = &mut format.colours
             && self.is_full_range.load(Ordering::Relaxed)

@@ -15,9 +15,10 @@ use super::kind::{Producer, SourceKind};
 use super::{Output, SourceBin, pipes};
 use crate::capture::elements::{self, Content};
 use crate::capture::fault::Fault;
+use crate::capture::settings::CaptureSettings;
 use crate::capture::{logs, source};
-use crate::model::camera::CaptureSettings;
 use crate::model::secret::Secret;
+use crate::schema::Invalid;
 
 /// Of several appsinks, the one with this name is analysed.
 const CHOSEN: &str = "tilewatch";
@@ -35,7 +36,7 @@ const LIVE: [&str; 9] = [
 ];
 const READS_FILES: [&str; 4] = ["filesrc", "multifilesrc", "splitmuxsrc", "imagesequencesrc"];
 
-pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<SourceBin, String> {
+pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<SourceBin, Invalid> {
     let build = || {
         let line = rewrite::rewrite(line::split(words.iter().map(Secret::expose)), settings)?;
         // Without this flag, the parser returns half a pipeline beside an error.
@@ -49,7 +50,8 @@ pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<SourceBin, 
             let sink = elements::factory_name(sink);
             return Err(format!(
                 "it cannot be tried without recording; write its {sink} as a word of its own"
-            ));
+            )
+            .into());
         }
         restore_secrets(&pipeline, &line)?;
         let all = elements::all(&pipeline);
@@ -62,7 +64,7 @@ pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<SourceBin, 
         let (outputs, source_kind) = (outputs(&pipeline, &line)?, source_kind(&all, settings.live));
         Ok(SourceBin { pipeline, outputs, source_kind })
     };
-    build().map_err(|cause: String| format!("bad launch line: {cause}"))
+    build().map_err(|cause: Invalid| format!("bad launch line: {cause}").into())
 }
 
 /// Whether there are encoded frames to tap: those of its one decoder, or those that it ends in.
@@ -79,7 +81,7 @@ pub fn has_encoded_frames(source_bin: &SourceBin) -> bool {
     }
 }
 
-fn restore_secrets(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<(), String> {
+fn restore_secrets(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<(), Invalid> {
     for (name, property, value) in &line.secrets {
         let element = pipeline
             .by_name(name)
@@ -104,7 +106,7 @@ fn content(pad: &gst::Pad) -> Content {
     Content::of(&pad.query_caps(None))
 }
 
-fn outputs(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<Vec<Output>, String> {
+fn outputs(pipeline: &gst::Pipeline, line: &Rewritten) -> Result<Vec<Output>, Invalid> {
     let ends = line.outlets.iter().filter_map(|outlet| {
         let pad = pipeline.by_name(&outlet.name)?.static_pad("src")?;
         let content = content(&pad);

@@ -6,8 +6,9 @@ use percent_encoding::percent_decode_str;
 
 use super::line::{Element, Part};
 use super::recording;
+use crate::capture::settings::{CaptureSettings, Transport};
 use crate::capture::{elements, logs, source};
-use crate::model::camera::{CaptureSettings, Transport};
+use crate::schema::Invalid;
 
 /// Sinks that only show frames or drop them, besides those with the endings below.
 const DISPLAYS: [&str; 10] = [
@@ -41,7 +42,7 @@ pub struct OpenEnd {
     pub was_appsink: bool,
 }
 
-pub fn rewrite(mut parts: Vec<Part>, settings: &CaptureSettings) -> Result<Rewritten, String> {
+pub fn rewrite(mut parts: Vec<Part>, settings: &CaptureSettings) -> Result<Rewritten, Invalid> {
     let has_appsink =
         parts.iter().any(|part| matches!(part, Part::Element(it) if it.factory == "appsink"));
     if !has_appsink {
@@ -151,7 +152,7 @@ fn close_branches(parts: &[Part]) -> Vec<Part> {
 }
 
 /// A forgotten `!` leaves an element waiting for ever.
-fn check_inputs(parts: &[Part]) -> Result<(), String> {
+fn check_inputs(parts: &[Part]) -> Result<(), Invalid> {
     for (index, part) in parts.iter().enumerate() {
         let Part::Element(element) = part else { continue };
         let is_fed = parts[..index].last() == Some(&Part::Link)
@@ -162,7 +163,8 @@ fn check_inputs(parts: &[Part]) -> Result<(), String> {
             return Err(format!(
                 "nothing feeds {}; is a source or a ! missing before it?",
                 element.factory
-            ));
+            )
+            .into());
         }
     }
     Ok(())
@@ -194,7 +196,7 @@ fn is_display(factory: &str) -> bool {
     DISPLAYS.contains(&factory) || DISPLAY_ENDINGS.iter().any(|ending| factory.ends_with(ending))
 }
 
-fn adjust(element: &mut Element, transport: Transport) -> Result<(), String> {
+fn adjust(element: &mut Element, transport: Transport) -> Result<(), Invalid> {
     match element.factory.as_str() {
         // Only the older bins let us keep them from a hardware decoder.
         "decodebin3" | "uridecodebin3" | "playbin" | "playbin3" => {
@@ -212,7 +214,7 @@ fn adjust(element: &mut Element, transport: Transport) -> Result<(), String> {
             );
         }
         factory if gst::ElementFactory::find(factory).is_none() => {
-            return Err(elements::missing(factory));
+            return Err(elements::missing(factory).into());
         }
         _ => {}
     }

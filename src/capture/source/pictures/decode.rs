@@ -16,7 +16,7 @@ use image::{
     ImageResult, Limits,
 };
 
-use crate::model::camera::MAX_PIXELS;
+use crate::model::geometry::MAX_PIXELS;
 
 /// Players show an animation's frames that claim less than the first for as long as the second.
 const SHORTEST_DELAY: Duration = Duration::from_millis(11);

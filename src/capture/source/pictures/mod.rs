@@ -1,12 +1,11 @@
 //! Reads a picture, an animation or a folder of numbered pictures as a video.
 
-mod decode;
+pub mod decode;
 mod header;
 
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
@@ -17,9 +16,8 @@ use image::{ImageError, ImageFormat};
 
 pub use self::header::size_in;
 use super::folder::Contents;
-use crate::capture::fault::{Fault, Reason};
-use crate::capture::pipeline::context::StreamContext;
-use crate::capture::{elements, pipeline};
+use crate::capture::elements;
+use crate::capture::fault::{Fault, Reason, spawn};
 use crate::model::geometry::Orientation;
 
 /// Pictures say nothing of their time, so they are given this rate.
@@ -93,26 +91,6 @@ pub fn diagnose(path: &Path) -> Option<Fault> {
     )))
 }
 
-/// On `pngdec`'s input. It swaps the bytes of 16-bit colours, so it is given 8-bit ones.
-pub fn reduce_deep_pngs(pad: &gst::Pad, context: &Arc<StreamContext>) {
-    let context = context.clone();
-    pad.add_probe(gst::PadProbeType::BUFFER, move |_, info| {
-        let Some(buffer) = info.buffer_mut() else { return gst::PadProbeReturn::Ok };
-        let data = buffer.map_readable().ok().filter(|data| decode::is_deep_colour_png(data));
-        match data.map(|data| decode::to_8_bit_png(&data)) {
-            Some(Ok(png)) => buffer.make_mut().replace_all_memory(gst::Memory::from_mut_slice(png)),
-            Some(Err(error)) => {
-                context.fail(Reason::DecodeFailed.because(format!(
-                    "a PNG with 16-bit colours is damaged, or did not come through pngparse: {error}"
-                )));
-                return gst::PadProbeReturn::Drop;
-            }
-            None => {}
-        }
-        gst::PadProbeReturn::Ok
-    });
-}
-
 fn list(folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     let unreadable = |error| Reason::Failed.because(format!("cannot read the folder: {error}"));
     let Contents { videos, pictures } = Contents::read(folder).map_err(unreadable)?;
@@ -167,7 +145,7 @@ impl Reader {
     fn start(self) -> Receiver<Result<Picture, Fault>> {
         let (sender, receiver) = channel::bounded(1);
         let failures = sender.clone();
-        if let Err(fault) = pipeline::spawn("pictures", move || self.run(&sender)) {
+        if let Err(fault) = spawn("pictures", move || self.run(&sender)) {
             let _ = failures.send(Err(fault));
         }
         receiver

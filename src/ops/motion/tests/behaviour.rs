@@ -1,7 +1,8 @@
 //! What the model makes of things that come, stay and go, and of changes that are not things.
 
 use super::scene::{Stage, assert_once, in_car, yard};
-use crate::model::motion::Motion;
+use crate::analyzer::rules::kind::RuleKind;
+use crate::analyzer::rules::motion::Motion;
 
 const FRAME_RATES: [f64; 3] = [1.0, 5.0, 30.0];
 
@@ -134,7 +135,7 @@ fn a_change_of_scene_lasts_until_the_camera_stops_turning() {
     let log = Stage::new(10.0, 12.0)
         .play::<u8>(|time, x, y| yard(x + (50.0 * (time - 3.9).clamp(0.0, 4.0)) as u32, y));
     assert_once(log.restarts(), 4.0..8.5, 0.5);
-    let hold = Motion::DEFAULT_HOLD.as_secs_f64();
+    let hold = default_hold().as_secs_f64();
     assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
 }
 
@@ -168,7 +169,7 @@ fn a_light_that_never_stops_flashing_is_learned() {
             yard(x, y) * if flash { 1.2 + f64::from(x) / 256.0 } else { 1.0 }
         });
         assert_once(log.restarts(), 4.0..15.0, 1.0);
-        let hold = Motion::DEFAULT_HOLD.as_secs_f64();
+        let hold = default_hold().as_secs_f64();
         assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
     }
 }
@@ -257,4 +258,8 @@ fn counts_of_any_scale_work() {
     let log = stage
         .play::<u16>(|time, x, y| 257.0 * if crossing(time, x, y) { 15.0 } else { yard(x, y) });
     assert_once(log.motion(), 4.0..8.0, 0.3);
+}
+
+fn default_hold() -> std::time::Duration {
+    Motion::default().defaults().1
 }

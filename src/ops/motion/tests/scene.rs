@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::model::geometry::Size;
-use crate::model::motion::Motion;
+use crate::model::motion::BackgroundSettings;
 use crate::model::plane::Image;
 use crate::model::time::MediaTime;
 use crate::ops::motion::{Background, LearningRates};
@@ -17,7 +17,7 @@ pub const SIZE: Size = Size::new(128, 96);
 pub struct Stage {
     pub fps: f64,
     pub seconds: f64,
-    pub motion: Motion,
+    pub motion: BackgroundSettings,
     pub watched: Option<Image<u8>>,
     /// Each pixel is off by up to this much.
     pub noise: f64,
@@ -33,7 +33,7 @@ pub struct Log(pub Vec<Seen>);
 
 impl Stage {
     pub fn new(fps: f64, seconds: f64) -> Self {
-        Self { fps, seconds, motion: Motion::default(), watched: None, noise: 3.0 }
+        Self { fps, seconds, motion: BackgroundSettings::default(), watched: None, noise: 3.0 }
     }
 
     pub fn absorbing(mut self, seconds: u64) -> Self {

@@ -1,0 +1,172 @@
+//! All the rules of one camera, through its runs and its changes of settings.
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::health::HealthEvents;
+use super::rule::RuleState;
+use super::tracker::{Description, EventTracker, FrameContext, Origin};
+use super::trigger::{Signal, Trigger};
+use crate::analyzer::outcome::{Layout, Measurement, Observation, Reading};
+use crate::analyzer::rules::kind::{Limit, Sample, SceneVerdict};
+use crate::model::measurement::Stamp;
+use crate::model::record::{EndReason, Kind, Record, Tiles};
+
+/// Turns one camera's measurements into `tiles`, `event` and `notice` records.
+pub struct RuleEngine {
+    origin: Origin,
+    tiles: bool,
+    armed: bool,
+    layout: Option<Arc<Layout>>,
+    /// The last frame, which an end that no frame causes is dated by.
+    last: Option<Stamp>,
+    trackers: Trackers,
+}
+
+struct Trackers {
+    rules: Vec<RuleState>,
+    scene: EventTracker,
+    health: HealthEvents,
+}
+
+impl Trackers {
+    fn close_rules(&mut self, frame: &mut FrameContext, reason: EndReason) {
+        self.rules.iter_mut().for_each(|rule| rule.close(frame, reason));
+        self.scene.close(frame, reason);
+    }
+}
+
+impl RuleEngine {
+    /// `tiles` asks for `tiles` records.
+    pub fn new(origin: Origin, tiles: bool) -> Self {
+        // The motion rule has already waited for the picture to settle.
+        let scene = EventTracker::new(
+            Description::built_in(Kind::SceneChange, Limit::Above(0.0)),
+            Trigger::new(Duration::ZERO, Duration::ZERO),
+        );
+        Self {
+            origin,
+            tiles,
+            armed: true,
+            layout: None,
+            last: None,
+            trackers: Trackers { rules: Vec::new(), scene, health: HealthEvents::default() },
+        }
+    }
+
+    /// Takes up a layout. Rules that mean what they meant carry on; the others' events end.
+    pub fn begin(&mut self, layout: Arc<Layout>, records: &mut Vec<Record>) {
+        let settings = &layout.camera;
+        let mut rules: Vec<_> =
+            (0..settings.rules.len()).map(|index| RuleState::new(&layout, index)).collect();
+        if let Some(before) = &self.layout {
+            for rule in &mut rules {
+                let earlier = &mut self.trackers.rules;
+                if let Some(at) = earlier.iter().position(|it| rule.continues(&layout, it, before))
+                {
+                    rule.succeed(earlier.remove(at));
+                }
+            }
+        }
+        self.between_frames(None, records, |trackers, frame| {
+            trackers.rules.iter_mut().for_each(|rule| rule.close(frame, EndReason::Reconfigured));
+            if !settings.rules.iter().any(|rule| rule.measure.kind() == Kind::Motion) {
+                trackers.scene.close(frame, EndReason::Reconfigured);
+            }
+            trackers.scene.close_if_renamed(frame, &layout);
+            trackers.health.close_obsolete(frame, &layout);
+        });
+        self.trackers.rules = rules;
+        self.trackers.scene.rename(&layout);
+        self.trackers.health.begin(&layout);
+        self.layout = Some(layout);
+    }
+
+    /// Evaluates one frame of the layout that `begin` was last given.
+    pub fn observe(&mut self, measurement: Measurement, records: &mut Vec<Record>) -> Observation {
+        let Measurement { stamp, rules, health, picture } = measurement;
+        let layout = self.layout.clone().expect("a run begins before its first measurement");
+        self.last = Some(stamp);
+        let first_record = records.len();
+        let frame = &mut FrameContext { layout: &layout, stamp, origin: &mut self.origin, records };
+
+        let mut readings = Vec::with_capacity(rules.len() + 1 + layout.camera.health.kinds.len());
+        let mut scene: Option<SceneVerdict> = None;
+        for (rule, measured) in self.trackers.rules.iter_mut().zip(rules) {
+            let (reading, verdict) = rule.observe(frame, measured, self.armed);
+            readings.push(reading);
+            scene = scene.filter(|scene| scene.changing).or(verdict).or(scene);
+        }
+        if let Some(SceneVerdict { changing, value, threshold }) = scene {
+            let tracker = &mut self.trackers.scene;
+            tracker.description.limit = Limit::Above(threshold);
+            let signal = if changing && self.armed { Signal::Past } else { Signal::Clear };
+            tracker.step(frame, signal, Sample { value, ..Sample::default() }, &[]);
+            readings.push(tracker.reading(Vec::new(), Vec::new()));
+        }
+        if let Some(health) = &health {
+            self.trackers.health.observe(frame, health);
+        }
+        readings.extend(self.trackers.health.readings());
+
+        if self.tiles {
+            // A frame's counts come before the events that they cause.
+            let counted = readings.iter().filter(|it| !it.counts.is_empty());
+            let tiles = counted.map(|reading| tiles_record(&layout, stamp, reading));
+            records.splice(first_record..first_record, tiles);
+        }
+        Observation { layout, stamp, readings, picture }
+    }
+
+    /// The run is over: ends every open event. `time` is the wall clock, which files ignore.
+    pub fn end(&mut self, reason: EndReason, time: Option<SystemTime>, records: &mut Vec<Record>) {
+        self.between_frames(time, records, |trackers, frame| {
+            trackers.close_rules(frame, reason);
+            trackers.rules.iter_mut().for_each(|rule| rule.restart(frame.layout));
+            trackers.health.close(frame, reason);
+        });
+    }
+
+    /// A disarmed camera goes on measuring, but raises health events only.
+    pub fn arm(&mut self, armed: bool, time: Option<SystemTime>, records: &mut Vec<Record>) {
+        self.armed = armed;
+        if !armed {
+            self.between_frames(time, records, |trackers, frame| {
+                trackers.close_rules(frame, EndReason::Disarmed);
+            });
+        }
+    }
+
+    /// Does nothing before the first frame, when no event can be open.
+    fn between_frames(
+        &mut self,
+        time: Option<SystemTime>,
+        records: &mut Vec<Record>,
+        act: impl FnOnce(&mut Trackers, &mut FrameContext),
+    ) {
+        let (Some(layout), Some(last)) = (&self.layout, self.last) else { return };
+        let stamp = Stamp { time: last.time.map(|last| time.unwrap_or(last)), ..last };
+        act(
+            &mut self.trackers,
+            &mut FrameContext { layout, stamp, origin: &mut self.origin, records },
+        );
+    }
+}
+
+fn tiles_record(layout: &Layout, stamp: Stamp, reading: &Reading) -> Record {
+    let grid = layout.grid;
+    Record::Tiles(Tiles {
+        camera: layout.camera.name.clone(),
+        time: stamp.time,
+        frame: stamp.frame,
+        pts: stamp.pts.seconds(),
+        rule: reading.rule.to_string(),
+        width: grid.size.width,
+        height: grid.size.height,
+        tile: grid.tile,
+        columns: grid.columns(),
+        rows: grid.rows(),
+        counts: reading.counts.clone(),
+        active: reading.active.clone(),
+    })
+}

@@ -1,0 +1,186 @@
+//! The events of one rule and subject: a trigger, what it saw at its peak, and the records that it writes.
+
+use std::sync::Arc;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::boxes;
+use super::trigger::{Edge, Signal, Trigger};
+use crate::analyzer::outcome::{Layout, Phase, Reading};
+use crate::analyzer::rules::kind::{Limit, Sample, Subject, rounded};
+use crate::model::measurement::Stamp;
+use crate::model::record::{EndReason, Event, EventState, Kind, Record};
+
+const ESCAPED_IN_IDS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Says where one camera's events come from, and gives them their ids.
+#[derive(Debug, Default)]
+pub struct Origin {
+    /// Starts the ids of live events. No other camera or process has the same.
+    pub live_prefix: String,
+    pub file: Option<String>,
+    /// Tells a file from others of the same name.
+    pub recording: Option<u64>,
+    pub issued: u64,
+}
+
+impl Origin {
+    fn next_id(&mut self, camera: &str, rule: &str, subject: Subject, stamp: Stamp) -> String {
+        self.issued += 1;
+        if stamp.live {
+            return format!("{}-{}", self.live_prefix, self.issued);
+        }
+        let [camera, rule] = [camera, rule].map(|name| utf8_percent_encode(name, ESCAPED_IN_IDS));
+        let subject = subject.map(|it| format!("#{it}")).unwrap_or_default();
+        let recording = self.recording.map(|it| format!(":{it:016x}")).unwrap_or_default();
+        format!("{camera}:{rule}{subject}:{}{recording}", stamp.frame)
+    }
+}
+
+/// The frame that is being evaluated, and where its records go.
+pub struct FrameContext<'a> {
+    pub layout: &'a Layout,
+    pub stamp: Stamp,
+    pub origin: &'a mut Origin,
+    pub records: &'a mut Vec<Record>,
+}
+
+/// What all events of a rule have in common.
+#[derive(Clone, Debug)]
+pub struct Description {
+    pub name: Arc<str>,
+    pub kind: Kind,
+    pub zone: Option<String>,
+    pub limit: Limit,
+    pub unit: Option<&'static str>,
+}
+
+impl Description {
+    /// A check of the whole picture, named after its kind.
+    pub fn built_in(kind: Kind, limit: Limit) -> Self {
+        Self { name: kind.as_str().into(), kind, zone: None, limit, unit: None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct EventTracker {
+    pub subject: Subject,
+    pub description: Description,
+    trigger: Trigger,
+    id: String,
+    value: Option<f64>,
+    peak: Sample,
+    peak_tiles: Vec<u32>,
+}
+
+impl EventTracker {
+    pub fn new(description: Description, trigger: Trigger) -> Self {
+        let (id, peak, peak_tiles) = Default::default();
+        Self { subject: None, description, trigger, id, value: None, peak, peak_tiles }
+    }
+
+    /// Ends a check's event if `next` gives the check's name to a rule, or gives it back.
+    pub fn close_if_renamed(&mut self, frame: &mut FrameContext, next: &Layout) {
+        if *self.description.name != next.camera.check_name(self.description.kind) {
+            self.close(frame, EndReason::Reconfigured);
+        }
+    }
+
+    /// Gives a check the name that it has under `layout`.
+    pub fn rename(&mut self, layout: &Layout) {
+        self.description.name = layout.camera.check_name(self.description.kind).into();
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.trigger.phase()
+    }
+
+    /// Takes one frame's finding. An event's boxes go around `tiles`.
+    pub fn step(
+        &mut self,
+        frame: &mut FrameContext,
+        signal: Signal,
+        sample: Sample,
+        tiles: &[u32],
+    ) {
+        self.value = Some(sample.value);
+        let limit = self.description.limit;
+        let farther = limit.excess(sample.value) > limit.excess(self.peak.value);
+        if signal == Signal::Past && (farther || self.phase() == Phase::Quiet) {
+            self.peak = sample.clone();
+            tiles.clone_into(&mut self.peak_tiles);
+        }
+        match self.trigger.step(frame.stamp.pts, signal) {
+            Some(Edge::Start) => {
+                let camera = &frame.layout.camera.name;
+                self.id =
+                    frame.origin.next_id(camera, &self.description.name, self.subject, frame.stamp);
+                self.record(frame, sample, tiles, None);
+            }
+            Some(Edge::End) => self.record_end(frame, EndReason::Released),
+            None => {}
+        }
+    }
+
+    /// Ends the open event, if there is one, and starts afresh.
+    pub fn close(&mut self, frame: &mut FrameContext, reason: EndReason) {
+        if self.trigger.reset() {
+            self.record_end(frame, reason);
+        }
+        self.value = None;
+    }
+
+    pub fn reading(&self, counts: Vec<u32>, active: Vec<u32>) -> Reading {
+        Reading {
+            rule: self.description.name.clone(),
+            kind: self.description.kind,
+            value: self.value.map(rounded),
+            threshold: self.description.limit.threshold(),
+            phase: self.phase(),
+            counts,
+            active,
+        }
+    }
+
+    /// By its end an event has nothing left to point at, so the record points at its peak.
+    fn record_end(&self, frame: &mut FrameContext, reason: EndReason) {
+        let sample = Sample { value: self.value.unwrap_or(self.peak.value), ..self.peak.clone() };
+        self.record(frame, sample, &self.peak_tiles, Some(reason));
+    }
+
+    fn record(
+        &self,
+        frame: &mut FrameContext,
+        sample: Sample,
+        tiles: &[u32],
+        end: Option<EndReason>,
+    ) {
+        let grid = frame.layout.grid;
+        let centre = |pixel: u32, side: u32| rounded((f64::from(pixel) + 0.5) / f64::from(side));
+        frame.records.push(Record::Event(Event {
+            camera: frame.layout.camera.name.clone(),
+            time: frame.stamp.time,
+            file: frame.origin.file.clone(),
+            id: self.id.clone(),
+            rule: self.description.name.to_string(),
+            kind: self.description.kind,
+            zone: self.description.zone.clone(),
+            state: if end.is_some() { EventState::End } else { EventState::Start },
+            frame: frame.stamp.frame,
+            pts: frame.stamp.pts.seconds(),
+            value: rounded(sample.value),
+            threshold: self.description.limit.threshold(),
+            peak: rounded(self.peak.value),
+            unit: self.description.unit.map(str::to_owned),
+            boxes: boxes::around(grid, tiles),
+            position: (sample.position)
+                .map(|at| [centre(at.x, grid.size.width), centre(at.y, grid.size.height)]),
+            shift: sample.shift,
+            reason: end,
+            snapshot: None,
+            clip: None,
+            clip_offset: None,
+            clips: Vec::new(),
+        }));
+    }
+}

@@ -1,0 +1,108 @@
+//! What the engine reports of a camera, in the order of its frames, and what the rules make of it.
+
+use std::sync::Arc;
+
+use super::rules::kind::Video;
+use super::settings::CameraSettings;
+use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
+use crate::model::health::HealthMeasurement;
+use crate::model::measurement::{RuleMeasurement, Stamp};
+use crate::model::picture::{Depth, Picture};
+use crate::model::record::{EndReason, Kind, Record};
+
+#[derive(Debug)]
+pub enum Outcome {
+    /// Comes before the first measurement of a run, and again after a change of settings or of
+    /// the frames' size or depth. Rules whose settings are unchanged have kept their state.
+    Began(Arc<Layout>),
+    Measured(Measurement),
+    /// The run is over. What follows owes nothing to the frames before.
+    Ended(EndReason),
+    /// A record from the camera's source, kept in order with its frames.
+    Reported(Record),
+    /// The last word of a camera.
+    Closed,
+}
+
+/// How the frames of a run are analysed.
+#[derive(Debug, PartialEq)]
+pub struct Layout {
+    pub camera: Arc<CameraSettings>,
+    /// The size of the upright frames.
+    pub source: Size,
+    /// What was done to the decoded frames to make them upright.
+    pub orientation: Orientation,
+    /// Of the upright frames.
+    pub pixel_aspect: PixelAspect,
+    pub depth: Depth,
+    /// Whether the frames have chroma.
+    pub colour: bool,
+    pub grid: Grid,
+    /// For each rule, how many pixels of each tile it watches.
+    pub areas: Vec<Vec<u32>>,
+}
+
+impl Layout {
+    pub fn video(&self) -> Video {
+        Video { depth: self.depth, colour: self.colour, thermal: self.camera.thermal }
+    }
+
+    /// The analysis size, stretched to the shape in which a player shows frames whose pixels are
+    /// not square.
+    pub fn display_size(&self) -> Size {
+        let Size { width, height } = self.grid.size;
+        if self.pixel_aspect == PixelAspect::SQUARE {
+            return self.grid.size;
+        }
+        let shape = f64::from(self.source.width) / f64::from(self.source.height)
+            * self.pixel_aspect.ratio();
+        // The longer side stays, so that the picture is no larger than the settings allow.
+        let longer = width.max(height);
+        let shorter = (f64::from(longer) * shape.min(shape.recip())).round().max(1.0) as u32;
+        if shape >= 1.0 { Size::new(longer, shorter) } else { Size::new(shorter, longer) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Measurement {
+    pub stamp: Stamp,
+    /// One for each of the camera's rules, in their order.
+    pub rules: Vec<RuleMeasurement>,
+    /// About once a second of media time.
+    pub health: Option<HealthMeasurement>,
+    /// Only on request.
+    pub picture: Option<Arc<Picture>>,
+}
+
+/// What the rules made of one frame, for the outputs that show more than events.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub layout: Arc<Layout>,
+    pub stamp: Stamp,
+    /// The camera's rules in their order, then scene change and the health checks that are on.
+    pub readings: Vec<Reading>,
+    pub picture: Option<Arc<Picture>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reading {
+    pub rule: Arc<str>,
+    pub kind: Kind,
+    /// `None` while there is nothing to measure.
+    pub value: Option<f64>,
+    pub threshold: f64,
+    pub phase: Phase,
+    /// Per tile. Empty unless this is a motion or range rule.
+    pub counts: Vec<u32>,
+    /// The tiles that the rule takes as hit.
+    pub active: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    Quiet,
+    /// The condition holds, and `hold` is running.
+    Holding,
+    /// An event is open.
+    Firing,
+}

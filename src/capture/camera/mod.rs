@@ -1,0 +1,217 @@
+//! What outlives a camera's connections: its numbering, its state, and its way into the engine.
+
+pub mod loss;
+pub mod outage;
+pub mod rate;
+pub mod timeline;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant, SystemTime};
+
+use parking_lot::Mutex;
+
+use self::loss::LossMeter;
+use self::outage::{News, Outage};
+use self::rate::{FrameDecimator, Pacer};
+use self::timeline::Timeline;
+use super::fault::Fault;
+use super::settings::{CaptureSettings, Source};
+use super::tap::Tap;
+use crate::analyzer::engine::{FrameSender, Gpu};
+use crate::model::geometry::Size;
+use crate::model::record::{self, CameraState, EndReason, Record};
+
+/// What a source delivers, and how.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    pub codec: String,
+    pub size: Size,
+    /// The frames a second that it declares.
+    pub rate: Option<f64>,
+    /// The way that its frames take.
+    pub path: &'static str,
+    /// The frames never leave the GPU's memory.
+    pub on_device: bool,
+}
+
+impl fmt::Display for Stream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.codec, self.size)?;
+        if let Some(rate) = self.rate {
+            write!(f, " at {} fps", (rate * 100.0).round() / 100.0)?;
+        }
+        write!(f, ", {}", self.path)
+    }
+}
+
+pub struct Camera {
+    pub name: String,
+    pub settings: CaptureSettings,
+    pub gpu: Option<Gpu>,
+    /// Absent when the camera is only being tried.
+    pub sender: Option<FrameSender>,
+    pub tap: Mutex<Option<Tap>>,
+    pub count: Mutex<Position>,
+    pub loss: Mutex<LossMeter>,
+    /// A file's length, once it is known.
+    pub length: Mutex<Option<Duration>>,
+    /// Its file marks no frame as a keyframe, so the decoder gets all of them.
+    pub lacks_keyframe_flags: AtomicBool,
+    outage: Mutex<Outage>,
+    warned: Mutex<HashSet<String>>,
+}
+
+/// How far the camera's frames have come.
+pub struct Position {
+    pub timeline: Timeline,
+    pub decimator: FrameDecimator,
+    pub pacer: Pacer,
+    /// Frames before this one have been handed on, also if a file is now read again.
+    pub next_frame: u64,
+    /// Likewise for the tap.
+    pub next_encoded: u64,
+}
+
+impl Camera {
+    pub fn new(
+        name: &str,
+        settings: CaptureSettings,
+        sender: Option<FrameSender>,
+        gpu: Option<Gpu>,
+    ) -> Self {
+        let count = Position {
+            timeline: Timeline::default(),
+            decimator: FrameDecimator::new(settings.fps),
+            pacer: Pacer::default(),
+            next_frame: 0,
+            next_encoded: 0,
+        };
+        Self {
+            name: name.to_owned(),
+            settings,
+            gpu,
+            sender,
+            tap: Mutex::default(),
+            count: Mutex::new(count),
+            loss: Mutex::default(),
+            length: Mutex::default(),
+            lacks_keyframe_flags: AtomicBool::new(false),
+            outage: Mutex::new(Outage::new()),
+            warned: Mutex::default(),
+        }
+    }
+
+    /// What messages call the source: a file's path, or else the camera's name.
+    pub fn label(&self) -> String {
+        match &self.settings.source {
+            Source::File(path) => path.display().to_string(),
+            _ if self.name.starts_with("camera") => self.name.clone(),
+            _ => format!("camera {}", self.name),
+        }
+    }
+
+    /// Readies the numbering for another connection.
+    pub fn reconnect(&self, starts_over: bool) {
+        let mut count = self.count.lock();
+        if starts_over {
+            count.timeline = Timeline::default();
+            count.decimator = FrameDecimator::new(self.settings.fps);
+        } else {
+            count.timeline.interrupt();
+            count.next_encoded = 0;
+        }
+    }
+
+    /// Logs what each connection would otherwise say again.
+    pub fn warn_once(&self, message: String) {
+        if self.warned.lock().insert(message.clone()) {
+            log::warn!("{}: {message}", self.label());
+        }
+    }
+
+    pub fn end_run(&self, reason: EndReason) {
+        if let Some(sender) = &self.sender {
+            sender.end_run(reason);
+        }
+    }
+
+    pub fn close(&self, reason: EndReason) {
+        if let Some(sender) = &self.sender {
+            sender.close(reason);
+        }
+    }
+
+    pub fn report_online(&self, stream: &Stream) {
+        if self.sender.is_some() && self.outage.lock().connected(Instant::now()) {
+            log::info!("{}: online: {stream}", self.label());
+            self.report_state(CameraState::Online, "connected", stream.to_string());
+        }
+    }
+
+    /// Returns how long to wait before the next try.
+    pub fn report_offline(&self, fault: &Fault) -> Duration {
+        let (news, wait) = self.outage.lock().failed(fault.reason, Instant::now());
+        match news {
+            News::WentOffline => {
+                log::warn!("{}: offline: {}", self.label(), fault.detail);
+                self.end_run(EndReason::Offline);
+                self.report_state(
+                    CameraState::Offline,
+                    fault.reason.as_str(),
+                    fault.detail.clone(),
+                );
+            }
+            News::OtherReason => log::warn!("{}: still offline: {}", self.label(), fault.detail),
+            News::Nothing => log::debug!("{}: still offline: {}", self.label(), fault.detail),
+        }
+        wait
+    }
+
+    pub fn report_loss(&self, now: Instant) {
+        let Some(report) = self.loss.lock().report(now) else { return };
+        let seconds = report.duration.as_millis() as f64 / 1000.0;
+        if report.lasting && !report.was_lasting {
+            log::warn!("{}: its link keeps losing packets, so events may be missed", self.label());
+        }
+        self.report(Record::Loss(record::Loss {
+            camera: self.name.clone(),
+            time: Some(SystemTime::now()),
+            packets: report.packets,
+            frames: report.frames,
+            seconds,
+            lasting: report.lasting,
+        }));
+    }
+
+    pub fn report_truncation(&self, reached: Duration, claim: &str, live: bool) {
+        let reached = reached.as_secs_f64();
+        let detail = format!("it is truncated: it ends after {reached:.1} s but claims {claim}");
+        let detail = format!("{}: {detail}", self.label());
+        log::warn!("{detail}");
+        self.report(Record::Notice(record::Notice {
+            camera: Some(self.name.clone()),
+            time: live.then(SystemTime::now),
+            reason: "truncated".to_owned(),
+            detail,
+        }));
+    }
+
+    fn report_state(&self, state: CameraState, reason: &str, detail: String) {
+        let (camera, time) = (self.name.clone(), Some(SystemTime::now()));
+        self.report(Record::Camera(record::Camera {
+            camera,
+            time,
+            state,
+            reason: reason.to_owned(),
+            detail,
+        }));
+    }
+
+    fn report(&self, record: Record) {
+        if let Some(sender) = &self.sender {
+            sender.report(record);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Where a camera's frames come from, and how they are fetched.
+
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::analyzer::settings::CameraSettings;
+use crate::model::secret::Secret;
+use crate::schema::types::{Switch, key_type};
+use crate::schema::values;
+
+key_type!(Fps: f64 = values::fps, { "type": ["number", "string"] });
+key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(3600));
+key_type!(Frames: Decode, one of "all" => Decode::All, "keyframes" => Decode::Keyframes);
+key_type!(Decoder: DecoderChoice, one of "auto" => DecoderChoice::Auto, "software" => DecoderChoice::Software);
+key_type!(Protocol: Transport, one of "tcp" => Transport::Tcp, "udp" => Transport::Udp);
+
+/// A `[[camera]]`: its analysis, whose settings it lends, and its source.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CameraConfig {
+    pub analysis: Arc<CameraSettings>,
+    /// A reload restarts the pipeline only when this changes.
+    pub capture: CaptureSettings,
+}
+
+impl CameraConfig {
+    pub fn new(name: impl Into<String>, capture: CaptureSettings) -> Self {
+        Self { analysis: CameraSettings::new(name).into(), capture }
+    }
+}
+
+impl Deref for CameraConfig {
+    type Target = CameraSettings;
+
+    fn deref(&self) -> &CameraSettings {
+        &self.analysis
+    }
+}
+
+impl DerefMut for CameraConfig {
+    fn deref_mut(&mut self) -> &mut CameraSettings {
+        Arc::make_mut(&mut self.analysis)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(default = "CaptureSettings::defaults")]
+pub struct CaptureSettings {
+    #[serde(skip)]
+    pub source: Source,
+    /// Overrides what the source says of itself.
+    #[serde(with = "Switch")]
+    pub live: Option<bool>,
+    /// The most frames to analyse in a second.
+    #[serde(with = "Fps")]
+    pub fps: Option<f64>,
+    /// Which frames are decoded: all by default.
+    #[serde(with = "Frames")]
+    pub decode: Decode,
+    /// By default, the hardware decoder where there is one.
+    #[serde(with = "Decoder")]
+    pub decoder: DecoderChoice,
+    /// Read a Jetson's NVMM buffers in place.
+    #[serde(with = "Switch")]
+    pub zero_copy: bool,
+    /// How RTSP carries the video: TCP by default.
+    #[serde(with = "Protocol")]
+    pub transport: Transport,
+    /// The silence after which a camera is offline. 5 seconds by default.
+    #[serde(with = "Timeout")]
+    pub stall_timeout: Duration,
+    /// How long the first frame may take. 15 seconds by default.
+    #[serde(with = "Timeout")]
+    pub first_frame_timeout: Duration,
+    /// Whatever must be masked in messages about this camera.
+    #[serde(skip)]
+    pub secrets: Vec<Secret>,
+    /// The camera is only being tried, so a launch line records and sends nothing.
+    #[serde(skip)]
+    pub dry_run: bool,
+}
+
+impl CaptureSettings {
+    fn defaults() -> Self {
+        Self::new(Source::Launch(Vec::new()))
+    }
+
+    pub fn new(source: Source) -> Self {
+        Self {
+            source,
+            live: None,
+            fps: None,
+            decode: Decode::All,
+            decoder: DecoderChoice::Auto,
+            zero_copy: false,
+            transport: Transport::Tcp,
+            stall_timeout: Duration::from_secs(5),
+            first_frame_timeout: Duration::from_secs(15),
+            dry_run: false,
+            secrets: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Source {
+    /// A video, a picture, or a folder of numbered pictures.
+    File(PathBuf),
+    /// `url` has no user or password. Its query may still hold a token.
+    Url { url: Secret, user: Option<String>, password: Option<Secret> },
+    /// A V4L2 device.
+    Device(PathBuf),
+    /// A Jetson's CSI camera, by sensor number.
+    Csi(u32),
+    /// The words of a launch line, as a shell would hand them to `gst-launch-1.0`.
+    Launch(Vec<Secret>),
+}
+
+impl Source {
+    /// What records call the file, if the source is one.
+    pub fn file_label(&self) -> Option<String> {
+        let Self::File(path) = self else { return None };
+        Some(std::path::absolute(path).as_ref().unwrap_or(path).to_string_lossy().into_owned())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decode {
+    All,
+    Keyframes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DecoderChoice {
+    /// The hardware decoder where there is one.
+    Auto,
+    Software,
+}
+
+/// How RTSP carries the video.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Tcp,
+    Udp,
+}
