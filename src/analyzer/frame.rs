@@ -8,7 +8,7 @@ use crate::model::geometry::{MAX_PIXELS, MAX_SIDE, Orientation, PixelAspect, Siz
 use crate::model::measurement::Stamp;
 use crate::model::picture::{Depth, Luma, Picture};
 use crate::model::time::MediaTime;
-use crate::ops::cuda::PinnedBuffer;
+use crate::ops::cuda::{Gpu, PinnedBuffer};
 use crate::ops::{DevicePlane, Pixel};
 
 /// A picture with its time. Its samples are known to lie within its memory.
@@ -20,7 +20,8 @@ pub struct Frame {
 
 impl Frame {
     /// The frame `number` of a recording, at `pts` after its first. `memory` is a `Vec<u8>`, any
-    /// other [`HostMemory`], or [`DeviceMemory`].
+    /// other [`HostMemory`], or [`DeviceMemory`]. If `pts` goes back,
+    /// [end the run](super::FrameSender::end_run) first.
     ///
     /// # Errors
     ///
@@ -297,9 +298,12 @@ impl Memory {
     }
 }
 
-/// Up to three planes in the memory of the first CUDA device.
+/// Up to three planes in the primary context of the first CUDA device. An analyzer that runs on
+/// the CPU, or in another context, fails on such a frame.
 pub struct DeviceMemory {
     planes: [(u64, usize); 3],
+    /// The context that owns the planes. `None` where the caller has vouched for it.
+    pub(super) context: Option<Gpu>,
     _guard: Box<dyn Send>,
 }
 
@@ -311,8 +315,9 @@ impl DeviceMemory {
     ///
     /// If the plane is not on a GPU, or the GPU has failed.
     pub fn from_plane<P: Pixel>(plane: Arc<DevicePlane<P>>) -> Result<(Self, usize), Error> {
-        let (address, bytes, stride) = plane.finished_on_gpu()?;
-        Ok((Self { planes: [(address, bytes), (0, 0), (0, 0)], _guard: Box::new(plane) }, stride))
+        let (gpu, address, bytes, stride) = plane.finished_on_gpu()?;
+        let planes = [(address, bytes), (0, 0), (0, 0)];
+        Ok((Self { planes, context: Some(gpu), _guard: Box::new(plane) }, stride))
     }
 
     /// Takes another library's memory, as the address and the length in bytes of each plane.
@@ -323,7 +328,7 @@ impl DeviceMemory {
     /// unchanged until `guard` is dropped, on any thread.
     #[allow(unsafe_code, reason = "the promise that lets kernels read another library's memory")]
     pub unsafe fn new(planes: [(u64, usize); 3], guard: Box<dyn Send>) -> Self {
-        Self { planes, _guard: guard }
+        Self { planes, context: None, _guard: guard }
     }
 
     pub(super) fn address(&self, component: Component) -> u64 {

@@ -205,8 +205,14 @@ impl Analyzer {
         records
     }
 
-    /// Ends the open events at once, for an engine that has failed or hangs.
-    pub(crate) fn abandon(&mut self) -> Vec<Record> {
+    /// Why any of the camera's rules cannot work on its present video.
+    pub(crate) fn warnings(&self, camera: CameraId) -> Vec<String> {
+        self.cameras.get(&camera).map(RuleEngine::warnings).unwrap_or_default()
+    }
+
+    /// Ends the open events at once. Call it when a push has failed or [`Self::recv`] has given
+    /// `None` early, since [`Self::finish`] then gives only the error.
+    pub fn abandon(&mut self) -> Vec<Record> {
         let (time, mut records) = (self.options.clock.map(|now| now()), Vec::new());
         for mut rules in std::mem::take(&mut self.cameras).into_values() {
             rules.end(EndReason::Shutdown, time, &mut records);

@@ -20,7 +20,7 @@ pub enum Outcome {
     Ended(EndReason),
     /// A record from the camera's source, kept in order with its frames.
     Reported(Record),
-    /// The last word of a camera.
+    /// A camera's last outcome.
     Closed,
 }
 

@@ -34,7 +34,6 @@ key_type!(Checks: () = |_| Ok(()), {
 key_type!(Polygons: () = |_| Ok(()), {
     "type": "object",
     "maxProperties": limits::ZONES,
-    "x-items": "polygons",
     "additionalProperties": {
         "maxItems": limits::POINTS,
         "x-items": "points",

@@ -55,9 +55,15 @@ fn a_plane_on_the_gpu_is_analysed_where_it_lies_and_only_within_its_size() {
     analyzer.add_camera(lamp()).push(frame(SIZE).unwrap(), WhenFull::Wait).unwrap();
     assert_eq!(values(analyzer), [0.5, 0.5]);
 
-    let mut analyzer = Analyzer::on(Engine::on_cpu().unwrap(), Options::default());
-    assert_eq!(analyzer.add_camera(lamp()).push(frame(SIZE).unwrap(), WhenFull::Wait), Err(Closed));
-    assert!(analyzer.finish().unwrap_err().to_string().contains("needs the CUDA back end"));
+    for (engine, cause) in [
+        (Engine::on_cpu(), "needs the CUDA back end"),
+        (Engine::on_gpu(Route::Upload, mock::gpu("")), "another CUDA context"),
+    ] {
+        let mut analyzer = Analyzer::on(engine.unwrap(), Options::default());
+        let pushed = analyzer.add_camera(lamp()).push(frame(SIZE).unwrap(), WhenFull::Wait);
+        assert_eq!(pushed, Err(Closed));
+        assert!(analyzer.finish().unwrap_err().to_string().contains(cause));
+    }
 }
 
 #[test]
@@ -67,4 +73,5 @@ fn a_setup_is_checked_as_a_config_is_and_names_no_variable() {
         read(json!({ "rule": [{ "kind": "motion", "hlod": 1 }] })).unwrap_err().contains("`hold`?")
     );
     assert_eq!(read(json!({ "name": "${HOME}" })).unwrap().0.name, "${HOME}");
+    assert_eq!(read(json!({ "name": null })).unwrap().0.name, "camera");
 }

@@ -1,4 +1,4 @@
-//! Strikes passwords from everything that GStreamer and GLib say.
+//! Masks passwords in everything that GStreamer and GLib say.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -17,7 +17,7 @@ pub fn remember_login(user: &str, password: &str) {
     remember(glib::base64_encode(format!("{user}:{password}").as_bytes()).trim_end_matches('='));
 }
 
-/// Replaces GStreamer's and GLib's log writers with ones that strike secrets.
+/// Replaces GStreamer's and GLib's log writers with ones that mask secrets.
 pub fn guard_library_logs() {
     let file = std::env::var_os("GST_DEBUG_FILE").filter(|path| path != "-");
     let file = file.and_then(|path| File::options().create(true).append(true).open(path).ok());

@@ -1,8 +1,8 @@
 //! Sources, decoders and reconnection. The only user of GStreamer.
 //!
-//! Each camera has a `supervisor` thread, which makes one `connection` after another. `source`
-//! builds the source bin of its pipeline, `plug` adds the rest, and `probes` feed what passes to `stream context`,
-//! which numbers the frames and hands them to the engine.
+//! Each camera has a `supervisor` thread, which builds one `pipeline` after another. `source`
+//! makes the pipeline's first elements and `decode` its hardware path. `camera` outlives the
+//! pipelines: it numbers the frames and hands them to the analyzer.
 
 mod camera;
 pub mod decode;

@@ -204,7 +204,7 @@ impl Supervisor {
     fn open(&mut self, source_kind: &mut SourceKind) -> Result<Connection, Fault> {
         let source_bin = source::build(&self.camera.settings)?;
         *source_kind = source_bin.source_kind;
-        // A knock costs far less than starting a pipeline to be refused again.
+        // A TCP probe costs far less than starting a pipeline to be refused again.
         if self.was_refused
             && let Some(fault) = source::diagnose(&source_bin.pipeline, false)
             && fault.reason == Reason::Refused

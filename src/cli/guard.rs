@@ -13,13 +13,14 @@ use signal_hook::iterator::Signals;
 use super::logging;
 use crate::model::command::{Command, NodeHandle};
 use crate::model::error::Error;
+use crate::model::hang::HangDetector;
 use crate::node::Stop;
 
 /// From a stop to the forced exit. With the log's last lines, that stays under two seconds.
 const GRACE: Duration = Duration::from_millis(1700);
 /// How long an exit waits for systemd to take the news of the stop.
-const FAREWELL: Duration = Duration::from_millis(500);
-const LOOK: Duration = Duration::from_secs(1);
+const STOP_NOTIFY_WAIT: Duration = Duration::from_millis(500);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// The silence of the rules thread after which systemd hears no more, and after which we give up.
 const LATE: Duration = Duration::from_secs(2);
 const HUNG: Duration = Duration::from_secs(20);
@@ -31,11 +32,11 @@ pub struct Guard(Arc<Shared>);
 struct Shared {
     stop: Stop,
     /// Stopped once systemd has been told of the stop.
-    farewell: Stop,
+    stop_notified: Stop,
     /// Set by the first failure that is reported.
     status: OnceLock<u8>,
     is_ready: AtomicBool,
-    has_beaten: AtomicBool,
+    heartbeat: AtomicBool,
 }
 
 impl Guard {
@@ -66,7 +67,7 @@ impl Guard {
 
     /// Says that the rules thread is alive. The first time, that the node is ready.
     pub fn beat(&self) {
-        self.0.has_beaten.store(true, Ordering::Relaxed);
+        self.0.heartbeat.store(true, Ordering::Relaxed);
         if !self.0.is_ready.swap(true, Ordering::Relaxed) {
             notify(NotifyState::Ready);
         }
@@ -80,10 +81,10 @@ impl Guard {
         self.0.stop.stop();
     }
 
-    /// The exit status, if a failure has set one. A quick exit would outrun the word to systemd.
+    /// The exit status, if a failure has set one. A quick exit would outrun the message to systemd.
     pub fn finish(self) -> Option<u8> {
         if self.0.stop.is_stopped() {
-            let _ = self.0.farewell.stopped.recv_timeout(FAREWELL);
+            let _ = self.0.stop_notified.stopped.recv_timeout(STOP_NOTIFY_WAIT);
         }
         self.status()
     }
@@ -107,25 +108,27 @@ impl Guard {
 
     fn watch(&self) {
         let watchdog = sd_notify::watchdog_enabled();
-        let look = watchdog.map_or(LOOK, |limit| LOOK.min(limit / 4));
-        let mut silence = Silence::default();
-        while self.0.stop.stopped.recv_timeout(look) == Err(RecvTimeoutError::Timeout) {
+        let interval = watchdog.map_or(CHECK_INTERVAL, |limit| CHECK_INTERVAL.min(limit / 4));
+        let mut detector = HangDetector::new(HUNG);
+        while self.0.stop.stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
             if !self.0.is_ready.load(Ordering::Relaxed) {
                 continue;
             }
-            match silence.look(self.0.has_beaten.swap(false, Ordering::Relaxed), look) {
-                Tick::Steady if watchdog.is_some() => notify(NotifyState::Watchdog),
-                Tick::Steady | Tick::Late => {}
-                Tick::Gone => {
+            match detector.check(self.0.heartbeat.swap(false, Ordering::Relaxed), interval) {
+                Some(stalled) if stalled < LATE && watchdog.is_some() => {
+                    notify(NotifyState::Watchdog)
+                }
+                Some(_) => {}
+                None => {
                     let seconds = HUNG.as_secs();
                     self.fail(&Error::failed(format!("the rules thread has hung for {seconds} s")));
                 }
             }
         }
-        let farewell = self.0.farewell.clone();
+        let stop_notified = self.0.stop_notified.clone();
         let stopping = move || {
             notify(NotifyState::Stopping);
-            farewell.stop();
+            stop_notified.stop();
         };
         // Even this can block, on a supervisor that does not read.
         drop(thread::Builder::new().spawn(stopping));
@@ -142,41 +145,9 @@ fn notify(state: NotifyState) {
     }
 }
 
-/// Adds up looks instead of reading a clock, so that time spent suspended does not count.
-#[derive(Default)]
-struct Silence(Duration);
-
-#[derive(Debug, PartialEq)]
-enum Tick {
-    Steady,
-    Late,
-    Gone,
-}
-
-impl Silence {
-    fn look(&mut self, has_beaten: bool, interval: Duration) -> Tick {
-        self.0 = if has_beaten { Duration::ZERO } else { self.0 + interval };
-        match self.0 {
-            silence if silence < LATE => Tick::Steady,
-            silence if silence < HUNG => Tick::Late,
-            _ => Tick::Gone,
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_silent_rules_thread_first_starves_the_watchdog_and_then_ends_the_process() {
-        let mut silence = Silence::default();
-        let ticks: Vec<_> = (0..20).map(|_| silence.look(false, LOOK)).collect();
-        assert_eq!(ticks[0], Tick::Steady);
-        assert!(ticks[1..19].iter().all(|tick| *tick == Tick::Late));
-        assert_eq!(ticks[19], Tick::Gone);
-        assert_eq!(silence.look(true, LOOK), Tick::Steady);
-    }
 
     /// The guard ends its process, so the test runs itself again as that process.
     #[test]

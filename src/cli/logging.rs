@@ -14,7 +14,7 @@ use crate::sinks::lines::Lines;
 
 const LARGEST_BACKLOG: usize = 1 << 20;
 const FLUSH: Duration = Duration::from_millis(200);
-/// Their debug lines hold headers and packets in spellings that could not be struck.
+/// Their debug lines hold headers and packets in spellings that could not be masked.
 const TALKATIVE: [&str; 4] = ["ureq", "rumqttc", "rustls", "hyper"];
 
 /// Set by a run, whose cameras must not wait for the log's reader.

@@ -115,7 +115,7 @@ fn password_in(argument: &OsString) -> Option<&str> {
 fn refuse(error: &clap::Error, arguments: &[OsString]) -> ExitCode {
     let plain = error.to_string();
     let arguments = arguments.iter().map(|argument| argument.to_string_lossy());
-    let struck = arguments.fold(plain.clone(), |text, argument| {
+    let masked = arguments.fold(plain.clone(), |text, argument| {
         let value = argument.strip_prefix("--").and_then(|flag| Some(flag.split_once('=')?.1));
         match value.unwrap_or(&argument) {
             risky if risky.contains(['@', '=']) || risky.contains("://") => {
@@ -124,9 +124,9 @@ fn refuse(error: &clap::Error, arguments: &[OsString]) -> ExitCode {
             _ => text,
         }
     });
-    if struck == plain || !error.use_stderr() {
+    if masked == plain || !error.use_stderr() {
         error.exit();
     }
-    eprint!("{struck}");
+    eprint!("{masked}");
     ExitCode::from(2)
 }

@@ -42,14 +42,22 @@ impl<'a> Document<'a> {
 
     /// `file:line`.
     pub fn place(&self, path: &[Segment]) -> String {
-        let found = path.iter().fold(&self.root, |value, segment| {
+        self.place_at(self.find(path).span().start)
+    }
+
+    pub fn type_at(&self, path: &[Segment]) -> &'static str {
+        self.find(path).get_ref().type_str()
+    }
+
+    /// The value at `path`, or the nearest table or list around it.
+    fn find(&self, path: &[Segment]) -> &Spanned<DeValue<'a>> {
+        path.iter().fold(&self.root, |value, segment| {
             let inner = match segment {
                 Segment::Key(key) => value.get_ref().get(key.as_str()),
                 Segment::Index(index) => value.get_ref().get(*index),
             };
             inner.unwrap_or(value)
-        });
-        self.place_at(found.span().start)
+        })
     }
 
     fn place_at(&self, at: usize) -> String {

@@ -120,7 +120,8 @@ fn read_keys<T>(
 ) -> Result<T, Error> {
     let document = Document::parse(text, path)?;
     let (typed, folder) = (&document.keys(), path.parent().unwrap_or(Path::new("")));
-    let context = Context { typed, environment: Some(environment), folder };
+    let type_at = &|path: &[_]| Some(document.type_at(path));
+    let context = Context { typed, environment: Some(environment), folder, type_at };
     read(&context.root(typed), &document).map_err(|invalid| document.error(&invalid))
 }
 

@@ -32,7 +32,7 @@ const FRAME_INTERVAL: Duration = Duration::from_millis(500);
 /// How many formats [`format`] knows.
 pub const FORMATS: usize = 8;
 
-pub struct Camera {
+pub struct TestVideo {
     pub settings: Arc<CameraSettings>,
     pub format: Format,
     pub frames: Vec<Vec<u8>>,
@@ -49,7 +49,7 @@ pub struct Finding {
 }
 
 /// Cameras that go through the formats in turn, with sides of up to `longest` pixels.
-pub fn cameras(seed: u64, count: usize, frames: u32, longest: u32) -> Vec<Camera> {
+pub fn cameras(seed: u64, count: usize, frames: u32, longest: u32) -> Vec<TestVideo> {
     let mut random = Rng::with_seed(seed);
     let camera = |index: usize| {
         let mut size =
@@ -61,7 +61,7 @@ pub fn cameras(seed: u64, count: usize, frames: u32, longest: u32) -> Vec<Camera
             [AnalysisSize::Exact(analysis), AnalysisSize::Source][usize::from(index % 5 == 4)];
         let texture = random.u64(..);
         let frames = (0..frames).map(|frame| paint(&format, texture, frame, &mut random)).collect();
-        Camera { settings: Arc::new(settings), format, frames, wants_pictures: index % 3 != 1 }
+        TestVideo { settings: Arc::new(settings), format, frames, wants_pictures: index % 3 != 1 }
     };
     (0..count).map(camera).collect()
 }
@@ -73,12 +73,12 @@ pub fn stamp(frame: u64) -> Stamp {
 /// Pushes each camera's frames from a thread of its own, and gives each camera's findings.
 pub fn run(
     engine: (Engine, Outcomes),
-    cameras: &[Camera],
+    cameras: &[TestVideo],
     place: Place,
 ) -> Result<Vec<Vec<Finding>>, Error> {
     let mut analyzer = Analyzer::on(engine, Options::default());
     let mut findings: Vec<Vec<Finding>> = cameras.iter().map(|_| Vec::new()).collect();
-    let preload = |camera: &Camera| -> Result<Vec<PreloadedFrame>, Error> {
+    let preload = |camera: &TestVideo| -> Result<Vec<PreloadedFrame>, Error> {
         let place = if camera.format.is_plain() { place } else { Place::Host };
         camera.frames.iter().map(|bytes| analyzer.engine.preload(bytes, place)).collect()
     };
@@ -185,7 +185,7 @@ fn settings(depth: Depth, random: &mut Rng) -> CameraSettings {
         rules: measures.iter().chain(&measures).cloned().enumerate().map(rule).collect(),
         zones: vec![zone.clone()],
         masks: if random.bool() { vec![mask] } else { Vec::new() },
-        ..CameraSettings::new("trial")
+        ..CameraSettings::new("parity")
     }
 }
 
@@ -225,7 +225,7 @@ pub const PATHS: [(&str, Route, Place); 3] = [
 ];
 
 /// Runs `cameras` through the engine on the GPU and on the CPU, and says where they differ.
-pub fn compare(gpu: &Gpu, route: Route, place: Place, cameras: &[Camera]) -> Result<(), Error> {
+pub fn compare(gpu: &Gpu, route: Route, place: Place, cameras: &[TestVideo]) -> Result<(), Error> {
     let expected = run(Engine::on_cpu()?, cameras, Place::Host)?;
     let found = run(Engine::on_gpu(route, gpu.clone())?, cameras, place)?;
     for ((camera, expected), found) in cameras.iter().zip(expected).zip(found) {

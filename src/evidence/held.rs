@@ -7,8 +7,8 @@ use crate::model::evidence::{ClipPart, FileStatus};
 use crate::model::record::{Event, EventState, Record};
 
 /// How long a live event waits for its files, and one of a recording, which is in no hurry.
-const LIVE_PATIENCE: Duration = Duration::from_secs(10);
-const FILE_PATIENCE: Duration = Duration::from_secs(60);
+const LIVE_TIMEOUT: Duration = Duration::from_secs(10);
+const FILE_TIMEOUT: Duration = Duration::from_secs(60);
 /// Recordings wait while more than this is held.
 const BEHIND: usize = 1000;
 
@@ -75,7 +75,7 @@ impl HeldRecords {
             let is_live =
                 |record: &Record| matches!(record, Record::Event(it) if it.time.is_some());
             let is_live = matches!(item, Item::Record(record) if is_live(record));
-            if now < *since + if is_live { LIVE_PATIENCE } else { FILE_PATIENCE } {
+            if now < *since + if is_live { LIVE_TIMEOUT } else { FILE_TIMEOUT } {
                 return None;
             }
             self.overdue = Some(pending.clone()).filter(FileStatus::is_queued);
@@ -136,7 +136,7 @@ mod tests {
     fn a_hung_disk_delays_records_once_and_they_wait_again_when_it_answers() {
         let mut held = HeldRecords::default();
         let hung = hold(&mut held, "a");
-        assert_eq!(ready(&mut held, Instant::now() + LIVE_PATIENCE), ["a:"]);
+        assert_eq!(ready(&mut held, Instant::now() + LIVE_TIMEOUT), ["a:"]);
         let _behind_it = hold(&mut held, "b");
         assert_eq!(ready(&mut held, Instant::now()), ["b:"]);
         assert!(held.is_disk_hung());

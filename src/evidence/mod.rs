@@ -1,4 +1,4 @@
-//! Gives events their snapshots and clips, for their records to name. See `docs/evidence.md`.
+//! Gives events their snapshots and clips, for their records to name. See `docs/journal.md`.
 
 pub mod clips;
 mod held;

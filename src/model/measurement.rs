@@ -18,7 +18,7 @@ pub struct Stamp {
     /// Counts from 0, skipped frames too.
     pub frame: u64,
     pub pts: MediaTime,
-    /// It was taken just now, and will never come again. A recording gives the same records each time.
+    /// It comes from a camera, not from a recording.
     pub live: bool,
     /// The wall clock, which only labels records.
     pub time: Option<SystemTime>,

@@ -6,6 +6,7 @@ pub mod command;
 pub mod error;
 pub mod evidence;
 pub mod geometry;
+pub mod hang;
 pub mod health;
 pub mod measurement;
 pub mod motion;

@@ -69,12 +69,12 @@ enum Next {
     Remove,
 }
 
-/// One source on its way through the engine and the rules.
+/// One source, with its pipeline and its place in the analyzer.
 struct Feed {
     name: String,
     capture: Capture,
     sender: FrameSender,
-    /// When the engine said its last word of it.
+    /// When its last report came.
     closed: Option<Instant>,
     new_view: Option<ReferenceView>,
 }
@@ -84,7 +84,7 @@ impl Cameras {
         Self { cameras: Vec::new(), feeds: BTreeMap::new(), backend, most_open_files }
     }
 
-    /// Takes up the cameras of `settings`. Only a change to its capture settings stops a pipeline.
+    /// Applies the cameras of `settings`. Only a change to its capture settings stops a pipeline.
     pub fn configure(&mut self, settings: &Settings, sources: &Sources) {
         let named = |camera: CameraEntry| (camera.settings.name.clone(), camera);
         let mut before: BTreeMap<_, _> = self.cameras.drain(..).map(named).collect();

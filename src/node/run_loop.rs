@@ -17,16 +17,16 @@ use crate::config;
 use crate::config::settings::Settings;
 use crate::model::command::{Command, Reply};
 use crate::model::error::Error;
+use crate::model::hang::HangDetector;
 use crate::model::measurement::CameraId;
 use crate::model::redaction;
 
 const TICK: Duration = Duration::from_millis(250);
 /// The tick while a pipeline winds down, or files or records are held back.
 const QUICK_TICK: Duration = Duration::from_millis(10);
-/// A stage is hung once it has been on one batch for this long, on this many ticks in a row.
-/// Counting ticks forgives a process that was itself suspended.
-const HUNG: (Duration, u32) = (Duration::from_secs(15), 8);
-/// From a stop to the engine's last word, and to the outputs'. The process has two seconds.
+/// A stage is hung once it has been on one batch for this long.
+const HUNG: Duration = Duration::from_secs(15);
+/// From a stop until the engine must be done, and the outputs. The process has two seconds.
 const DRAIN: Duration = Duration::from_millis(700);
 const FLUSH: Duration = Duration::from_millis(1400);
 /// What the outputs get when the files have ended and nobody is in a hurry.
@@ -42,7 +42,7 @@ struct Node<'a> {
     out: Dispatcher<'a>,
     failures: Vec<Error>,
     next_tick: Instant,
-    hung_ticks: u32,
+    hang: HangDetector,
     holds_files: bool,
     /// The config that is being read, and who asked for that.
     reload: Option<(Receiver<Reloaded>, Vec<Reply>)>,
@@ -94,7 +94,7 @@ pub fn run<'a>(
         out,
         failures: Vec::new(),
         next_tick: Instant::now(),
-        hung_ticks: 0,
+        hang: HangDetector::new(8 * TICK),
         holds_files: false,
         reload: None,
         next_reload: Vec::new(),
@@ -159,15 +159,15 @@ impl Node<'_> {
             self.out.observer.source_failed(&error);
             self.failures.push(error);
         }
-        let hung = self.analyzer.engine.hung_stage(HUNG.0);
-        self.hung_ticks = if hung.is_some() { self.hung_ticks + 1 } else { 0 };
+        let hung = self.analyzer.engine.hung_stage(HUNG);
+        let is_confirmed = self.hang.check(hung.is_none(), TICK).is_none();
         let progress = self.cameras.progress();
         self.out.tick(&self.analyzer.engine, self.cameras.totals(), hung, progress);
         let have_ended = self.cameras.have_ended();
         let pause = if have_ended || self.cameras.is_changing() { QUICK_TICK } else { TICK };
         self.next_tick = Instant::now() + pause;
         match hung {
-            Some(stage) if self.hung_ticks >= HUNG.1 => Some(Ending::Hung(stage)),
+            Some(stage) if is_confirmed => Some(Ending::Hung(stage)),
             _ => (have_ended && !self.out.is_writing()).then_some(Ending::SourcesEnded),
         }
     }
@@ -270,7 +270,7 @@ impl Node<'_> {
         cameras.join(deadline);
         match (ending, engine.recv_deadline(deadline)) {
             (Ending::Hung(stage), _) => {
-                let seconds = HUNG.0.as_secs();
+                let seconds = HUNG.as_secs();
                 return Err(Error::failed(format!("the {stage} stage has hung for {seconds} s")));
             }
             (_, Ok(Err(error))) => return Err(error),

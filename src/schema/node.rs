@@ -20,12 +20,14 @@ pub struct Context<'a> {
     pub environment: Option<Environment<'a>>,
     /// Where relative paths start.
     pub folder: &'a Path,
+    /// The file's own type for a key. The tree holds dates and some numbers as text.
+    pub type_at: &'a dyn Fn(&[Segment]) -> Option<&'static str>,
 }
 
 impl<'a> Context<'a> {
     /// For keys that come from no file.
     pub fn literal(typed: &'a Value) -> Self {
-        Self { typed, environment: None, folder: Path::new("") }
+        Self { typed, environment: None, folder: Path::new(""), type_at: &|_| None }
     }
 
     pub fn root(&'a self, value: &'a Value) -> Node<'a> {
@@ -70,9 +72,9 @@ impl Node<'_> {
         (0..count).map(|index| self.child(Segment::Index(index))).collect()
     }
 
-    /// In the order of the file.
+    /// Those that are set, in the order of the file.
     pub fn entries(&self) -> Vec<Self> {
-        self.value.as_object().into_iter().flatten().map(|(key, _)| self.at(key)).collect()
+        self.value.as_object().into_iter().flatten().filter_map(|(key, _)| self.get(key)).collect()
     }
 
     /// The key of this value, or of the list that holds it.
@@ -101,16 +103,19 @@ impl Node<'_> {
     }
 
     fn mismatch(&self, expected: &str) -> Invalid {
-        let found = match self.value {
+        self.error(format!("expected {expected}, found {}", self.type_name()))
+    }
+
+    fn type_name(&self) -> &'static str {
+        match self.value {
             Value::Object(_) => "table",
             Value::Array(_) => "array",
-            Value::String(_) => "string",
+            Value::String(_) => (self.context.type_at)(&self.path).unwrap_or("string"),
             Value::Bool(_) => "boolean",
             Value::Number(number) if number.is_f64() => "float",
             Value::Number(_) => "integer",
             Value::Null => "nothing",
-        };
-        self.error(format!("expected {expected}, found {found}"))
+        }
     }
 
     /// Refuses unknown keys, missing keys, wrong shapes and long lists. Gives the tree with its
@@ -124,8 +129,10 @@ impl Node<'_> {
         };
         let lists_tables = schema["items"]["properties"].is_object();
         match self.value {
-            Value::String(_) if schema["format"] == "template" => Ok(self.value.clone()),
-            _ if schema["format"] == "template" => Err(self.mismatch("quoted text")),
+            _ if schema["format"] == "template" => match self.type_name() {
+                "string" => Ok(self.value.clone()),
+                _ => Err(self.mismatch("quoted text")),
+            },
             Value::Object(_) if allows("object") => self.check_table(schema),
             Value::Array(_) | Value::Object(_) if lists_tables => self.check_list(schema),
             Value::Array(_) if allows("array") => self.check_list(schema),
@@ -139,7 +146,8 @@ impl Node<'_> {
     fn check_list(&self, schema: &Value) -> Result<Value, Invalid> {
         let count = self.value.as_array().map_or(1, Vec::len);
         // Before anything is made for each item, so that a huge list costs no memory.
-        if let Some((limit, cause)) = excess(count, schema, "maxItems") {
+        let what = schema["x-items"].as_str();
+        if let Some((limit, cause)) = excess(count, &schema["maxItems"], what) {
             return Err(self.child(Segment::Index(limit)).error(cause));
         }
         self.items().iter().map(|item| item.check(&schema["items"])).collect()
@@ -147,7 +155,9 @@ impl Node<'_> {
 
     fn check_table(&self, schema: &Value) -> Result<Value, Invalid> {
         let (entries, known) = (self.entries(), schema["properties"].as_object());
-        if let Some((limit, cause)) = excess(entries.len(), schema, "maxProperties") {
+        if let Some((limit, cause)) =
+            excess(entries.len(), &schema["maxProperties"], Some(self.key()))
+        {
             return Err(entries[limit].error(cause));
         }
         if let Some(known) = known
@@ -258,9 +268,9 @@ impl Node<'_> {
 }
 
 /// The limit that `count` is past, and the cause in words.
-fn excess(count: usize, schema: &Value, keyword: &str) -> Option<(usize, String)> {
-    let limit = schema[keyword].as_u64().map(|it| it as usize).filter(|&limit| count > limit)?;
-    let what = schema["x-items"].as_str().map_or(String::new(), |what| format!(" {what}"));
+fn excess(count: usize, limit: &Value, what: Option<&str>) -> Option<(usize, String)> {
+    let limit = limit.as_u64().map(|it| it as usize).filter(|&limit| count > limit)?;
+    let what = what.map_or(String::new(), |what| format!(" {what}"));
     Some((limit, format!("there are {count}{what}, and the limit is {limit}")))
 }
 

@@ -118,11 +118,12 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
 /// Bytes, or a size with its unit.
 #[cfg(feature = "node")]
 pub fn bytes(text: &str) -> Result<u64, Invalid> {
-    let with_unit = |_| text.parse().map(|size: bytesize::ByteSize| size.0 as f64);
-    match number(text).or_else(with_unit) {
-        Ok(..1e5) => Err("expected at least 100kB, with the unit: \"500MB\"".into()),
-        Ok(bytes) => Ok(bytes as u64),
-        Err(_) => Err("expected a size such as \"500MB\" or \"2GiB\"".into()),
+    let digits = text.trim_end_matches(char::is_alphabetic);
+    let unit = format!("1{}", &text[digits.len()..]).parse::<bytesize::ByteSize>();
+    let unit = unit.map_err(|_| "expected a size such as \"500MB\" or \"2GiB\"")?;
+    match number(digits)? * unit.0 as f64 {
+        ..1e5 => Err("expected at least 100kB, with the unit: \"500MB\"".into()),
+        bytes => Ok(bytes as u64),
     }
 }
 

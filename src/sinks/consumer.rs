@@ -1,4 +1,4 @@
-//! One destination's way through the records: read some, deliver them, confirm them.
+//! One destination's cursor in the records: read some, deliver them, confirm them.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -72,7 +72,7 @@ impl Consumer {
         mode != StopMode::Run && (mode != StopMode::Drain || self.is_idle())
     }
 
-    /// The oldest records that are not confirmed. It is woken when there are more.
+    /// The oldest records that are not confirmed. The thread is woken when there are more.
     pub fn next(&self, limit: usize) -> Vec<Delivery> {
         self.count();
         let mut outbox = self.monitor.storage.outbox.lock();
@@ -125,8 +125,8 @@ impl Consumer {
     }
 
     /// Something is sent that the destination must answer, as `works` then says it has.
-    pub fn asks(&self) {
-        self.delivery.lock().asks(Instant::now());
+    pub fn note_request(&self) {
+        self.delivery.lock().note_request(Instant::now());
     }
 
     /// Whether nothing is due, nor about to be. Rows of a failing journal may never come.
@@ -169,7 +169,7 @@ impl Consumer {
         }
     }
 
-    pub fn works(&self) {
+    pub fn note_success(&self) {
         self.delivery.lock().answered();
         if self.update(|it| std::mem::replace(&mut it.failing, false)) == Some(true) {
             self.monitor

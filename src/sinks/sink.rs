@@ -1,4 +1,4 @@
-//! What a sink has to say of itself, and the loop that tries it again.
+//! The trait that each sink implements, and the retry loop that they share.
 
 use std::fmt::Debug;
 use std::path::Path;

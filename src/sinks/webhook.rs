@@ -26,7 +26,7 @@ use crate::schema::{Invalid, Node, address, limits};
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const OFFER_AGAIN: Duration = Duration::from_secs(15);
-/// The notifier rings for each record, so this only paces the retries that no record causes.
+/// Each record wakes the thread, so this only paces the retries that no record causes.
 const IDLE: Duration = Duration::from_secs(5);
 
 key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(300));
@@ -197,7 +197,7 @@ fn deliver(
         };
         // A refused event stays on offer until the next event, which it must not overtake.
         refused.take_if(|(old, _)| old.event_state().is_none() || delivery.event_state().is_some());
-        consumer.asks();
+        consumer.note_request();
         match post(&delivery.json)? {
             status if status.is_success() => consumer.delivered(&delivery),
             status => {
@@ -205,7 +205,7 @@ fn deliver(
                 refused.get_or_insert((delivery, Instant::now() + IDLE));
             }
         }
-        consumer.works();
+        consumer.note_success();
         consumer.backoff.lock().reset();
     }
     Ok(())

@@ -158,13 +158,14 @@ impl CameraStatus {
 }
 
 /// The name and kind of everything that can raise an event on `camera`, its own rules first.
-pub fn alarms(camera: &CameraSettings) -> Vec<(String, Kind)> {
-    let mut alarms: Vec<_> =
+pub fn event_sources(camera: &CameraSettings) -> Vec<(String, Kind)> {
+    let mut event_sources: Vec<_> =
         camera.rules.iter().map(|rule| (rule.name.clone(), rule.measure.kind())).collect();
-    let scene = alarms.iter().any(|(_, kind)| *kind == Kind::Motion).then_some(Kind::SceneChange);
+    let scene =
+        event_sources.iter().any(|(_, kind)| *kind == Kind::Motion).then_some(Kind::SceneChange);
     let checks = scene.into_iter().chain(camera.health.kinds.iter().copied());
-    alarms.extend(checks.map(|kind| (camera.check_name(kind), kind)));
-    alarms
+    event_sources.extend(checks.map(|kind| (camera.check_name(kind), kind)));
+    event_sources
 }
 
 #[derive(Clone)]
@@ -257,7 +258,7 @@ impl Status {
         if camera.link == Link::Waiting && camera.awaits_source {
             return false;
         }
-        camera.offline = None;
+        (camera.offline, camera.has_ended) = (None, false);
         camera.values.clear();
         camera.values.extend(observation.readings.iter().map(|it| (it.rule.clone(), it.value)));
         let is_news = camera.come_online() || !camera.is_analysed;

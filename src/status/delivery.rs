@@ -59,7 +59,7 @@ impl DeliveryHealth {
         }
     }
 
-    pub fn asks(&mut self, now: Instant) {
+    pub fn note_request(&mut self, now: Instant) {
         self.asked.get_or_insert(now);
     }
 
@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn silence_is_trouble_at_once_from_a_stranger_and_later_from_one_that_has_answered() {
         let ((mut known, at), mut stranger) = (start(), DeliveryHealth::default());
-        [&mut known, &mut stranger].into_iter().for_each(|it| it.asks(at(0)));
+        [&mut known, &mut stranger].into_iter().for_each(|it| it.note_request(at(0)));
         assert_eq!(stranger.trouble(at(0)), Some(Trouble::Waiting));
         assert_eq!([1, 16].map(|it| known.trouble(at(it))), [None, Some(Trouble::Behind)]);
     }

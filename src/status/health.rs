@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use serde::Serialize;
 
-use super::cameras::{CameraStatus, Link, Status, alarms};
+use super::cameras::{CameraStatus, Link, Status, event_sources};
 use super::delivery::Trouble;
 use crate::analyzer::rules::listed;
 use crate::capture::settings::Source;
@@ -18,7 +18,7 @@ use crate::storage::worker::Notify;
 
 /// The rules thread reports a few times a second.
 const SILENCE: Duration = Duration::from_secs(10);
-/// Motion is not judged during a change of scene, which is usually over in a second or two.
+/// Motion is not evaluated during a change of scene, which is usually over in a second or two.
 const LONGEST_SCENE_CHANGE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Default)]
@@ -139,7 +139,7 @@ fn camera_problems(state: &CameraStatus, files_advance: bool, now: Instant) -> V
         }
         Link::Online => {}
     }
-    let problems = alarms(settings).into_iter().filter_map(|(rule, kind)| {
+    let problems = event_sources(settings).into_iter().filter_map(|(rule, kind)| {
         let open = state.open.iter().find(|(_, event)| event.rule == rule).map(|(at, _)| at);
         let blind = || Problem::CameraBlind { camera: camera(), kind };
         match kind {

@@ -9,7 +9,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::{counter, gauge};
 use prometheus_client::registry::Registry;
 
-use super::cameras::{Link, Status, alarms};
+use super::cameras::{Link, Status, event_sources};
 use super::health::{Health, Monitor};
 use crate::storage::outbox::{JournalState, Outbox};
 use crate::storage::shared::Shared;
@@ -103,7 +103,7 @@ fn rules(metrics: &mut Metrics, status: &Status) {
     let open = metrics.gauge("event_open", "Whether the rule has an open event");
     let value = metrics.gauge("rule_value", "The rule's value in the last frame");
     for (name, now) in &status.cameras {
-        for (rule, kind) in alarms(&now.settings) {
+        for (rule, kind) in event_sources(&now.settings) {
             let which = labels([("camera", name), ("rule", &rule), ("kind", kind.as_str())]);
             events(&which, now.events.get(&rule).copied().unwrap_or(0) as f64);
             open(&which, now.is_open(&rule).into());

@@ -30,7 +30,7 @@ impl PersistedState {
         *revision = self.revision;
     }
 
-    /// Takes up what a journal had stored. What this process already knows is newer.
+    /// Loads what a journal had stored. What this process already knows is newer.
     pub fn load(&mut self, stored: Vec<(String, PersistedCamera)>) {
         for (camera, stored) in stored {
             let (memory, _) = self.cameras.entry(camera).or_default();

@@ -47,7 +47,7 @@ pub enum StopMode {
     Retire,
 }
 
-/// How a worker hears from its owner.
+/// How its owner wakes and stops a worker.
 #[derive(Clone, Default)]
 pub struct Control {
     mode: Arc<AtomicCell<StopMode>>,
@@ -59,7 +59,7 @@ impl Control {
         self.mode.load()
     }
 
-    /// Sleeps for `pause`, unless an order to stop comes first.
+    /// Sleeps for `pause`, unless a stop comes first.
     pub fn sleep(&self, pause: Duration) {
         let until = Instant::now() + pause;
         while self.mode() == StopMode::Run && Instant::now() < until {

@@ -14,7 +14,6 @@ use crate::analyzer::settings::{AnalysisSize, CameraSettings};
 use crate::analyzer::{Analyzer, BackendChoice, Format, Frame, FrameSender, Options, WhenFull};
 use crate::model::error::Error;
 use crate::model::health::HealthSettings;
-use crate::model::record::Record;
 
 const MOST_PREVIEWS: usize = 4;
 /// A preview that has had no request for this long is dropped, with its threads.
@@ -35,8 +34,6 @@ pub struct DraftPreview(Arc<Mutex<Option<Running>>>);
 struct Running {
     analyzer: Analyzer,
     sender: FrameSender,
-    /// Why any of the rules cannot work on this video.
-    warnings: Vec<String>,
     settings: Arc<CameraSettings>,
 }
 
@@ -80,17 +77,13 @@ impl DraftPreview {
         let (size, health) = (AnalysisSize::Source, HealthSettings::OFF);
         let settings = Arc::new(CameraSettings { size, health, ..settings });
         let mut kept = self.0.lock();
-        // A rule warns once, so only a new analyzer tells which warnings still hold.
-        let mut running = match kept
-            .take()
-            .filter(|it| it.settings == settings || it.warnings.is_empty())
-        {
+        let mut running = match kept.take() {
             Some(running) => running,
             None => {
                 let mut analyzer =
                     Analyzer::new(Options { backend: BackendChoice::Cpu, ..Options::default() })?;
                 let sender = analyzer.add(settings.clone(), None, Origin::default());
-                Running { analyzer, sender, warnings: Vec::new(), settings: settings.clone() }
+                Running { analyzer, sender, settings: settings.clone() }
             }
         };
         if running.settings != settings {
@@ -101,12 +94,8 @@ impl DraftPreview {
         let frame = Frame::new(observation.stamp.frame, observation.stamp.pts.0, format, bytes)?;
         running.sender.push(frame, WhenFull::Wait).map_err(|_| failed())?;
         while let Some(report) = running.analyzer.recv() {
-            running.warnings.extend(report.records.into_iter().filter_map(|record| match record {
-                Record::Notice(notice) => Some(notice.detail),
-                _ => None,
-            }));
             if let Some(observation) = report.observation {
-                return Ok((observation, kept.insert(running).warnings.clone()));
+                return Ok((observation, kept.insert(running).analyzer.warnings(report.camera)));
             }
         }
         Err(failed())

@@ -81,7 +81,7 @@ impl Guard {
         !self.loopback && self.key.is_none()
     }
 
-    async fn judge(
+    async fn authorize(
         &self,
         from: IpAddr,
         method: &Method,
@@ -152,22 +152,23 @@ pub async fn admit(
 ) -> Response {
     let (mut head, body) = request.into_parts();
     let path = head.uri.path();
-    let mut response = match guard.judge(client.address, &head.method, path, &head.headers).await {
-        Ok(access) => {
-            let serving = (access == Access::Full).then(|| client.serve());
-            head.extensions.insert(access);
-            let answer = next.run(Request::from_parts(head, body));
-            match (tokio::time::timeout(REQUEST_TIMEOUT, answer).await, serving) {
-                (Ok(response), Some(serving)) => serving.until_sent(response),
-                (Ok(response), None) => response,
-                (Err(_), _) => {
-                    Problem::new(StatusCode::REQUEST_TIMEOUT, "the request took too long")
-                        .into_response()
+    let mut response =
+        match guard.authorize(client.address, &head.method, path, &head.headers).await {
+            Ok(access) => {
+                let serving = (access == Access::Full).then(|| client.serve());
+                head.extensions.insert(access);
+                let answer = next.run(Request::from_parts(head, body));
+                match (tokio::time::timeout(REQUEST_TIMEOUT, answer).await, serving) {
+                    (Ok(response), Some(serving)) => serving.until_sent(response),
+                    (Ok(response), None) => response,
+                    (Err(_), _) => {
+                        Problem::new(StatusCode::REQUEST_TIMEOUT, "the request took too long")
+                            .into_response()
+                    }
                 }
             }
-        }
-        Err(refusal) => refusal.answer(path == "/"),
-    };
+            Err(refusal) => refusal.answer(path == "/"),
+        };
     let headers = response.headers_mut();
     for (name, value) in ANSWER_HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
@@ -265,7 +266,7 @@ mod tests {
 
     const BROWSER: (&str, &str) = ("accept-language", "en");
 
-    /// Judges a request as a server on every address would, without opening one.
+    /// Checks a request as a server on every address would, without opening one.
     fn on_the_network(
         token: Option<&str>,
         path: &str,
@@ -281,7 +282,7 @@ mod tests {
             public_metrics: false,
         });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        runtime.block_on(guard.judge(listen.ip(), &Method::GET, path, &headers.collect()))
+        runtime.block_on(guard.authorize(listen.ip(), &Method::GET, path, &headers.collect()))
     }
 
     #[test]

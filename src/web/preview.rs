@@ -11,10 +11,10 @@ use crate::model::geometry::Size;
 use crate::model::picture::{Luma, Picture};
 use crate::model::plane::Image;
 
-/// The picture of `observation`, no narrower than `width`, and what `judged` made of it.
+/// The picture of `observation`, no narrower than `width`, and what `evaluated` made of it.
 pub fn frame(
     observation: &Observation,
-    judged: Option<&Observation>,
+    evaluated: Option<&Observation>,
     width: Option<u32>,
 ) -> Option<Value> {
     let Observation { layout, stamp, picture, .. } = observation;
@@ -44,7 +44,7 @@ pub fn frame(
         "aspect": f64::from(shown.width) / f64::from(shown.height),
         "jpeg": BASE64_STANDARD.encode(render::to_jpeg(&rgb)),
         "scale": scale,
-        "analysis": judged.map(analysis),
+        "analysis": evaluated.map(analysis),
     }))
 }
 

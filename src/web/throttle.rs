@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 const DELAY: Duration = Duration::from_millis(500);
 /// A token that has not had its turn by then is not compared.
-const PATIENCE: Duration = Duration::from_secs(10);
+const QUEUE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Past this many addresses, those that once had the token are forgotten too.
 const MOST_ADDRESSES: usize = 1024;
 
@@ -39,7 +39,7 @@ struct Address {
 
 impl Throttle {
     pub async fn check(&self, from: IpAddr, is_right: bool) -> Verdict {
-        match timeout(PATIENCE, self.take_turn(from, is_right)).await {
+        match timeout(QUEUE_TIMEOUT, self.take_turn(from, is_right)).await {
             Err(_) => Verdict::TooManyGuesses,
             Ok(None) => Verdict::Right,
             Ok(until) => {

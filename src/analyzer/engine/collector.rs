@@ -16,10 +16,10 @@ const HEALTH_LOG: &str = "tilewatch::engine::collector";
 
 pub struct Collector {
     workers: Workers,
-    cameras: BTreeMap<CameraId, Camera>,
+    cameras: BTreeMap<CameraId, CollectorState>,
 }
 
-struct Camera {
+struct CollectorState {
     counters: Arc<Counters>,
     inspector: Inspector,
     /// The layout that the receiver knows of.
@@ -44,7 +44,11 @@ impl Collector {
                 Message::Open(counters, reference) => {
                     self.cameras.insert(
                         id,
-                        Camera { counters, inspector: Inspector::new(reference), layout: None },
+                        CollectorState {
+                            counters,
+                            inspector: Inspector::new(reference),
+                            layout: None,
+                        },
                     );
                 }
                 Message::Frame(work) => {
@@ -91,12 +95,12 @@ impl Collector {
         });
     }
 
-    fn camera(&mut self, id: CameraId) -> &mut Camera {
+    fn camera(&mut self, id: CameraId) -> &mut CollectorState {
         self.cameras.get_mut(&id).expect("messages come between a camera's opening and its closing")
     }
 }
 
-impl Camera {
+impl CollectorState {
     fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
         let Work { stamp, plan, show, rules, picture, .. } = work;
         if !self.layout.as_ref().is_some_and(|known| Arc::ptr_eq(known, &plan.layout)) {

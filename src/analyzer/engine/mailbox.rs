@@ -38,7 +38,7 @@ struct State {
     /// The cameras that have messages, longest waiting first.
     ready: VecDeque<CameraId>,
     /// One of those cannot wait for a fuller batch.
-    is_pressed: bool,
+    is_urgent: bool,
     opened: u64,
     holds_files: bool,
     finished: bool,
@@ -68,12 +68,12 @@ pub struct Admission {
 
 impl State {
     fn is_due(&self) -> bool {
-        self.finished || self.is_pressed || self.ready.len() >= self.boxes.len().min(LARGEST_BATCH)
+        self.finished || self.is_urgent || self.ready.len() >= self.boxes.len().min(LARGEST_BATCH)
     }
 }
 
 impl Mailbox {
-    fn is_pressed(&self) -> bool {
+    fn is_urgent(&self) -> bool {
         let is_live = |message: &Message| matches!(message, Message::Frame(work) if work.when_full == WhenFull::DropOldest);
         self.frames >= WAITING_FRAMES || self.messages.iter().any(is_live)
     }
@@ -164,7 +164,7 @@ impl Mailboxes {
         let was_empty = mailbox.messages.is_empty();
         let result = change(mailbox);
         let joins = was_empty && !mailbox.messages.is_empty();
-        state.is_pressed |= mailbox.is_pressed();
+        state.is_urgent |= mailbox.is_urgent();
         state.ready.extend(joins.then_some(camera));
         if state.is_due() || (joins && state.ready.len() == 1) {
             self.posted.notify_one();
@@ -177,9 +177,9 @@ impl Mailboxes {
         let _ = self.change(&mut self.state.lock(), camera, change);
     }
 
-    /// Waits for room for a live frame, unless the camera has been behind for `patience`. A burst
+    /// Waits for room for a live frame, unless the camera has been behind for `longest`. A burst
     /// is over by then. Overload is not, and waiting on would only add to the delay.
-    pub fn wait_out_burst(&self, camera: CameraId, patience: Duration) {
+    pub fn wait_out_burst(&self, camera: CameraId, longest: Duration) {
         let mut state = self.state.lock();
         while let Some(mailbox) = state.boxes.get_mut(&camera).filter(|mailbox| !mailbox.closed) {
             if mailbox.frames == 0 {
@@ -188,14 +188,14 @@ impl Mailboxes {
             if mailbox.frames < WAITING_FRAMES {
                 return;
             }
-            let deadline = *mailbox.behind_since.get_or_insert_with(Instant::now) + patience;
+            let deadline = *mailbox.behind_since.get_or_insert_with(Instant::now) + longest;
             if mailbox.room.clone().wait_until(&mut state, deadline).timed_out() {
                 return;
             }
         }
     }
 
-    /// Waits for room, if the frame may. A new shape starts a new run.
+    /// Waits for room if `when_full` says so. A new shape starts a new run.
     pub fn admit(
         &self,
         camera: CameraId,
@@ -227,7 +227,9 @@ impl Mailboxes {
         admission: &Admission,
         work: Work,
     ) -> Result<(), Closed> {
+        let mut unsent = Some(work);
         let dropped = self.change(&mut self.state.lock(), camera, |mailbox| {
+            let work = unsent.take()?;
             if admission.run != mailbox.run {
                 mailbox.counters.dropped.fetch_add(1, Ordering::Relaxed);
                 return Some(Message::Frame(work));
@@ -281,7 +283,7 @@ impl Mailboxes {
         let mut state = self.state.lock();
         self.posted.wait_while(&mut state, |state| state.ready.is_empty() && !state.finished);
         self.posted.wait_while_for(&mut state, |state| !state.is_due(), GATHERING);
-        let State { boxes, ready, is_pressed, .. } = &mut *state;
+        let State { boxes, ready, is_urgent, .. } = &mut *state;
         for _ in 0..ready.len().min(LARGEST_BATCH) {
             let camera = ready.pop_front().expect("counted above");
             let mailbox = boxes.get_mut(&camera).expect("a mailbox outlives its messages");
@@ -292,7 +294,7 @@ impl Mailboxes {
                 boxes.remove(&camera);
             }
         }
-        *is_pressed = ready.iter().any(|camera| boxes[camera].is_pressed());
+        *is_urgent = ready.iter().any(|camera| boxes[camera].is_urgent());
         !batch.is_empty()
     }
 }

@@ -1,7 +1,7 @@
 //! Stage threads that turn frames into measurements.
 //!
-//! Cameras push frames into [`FrameSender`]s. Three threads (upload, measure, collect) pass a ring of
-//! slots along, each slot a batch with at most one frame of a camera.
+//! Cameras push frames into [`FrameSender`]s. Three threads (upload, measure, collect) pass a ring
+//! of slots along, each slot a batch with at most one frame of a camera.
 
 mod collector;
 mod cpu;

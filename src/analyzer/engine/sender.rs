@@ -1,4 +1,4 @@
-//! A camera's way into the engine.
+//! Sends a camera's frames and messages to the engine.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,7 +21,7 @@ use crate::model::record::{EndReason, Record};
 /// The longest that a burst may delay a live camera's frames before they are dropped instead.
 const LONGEST_BURST: Duration = Duration::from_millis(500);
 
-/// A camera's way into an analyzer. Everything sent takes effect in order, and only frames can
+/// Sends one camera's frames to an analyzer. Everything takes effect in order, and only frames can
 /// block. Dropping the last clone closes the camera.
 #[derive(Clone)]
 pub struct FrameSender(Arc<Channel>);
@@ -71,7 +71,8 @@ impl FrameSender {
     ///
     /// # Errors
     ///
-    /// If the camera is closed or the analyzer has failed. [`finish`](crate::analyzer::Analyzer::finish) says why.
+    /// If the camera is closed or the analyzer has failed.
+    /// [`finish`](crate::analyzer::Analyzer::finish) says why.
     pub fn push(&self, frame: Frame, when_full: WhenFull) -> Result<(), Closed> {
         let Channel { id, engine, .. } = &*self.0;
         let (stamp, shape) = (frame.stamp, Shape::of(&frame.format));

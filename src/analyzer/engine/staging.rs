@@ -67,6 +67,11 @@ impl Stager {
             (Memory::Device(_), Self::Cpu(_)) => {
                 return Err(Error::usage("a frame in CUDA memory needs the CUDA back end"));
             }
+            (Memory::Device(device), Self::Cuda(gpu, _))
+                if device.context.as_ref().is_some_and(|owner| owner != gpu) =>
+            {
+                return Err(Error::usage("the frame lies in another CUDA context"));
+            }
             _ => return Ok(Pixels { format, planes, memory }),
         };
         let copied = unpacked(&format);

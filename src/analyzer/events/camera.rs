@@ -54,7 +54,7 @@ impl RuleEngine {
         }
     }
 
-    /// Takes up a layout. Rules that mean what they meant carry on; the others' events end.
+    /// Starts on a layout. Unchanged rules carry on; the others' events end.
     pub fn begin(&mut self, layout: Arc<Layout>, records: &mut Vec<Record>) {
         let settings = &layout.camera;
         let mut rules: Vec<_> =
@@ -82,6 +82,10 @@ impl RuleEngine {
         self.layout = Some(layout);
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        self.trackers.rules.iter().filter_map(|rule| rule.obstacle.clone()).collect()
+    }
+
     /// Evaluates one frame of the layout that `begin` was last given.
     pub fn observe(&mut self, measurement: Measurement, records: &mut Vec<Record>) -> Observation {
         let Measurement { stamp, rules, health, picture } = measurement;
@@ -93,9 +97,9 @@ impl RuleEngine {
         let mut readings = Vec::with_capacity(rules.len() + 1 + layout.camera.health.kinds.len());
         let mut scene: Option<SceneVerdict> = None;
         for (rule, measured) in self.trackers.rules.iter_mut().zip(rules) {
-            let (reading, verdict) = rule.observe(frame, measured, self.armed);
+            let (reading, seen) = rule.observe(frame, measured, self.armed);
             readings.push(reading);
-            scene = scene.filter(|scene| scene.changing).or(verdict).or(scene);
+            scene = scene.filter(|scene| scene.changing).or(seen).or(scene);
         }
         if let Some(SceneVerdict { changing, value, threshold }) = scene {
             let tracker = &mut self.trackers.scene;

@@ -22,7 +22,7 @@ pub struct RuleState {
     hysteresis: f64,
     pixels: u64,
     /// Why the rule cannot work on this stream.
-    obstacle: Option<String>,
+    pub obstacle: Option<String>,
     obstacle_told: bool,
 }
 
@@ -36,7 +36,8 @@ impl RuleState {
             trackers: vec![tracker(rule, None)],
             hysteresis: hysteresis(rule, layout),
             pixels,
-            obstacle: obstacle(rule, layout, pixels),
+            obstacle: obstacle(rule, layout, pixels)
+                .map(|cause| format!("rule \"{}\" can raise no event: {cause}", rule.name)),
             obstacle_told: false,
         }
     }
@@ -77,7 +78,7 @@ impl RuleState {
                     camera: Some(layout.camera.name.clone()),
                     time: frame.stamp.time,
                     reason: "rule_inactive".into(),
-                    detail: format!("rule \"{}\" can raise no event: {obstacle}", rule.name),
+                    detail: obstacle.clone(),
                 }));
             }
             Some(_) => {}

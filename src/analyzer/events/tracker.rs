@@ -1,4 +1,4 @@
-//! The events of one rule and subject: a trigger, what it saw at its peak, and the records that it writes.
+//! The events of one rule and subject: a trigger, what it saw at its peak, and its records.
 
 use std::sync::Arc;
 

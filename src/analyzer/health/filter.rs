@@ -7,7 +7,7 @@ use multiversion::multiversion;
 use crate::model::geometry::Size;
 use crate::model::plane::Image;
 
-/// The picture is judged in this many cells across and down, whatever its shape.
+/// The picture is measured in this many cells across and down, whatever its shape.
 pub const COLUMNS: usize = 8;
 pub const ROWS: usize = 6;
 pub const CELLS: usize = COLUMNS * ROWS;
@@ -38,7 +38,7 @@ pub fn halved(image: &Image<f32>) -> Image<f32> {
 /// How far each pixel stands out from the four that lie `reach` away, times its weight.
 /// A smooth slope of light gives nothing.
 #[multiversion(targets("x86_64+avx2"))]
-pub fn relief(image: &Image<f32>, reach: u32, weights: &Image<f32>) -> Image<f32> {
+pub fn high_pass(image: &Image<f32>, reach: u32, weights: &Image<f32>) -> Image<f32> {
     cross(image, reach, weights, |centre, [left, right, up, down]| {
         centre - ((left + right) + (up + down)) * 0.25
     })

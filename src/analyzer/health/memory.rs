@@ -17,14 +17,14 @@ use crate::model::time::MediaTime;
 
 /// Whatever takes less than this to happen is sudden, and the recent view does not follow it.
 const RENEWAL: Duration = Duration::from_secs(10);
-/// Unrecognised relief below this share of the usual is a cover's own.
+/// Unrecognised texture below this share of the usual is a cover's own.
 const WEAK: f32 = 0.2;
-/// The usual relief falls to no less than this share with each inspection.
+/// The usual texture falls to no less than this share with each inspection.
 const USUAL_KEPT: f32 = 0.9;
-/// The same view with this many times the fine relief makes a better anchor: it was taken at
+/// The same view with this many times the fine texture makes a better anchor: it was taken at
 /// dusk, or before the lens was focused.
 const FAR_BETTER: f32 = 2.5;
-/// A cover right at the lens has less fine relief than this for its slope.
+/// A cover right at the lens has less fine texture than this for its slope.
 const SOFT: f32 = 0.035;
 /// With no reference, a slope of this many levels anywhere shows that the camera sees.
 const PLAIN_SLOPE: f32 = 3.0;
@@ -155,7 +155,7 @@ impl Memory {
 
         let mut best: (&Reference, Placement) =
             (anchor, anchor.place(view, visible, &in_anchor, &mut self.search));
-        // The anchor has the last word wherever it is found, so that no slow drift is learned.
+        // The anchor decides wherever it is found, so that no slow drift is learned.
         if let Some(recent) = recent.filter(|_| best.1.recognised < FOUND) {
             let placement = recent.place(view, visible, &in_recent, &mut self.search);
             if placement.recognised > best.1.recognised {

@@ -1,4 +1,4 @@
-//! Turns a picture into the numbers that the health rules judge. See `docs/health.md`.
+//! Turns a picture into the numbers that the health rules compare. See `docs/architecture.md`.
 
 pub mod diagnosis;
 mod filter;

@@ -17,8 +17,8 @@ const PLAINLY_IN_PLACE: f32 = 0.7;
 pub const FOUND: f32 = 0.22;
 /// The sharpest quarter of the cells speaks for the picture, since a lens blurs them all.
 const SHARPEST: f32 = 0.75;
-/// A cell tells of the focus if a sharp picture would have this much fine relief there.
-const TELLING_RELIEF: f32 = 0.5;
+/// A cell tells of the focus if a sharp picture would have this much fine texture there.
+const TELLING_TEXTURE: f32 = 0.5;
 /// Below this share of the reference's contrast, a codec smears what the lens resolves.
 const DIM: f32 = 0.45;
 
@@ -125,14 +125,14 @@ impl Reference {
         let mut ratios: Vec<f32> = cells
             .filter(|((then, _), detailed)| *detailed && then.slope > 0.0)
             .map(|((then, now), _)| (now.fine, then.fine * now.slope / then.slope))
-            .filter(|&(_, expected)| expected >= TELLING_RELIEF)
+            .filter(|&(_, expected)| expected >= TELLING_TEXTURE)
             .map(|(fine, expected)| fine / expected)
             .collect();
         let enough = ratios.len() >= (count(&self.detailed) / 4).max(3);
         filter::quantile(&mut ratios, SHARPEST).filter(|_| enough)
     }
 
-    /// The fine relief of the cells with detail.
+    /// The fine texture of the cells with detail.
     pub fn fine(&self) -> f32 {
         median_fine(&self.view, &self.detailed)
     }
@@ -144,7 +144,7 @@ pub fn median_fine(view: &View, cells: &Cells) -> f32 {
     filter::quantile(&mut fines, 0.5).unwrap_or_default()
 }
 
-/// Phase correlation of textures. It only proposes an offset, and the cells then judge that, so
+/// Phase correlation of textures. It only proposes an offset, and the cells then test that, so
 /// the last bits of an FFT, which differ between processors, reach no record.
 #[derive(Default)]
 pub struct Search {
@@ -163,6 +163,6 @@ impl Search {
 /// Gives faint and strong texture a like say, or a clock that stays in place would win.
 fn evened(texture: &Image<f32>) -> Image<f32> {
     let usual = filter::magnitudes(texture).iter().sum::<f32>() / texture.data.len() as f32;
-    let soften = |&relief: &f32| relief / (relief.abs() + usual).max(f32::MIN_POSITIVE);
+    let soften = |&texture: &f32| texture / (texture.abs() + usual).max(f32::MIN_POSITIVE);
     Image { data: texture.data.iter().map(soften).collect(), size: texture.size }
 }

@@ -4,7 +4,7 @@ use super::filter::{self, CELLS, PerCell, THUMBNAIL};
 use crate::model::picture::Depth;
 use crate::model::plane::Image;
 
-/// Relief below this many levels is rounding, or the steps of a codec.
+/// Texture below this many levels is rounding, or the steps of a codec.
 const FAINTEST_DETAIL: f32 = 0.3;
 /// Noise halves with each halving of the picture, and a scene does not.
 const NOISE_PER_HALVING: f32 = 0.5;
@@ -31,8 +31,8 @@ impl Window {
         std::array::from_fn(|cell| sums[cell] / self.areas[cell].max(1.0))
     }
 
-    fn relief(&self, image: &Image<f32>) -> PerCell {
-        self.means(&filter::relief(image, 1, &self.weights))
+    fn high_pass(&self, image: &Image<f32>) -> PerCell {
+        self.means(&filter::high_pass(image, 1, &self.weights))
     }
 }
 
@@ -84,7 +84,7 @@ impl Lens {
 
     /// Like a view's texture, at the thumbnail's own size.
     pub fn fine_texture(&self, view: &View) -> Image<f32> {
-        filter::relief(&self.levels(&view.thumbnail), 2, &self.fine_texture.weights)
+        filter::high_pass(&self.levels(&view.thumbnail), 2, &self.fine_texture.weights)
     }
 
     pub fn view(&self, thumbnail: Image<u16>) -> View {
@@ -93,9 +93,10 @@ impl Lens {
         let quarter = filter::halved(&half);
         let [fine, medium, coarse] = &self.windows;
         let slopes = coarse.means(&filter::slope(&quarter, &coarse.weights));
-        let reliefs = [fine.relief(&whole), medium.relief(&half), coarse.relief(&quarter)];
+        let textures =
+            [fine.high_pass(&whole), medium.high_pass(&half), coarse.high_pass(&quarter)];
         let cells = std::array::from_fn(|cell| match self.watched[cell] {
-            true => Cell::new(reliefs.each_ref().map(|relief| relief[cell]), slopes[cell]),
+            true => Cell::new(textures.each_ref().map(|texture| texture[cell]), slopes[cell]),
             false => Cell::default(),
         });
 
@@ -108,7 +109,7 @@ impl Lens {
         View {
             thumbnail,
             cells,
-            texture: filter::relief(&half, 2, &self.texture.weights),
+            texture: filter::high_pass(&half, 2, &self.texture.weights),
             outline: self.outline(&shapes),
             brightness,
             contrast: high - low,
@@ -142,13 +143,13 @@ impl Lens {
 /// One cell of a view. Amounts are in levels.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cell {
-    /// Fine relief, without noise.
+    /// Fine texture, without noise.
     pub fine: f32,
     /// The coarse slope, which follows the light and hardly the focus.
     pub slope: f32,
     /// It is not flat, though what it has may be noise.
     pub rough: bool,
-    /// It has more coarse relief than noise would.
+    /// It has more coarse texture than noise would.
     pub shaped: bool,
 }
 
@@ -166,7 +167,7 @@ impl Cell {
 pub struct View {
     pub thumbnail: Image<u16>,
     pub cells: [Cell; CELLS],
-    /// Relief at half the thumbnail's size, by which a place is recognised.
+    /// Texture at half the thumbnail's size, by which a place is recognised.
     pub texture: Image<f32>,
     outline: Vec<f32>,
     pub brightness: f32,

@@ -1,4 +1,4 @@
-//! What a kind of rule has to say of itself.
+//! The trait that each kind of rule implements, and the types that it takes and gives.
 
 use std::fmt::Debug;
 use std::time::Duration;

@@ -75,7 +75,7 @@ impl RuleKind for Motion {
             let RuleMeasurement::Motion { counts, scene } = measurement else {
                 return Evaluation::default();
             };
-            let Verdict { value, active, scene } =
+            let MotionResult { value, active, scene } =
                 state.evaluate(input.pts, input.areas, &counts, scene);
             let samples = vec![(None, Sample { value, ..Sample::default() })];
             Evaluation { samples, counts, active, scene: Some(scene) }
@@ -88,7 +88,7 @@ impl RuleKind for Motion {
 }
 
 /// What one frame means to a motion rule.
-struct Verdict {
+struct MotionResult {
     /// The share of the watched pixels that move.
     pub value: f64,
     /// The tiles that move, in rising order.
@@ -107,7 +107,13 @@ struct MotionState {
 
 impl MotionState {
     /// `areas` and `counts` are the watched pixels and the foreground among them, per tile.
-    fn evaluate(&mut self, pts: MediaTime, areas: &[u32], counts: &[u32], scene: Scene) -> Verdict {
+    fn evaluate(
+        &mut self,
+        pts: MediaTime,
+        areas: &[u32],
+        counts: &[u32],
+        scene: Scene,
+    ) -> MotionResult {
         if scene.restarting {
             let passed = if scene.changed > Scene::MOST { Scene::MOST } else { Scene::SWITCHED };
             self.change = Some((pts, self.change.map_or(passed, |(_, threshold)| threshold)));
@@ -122,7 +128,7 @@ impl MotionState {
         let active = if self.change.is_none() { reaching(counts, enough) } else { Vec::new() };
         let moving: u32 = active.iter().map(|&tile| counts[tile as usize]).sum();
         let threshold = self.change.map_or(Scene::MOST, |(_, threshold)| threshold);
-        Verdict {
+        MotionResult {
             value: f64::from(moving) / f64::from(watched.max(1)),
             active,
             scene: SceneVerdict {
@@ -151,16 +157,16 @@ mod tests {
     use super::*;
 
     fn active(areas: &[u32], counts: &[u32]) -> Vec<u32> {
-        let mut evaluate = MotionState::default();
-        evaluate.evaluate(MediaTime::default(), areas, counts, Scene::default()).active
+        let mut state = MotionState::default();
+        state.evaluate(MediaTime::default(), areas, counts, Scene::default()).active
     }
 
     #[test]
     fn the_value_is_the_share_of_watched_pixels_that_move_in_moving_tiles() {
         let (areas, counts) = ([256, 256, 256, 232], [35, 36, 64, 0]);
-        let mut evaluate = MotionState::default();
-        let verdict = evaluate.evaluate(MediaTime::default(), &areas, &counts, Scene::default());
-        assert_eq!((verdict.active, verdict.value), (vec![1, 2], 0.1));
+        let mut state = MotionState::default();
+        let result = state.evaluate(MediaTime::default(), &areas, &counts, Scene::default());
+        assert_eq!((result.active, result.value), (vec![1, 2], 0.1));
     }
 
     #[test]
@@ -178,15 +184,15 @@ mod tests {
 
     #[test]
     fn restarts_close_together_are_one_change_of_scene_without_motion() {
-        let mut evaluate = MotionState::default();
+        let mut state = MotionState::default();
         let frames = [(0, 0), (100, 120), (500, 0), (550, 900), (1_000, 0), (1_050, 0)];
-        let verdicts = frames.map(|(milliseconds, changed)| {
+        let results = frames.map(|(milliseconds, changed)| {
             let pts = MediaTime(Duration::from_millis(milliseconds));
             let scene = Scene { changed, restarting: changed > 0 };
-            let verdict = evaluate.evaluate(pts, &[256], &[256], scene);
-            (verdict.scene.changing, verdict.scene.threshold, verdict.value)
+            let result = state.evaluate(pts, &[256], &[256], scene);
+            (result.scene.changing, result.scene.threshold, result.value)
         });
         let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 0.0));
-        assert_eq!(verdicts, [calm, changing, changing, changing, changing, calm]);
+        assert_eq!(results, [calm, changing, changing, changing, changing, calm]);
     }
 }

@@ -1,4 +1,4 @@
-//! What outlives a camera's connections: its numbering, its state, and its way into the engine.
+//! What outlives a camera's connections: its numbering, its state, and its frame sender.
 
 pub mod loss;
 pub mod outage;
@@ -30,7 +30,7 @@ pub struct Stream {
     pub size: Size,
     /// The frames a second that it declares.
     pub rate: Option<f64>,
-    /// The way that its frames take.
+    /// The decode path of its frames.
     pub path: &'static str,
     /// The frames never leave the GPU's memory.
     pub on_device: bool,

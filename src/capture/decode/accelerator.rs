@@ -9,11 +9,11 @@ use crate::capture::fault::DecodeError;
 /// that the engine holds.
 pub const FRAMES_IN_SINK: usize = 1;
 
-/// One way for frames to take through hardware. A value serves one pipeline, and is dropped after
+/// One decode path through hardware. A value serves one pipeline, and is dropped after
 /// that pipeline has stopped. Every `Err` is a reason for the log; the camera then takes the next
-/// way, and in the end a software decoder.
+/// path, and in the end a software decoder.
 pub trait Accelerator: Send + Sync {
-    /// Names the way in logs. No two ways share a name.
+    /// Names the path in logs. No two paths share a name.
     fn name(&self) -> &'static str;
 
     /// The caps feature of its memory, such as `memory:NVMM`.

@@ -12,7 +12,7 @@ pub struct JpegHeader {
 enum State {
     #[default]
     Done,
-    /// PadBuffer over this many bytes, up to the next segment.
+    /// Pass over this many bytes, up to the next segment.
     Skipping(usize),
     /// Collecting the start of a segment: marker, length, and for a frame precision and size.
     Reading(Vec<u8>),

@@ -111,13 +111,13 @@ mod tests {
     /// packet before which others were lost.
     fn run(decode: super::Decode, frames: std::ops::Range<u32>, after_loss: u32) -> Vec<Verdict> {
         let mut gate = Gate::new(decode);
-        let judge = |frame| {
+        let decide = |frame| {
             for packet in [2 * frame, 2 * frame + 1] {
                 gate.packet(packet == after_loss, frame, at(frame));
             }
             gate.frame(frame % 3 == 0, at(frame), Duration::ZERO)
         };
-        frames.map(judge).collect()
+        frames.map(decide).collect()
     }
 
     #[test]

@@ -28,7 +28,7 @@ use super::logs;
 use super::source::launch::recording::{self, Recordings};
 use super::source::{self, SourceBin, pictures};
 
-/// The longest that the supervisor sleeps between looks at a connection.
+/// The longest that the supervisor sleeps between checks of a connection.
 const TICK: Duration = Duration::from_secs(1);
 /// How long video may be in coming once another track has ended.
 const VIDEO_GRACE: Duration = Duration::from_secs(3);
@@ -52,7 +52,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Starts `source bin` without the accelerators that have `failed`.
+    /// Starts the source without the accelerators that have `failed`.
     pub fn open(
         camera: &Arc<Camera>,
         source_bin: SourceBin,
@@ -209,7 +209,7 @@ pub fn wait_for_pipelines(deadline: Instant) {
     }
 }
 
-/// Passes the pipeline's errors and its end on to `stream context`, and its end also to the result.
+/// Passes the pipeline's errors and its end on to the stream context, and its end also to the result.
 fn listen(pipeline: &gst::Pipeline, context: &Arc<StreamContext>) -> Receiver<()> {
     let ((end, ended), context) = (channel::bounded(1), context.clone());
     pipeline.bus().expect("a pipeline has a bus").set_sync_handler(move |_, message| {

@@ -23,7 +23,7 @@ const MOST_THREADS: usize = 8;
 
 pub struct DecoderSelector {
     usable: Vec<Arc<dyn Accelerator>>,
-    /// The plainest of those that have failed. Some sources have no other way out of its memory.
+    /// The plainest of those that have failed. A source whose frames lie in its memory still needs it.
     last_resort: Option<Arc<dyn Accelerator>>,
     decodes: bool,
 }
@@ -155,7 +155,7 @@ fn first_usable<'a>(
     })
 }
 
-/// The ways that this machine offers a camera, the best first. With `decoder = "software"` they
+/// The decode paths that this machine offers a camera, the best first. With `decoder = "software"` they
 /// only adapt frames that a source leaves in their memory.
 fn available(settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
     let mut decoders = jetson::decoders(settings, gpu);

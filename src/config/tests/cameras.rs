@@ -157,6 +157,8 @@ fn a_bad_camera_is_refused_with_its_line_and_cause() {
         ("name = “gate”", 3, "straight quotes"),
         ("```", 3, "remove the ```"),
         ("name = '${UNSET}'", 3, "UNSET is not set"),
+        ("password = 1_000.50", 3, "expected quoted text, found float"),
+        ("user = 1979-05-27", 3, "expected quoted text, found datetime"),
         ("health = ['blured']", 3, "did you mean `blurred`?"),
         ("thermal = { scale = 0.01 }", 3, "needs `offset`"),
         ("name = 'a'\n[[camera]]\nname = 'a'\nsource = 'b.mp4'", 5, "another camera has this name"),

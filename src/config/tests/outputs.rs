@@ -27,7 +27,8 @@ fn a_journal_keeps_snapshots_by_default_and_clips_on_request() {
     assert_eq!((journal.max_age, journal.max_bytes), (30 * DAY, 1_000_000_000));
     assert_eq!((evidence.dir, evidence.snapshots, evidence.clips), ("/j".into(), true, None));
 
-    let text = "[journal]\ndir = '/j'\nmax_age = '2 weeks'\nmax_size = '1.5 GiB'\nclip_after = 9";
+    let text =
+        "[journal]\ndir = '/j'\nmax_age = '2 weeks'\nmax_size = '+15e-1 GiB'\nclip_after = 9";
     let outputs = settings(text).outputs;
     let journal = outputs.journal.unwrap();
     assert_eq!((journal.max_age, journal.max_bytes), (14 * DAY, 3 << 29));
@@ -112,6 +113,7 @@ fn a_bad_output_is_refused_with_its_line_and_cause() {
         ("[jornal]\ndir = '/j'", 1, "did you mean `journal`?"),
         ("[journal]", 1, "needs `dir`"),
         ("[journal]\ndir = '/j'\nmax_size = 500", 3, "with the unit"),
+        ("[journal]\ndir = '/j'\nmax_size = '1,5GB'", 3, "no comma"),
         ("[journal]\ndir = '/j'\nmax_age = '6M'", 3, "`min` for minutes or `months`"),
         ("[mqtt]\nurl = 'broker.example'", 2, "mqtt:// or mqtts://"),
         ("[mqtt]\nurl = 'mqtt://b.example:99999'", 2, "port"),
@@ -156,8 +158,8 @@ fn no_refusal_and_no_debug_output_shows_a_secret() {
                 [[webhook]]\nurl = 'http://h.example/hunter7'\nheaders.X-Api-Key = 'hunter8!'";
     let settings = settings(text);
     assert!(!format!("{settings:?}").contains("hunter"));
-    let struck = redacted(text, &settings);
-    assert!(!struck.contains("hunter"), "{struck}");
+    let masked = redacted(text, &settings);
+    assert!(!masked.contains("hunter"), "{masked}");
 }
 
 #[test]

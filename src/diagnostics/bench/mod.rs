@@ -1,4 +1,4 @@
-//! `tilewatch bench`: measures this machine with the default rules. See `docs/performance.md`.
+//! `tilewatch bench`: measures this machine with the default rules. See `docs/commands.md`.
 
 mod analysis;
 mod footage;

@@ -24,10 +24,10 @@ const ACCELERATORS: [&str; 10] = [
 ];
 
 pub fn examine(root: &Path, jetson: bool) -> Vec<Finding> {
-    judge(root, jetson, |path| access(path, Access::READ_OK | Access::WRITE_OK).is_ok())
+    check_access(root, jetson, |path| access(path, Access::READ_OK | Access::WRITE_OK).is_ok())
 }
 
-fn judge(root: &Path, jetson: bool, may_open: impl Fn(&Path) -> bool) -> Vec<Finding> {
+fn check_access(root: &Path, jetson: bool, may_open: impl Fn(&Path) -> bool) -> Vec<Finding> {
     let dev = root.join("dev");
     let mut devices = ACCELERATORS.map(|name| dev.join(name)).to_vec();
     devices.retain(|device| device.exists());
@@ -103,7 +103,8 @@ mod tests {
             let file = fs::File::create(root.join("dev").join(name)).unwrap();
             file.set_permissions(fs::Permissions::from_mode(*mode)).unwrap();
         }
-        let lines: Vec<_> = judge(root, jetson, may_open).iter().map(Finding::to_string).collect();
+        let lines: Vec<_> =
+            check_access(root, jetson, may_open).iter().map(Finding::to_string).collect();
         let words = lines.join(" ").replace(root.to_str().unwrap(), "");
         words.split_whitespace().collect::<Vec<_>>().join(" ")
     }

@@ -14,13 +14,13 @@ use crate::ops::motion::cuda::{self, MotionJob, SceneReport};
 use crate::ops::motion::{Background, LearningRates, Rates};
 use crate::ops::pixel::{Kind, Whole};
 
-/// Plays a seeded synthetic scene to an 8-bit and a 16-bit camera of each of `sizes`, all in one batch.
+/// Plays a seeded scene to an 8-bit and a 16-bit camera of each of `sizes`, all in one batch.
 /// One size must be at least 64x48, so that there is something to see.
 pub fn check(gpu: Option<&Gpu>, sizes: &[Size], seed: u64) -> Result<(), Error> {
     let mut random = Rng::with_seed(seed);
     let mut cameras = Vec::new();
     for (&size, kind) in sizes.iter().flat_map(|size| [(size, Kind::U8), (size, Kind::U16)]) {
-        cameras.push(Camera::new(SyntheticScene::new(size, &mut random), kind, gpu)?);
+        cameras.push(SceneJob::new(SyntheticScene::new(size, &mut random), kind, gpu)?);
     }
     let table_bytes = cameras.len() * size_of::<MotionJob>();
     let table = gpu.map(|gpu| DeviceBuffer::new(gpu, table_bytes)).transpose()?;
@@ -56,7 +56,7 @@ pub fn check(gpu: Option<&Gpu>, sizes: &[Size], seed: u64) -> Result<(), Error> 
     }
 }
 
-struct Camera {
+struct SceneJob {
     synthetic: SyntheticScene,
     kind: Kind,
     learning: LearningRates,
@@ -77,7 +77,7 @@ struct Mapped {
     scene: PinnedBuffer,
 }
 
-impl Camera {
+impl SceneJob {
     fn new(synthetic: SyntheticScene, kind: Kind, gpu: Option<&Gpu>) -> Result<Self, Error> {
         let size = synthetic.size;
         let map = |gpu: &Gpu| -> Result<Mapped, Error> {

@@ -12,7 +12,7 @@ use crate::diagnostics::parity;
 use crate::model::error::Error;
 use crate::model::picture::Luma;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// JPEG decoders may round differently.
 const TOLERANCE: u8 = 1;
 
@@ -40,7 +40,7 @@ fn decode(subject: &Subject, settings: CaptureSettings) -> Result<Vec<Luma>, Err
     // Its watchdog ends a decoder that hangs.
     let capture = Capture::start("selftest", settings, sender, analyzer.engine.gpu(), None);
     let pictures = parity::pictures(&mut analyzer).map(|it| it.luma.clone()).collect();
-    capture.join(Instant::now() + PATIENCE)?;
+    capture.join(Instant::now() + TIMEOUT)?;
     analyzer.finish().map(|_| pictures)
 }
 

@@ -34,7 +34,7 @@ pub fn check(subject: &Subject) -> Result<(), Error> {
     compare(&findings.into_iter().flatten().collect::<Vec<_>>())
 }
 
-fn camera() -> parity::Camera {
+fn camera() -> parity::TestVideo {
     let grey = Component { plane: 0, offset: 0, stride: SIZE.width as usize, step: 1, size: SIZE };
     let format = Format::new(Colours::Grey(grey), Sample::Byte);
     let bright = Measure::Range(PixelRange { luma: 200..=255, thermal: false, colour: None });
@@ -51,7 +51,7 @@ fn camera() -> parity::Camera {
         })
     };
     let frames = (0..FRAMES).map(|frame| paint(frame).data).collect();
-    parity::Camera { settings, format, frames, wants_pictures: false }
+    parity::TestVideo { settings, format, frames, wants_pictures: false }
 }
 
 fn compare(findings: &[Finding]) -> Result<(), Error> {

@@ -62,7 +62,7 @@ impl SyntheticScene {
     pub fn frame<T: Whole>(&mut self, number: u32) -> (MediaTime, Image<T>) {
         let Self { size, view, noise, offset, scale, random, .. } = self;
         let pauses = match number {
-            // Some frames follow too closely to be lessons.
+            // Some frames follow too closely to be learned from.
             ..FLASHES => [30, 60, 350, 350],
             FLASHES..EXTREMES => [350; 4],
             _ => [0, 16, 400, 1 << 31],

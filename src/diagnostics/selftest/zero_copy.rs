@@ -1,4 +1,4 @@
-//! Compares a Jetson's two ways out of NVMM memory, on the pixels that the engine reads.
+//! Compares a Jetson's two paths out of NVMM memory, on the pixels that the engine reads.
 
 use std::sync::Arc;
 use std::thread;

@@ -1,7 +1,7 @@
-//! Clips of a camera's events, cut from its own encoded frames. See `docs/evidence.md`.
+//! Clips of a camera's events, cut from its own encoded frames. See `docs/journal.md`.
 //!
-//! The camera's thread only adds frames to a `pre-roll buffer`. The rules thread, which knows the events,
-//! hands stretches of it to the `writer` thread of the open clip.
+//! The camera's thread only adds frames to a pre-roll buffer. The rules thread, which knows the
+//! events, hands stretches of it to the `writer` thread of the open clip.
 
 mod dts;
 mod muxer;
@@ -74,7 +74,7 @@ pub struct Clipper {
     events: Vec<Followed>,
     /// `None` while there are no events, or they wait for a keyframe.
     clip: Option<Clip>,
-    /// The place on the pre-roll buffer of the events' next frame.
+    /// The place in the pre-roll buffer of the events' next frame.
     next: u64,
     retry_at: MediaTime,
     /// Of the camera's frames.

@@ -17,7 +17,7 @@ const FRAGMENT_MILLISECONDS: u32 = 1000;
 /// Media time is in milliseconds.
 const TIMESCALE: u32 = 1000;
 /// How long the muxer gets to write the end of a file.
-const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(30);
+const TIMEOUT: gst::ClockTime = gst::ClockTime::from_seconds(30);
 
 /// The frames of a clip, and the elements that pack them.
 pub struct Format {
@@ -103,7 +103,7 @@ impl<'a> Muxer<'a> {
 
     pub fn finish(self) -> io::Result<()> {
         self.input.push_event(gst::event::Eos::new());
-        match self.result(PATIENCE) {
+        match self.result(TIMEOUT) {
             Some(result) => result,
             None => Err(io::Error::other("the disk does not answer")),
         }

@@ -47,7 +47,7 @@ impl ClipFile for MockFile {
     }
 }
 
-struct Camera {
+struct FakeCamera {
     clipper: Clipper,
     store: Arc<MockStore>,
     /// A frame a second, and a keyframe every so many.
@@ -59,7 +59,7 @@ fn at(second: u64) -> MediaTime {
     MediaTime(Duration::from_secs(second))
 }
 
-impl Camera {
+impl FakeCamera {
     fn new(keyframes: u64, frame_bytes: usize) -> Self {
         gst::init().unwrap();
         let store = Arc::new(MockStore::default());
@@ -106,7 +106,7 @@ fn named(clips: &EventClips) -> Vec<String> {
 
 #[test]
 fn an_event_during_a_long_one_gets_a_clip_that_is_no_continuation() {
-    let mut camera = Camera::new(4, 10);
+    let mut camera = FakeCamera::new(4, 10);
     camera.play(0..11);
     let covered = camera.begin("covered", 10);
     camera.play(11..151);
@@ -126,7 +126,7 @@ fn an_event_during_a_long_one_gets_a_clip_that_is_no_continuation() {
 
 #[test]
 fn an_event_whose_keyframe_is_gone_gets_its_clip_from_the_next_and_says_so() {
-    let mut camera = Camera::new(20, 4 << 20);
+    let mut camera = FakeCamera::new(20, 4 << 20);
     camera.play(0..19);
     let clips = camera.begin("a", 18);
     assert!(clips.parts().is_empty());
@@ -141,7 +141,7 @@ fn a_clip_that_ends_early_says_so_and_the_event_goes_on_in_another() {
         (10, gst::BufferFlags::DISCONT, "a break in the video"),
         (4 << 20, gst::BufferFlags::empty(), "fell too far behind"),
     ] {
-        let mut camera = Camera::new(4, frame_bytes);
+        let mut camera = FakeCamera::new(4, frame_bytes);
         camera.play(0..2);
         let clips = camera.begin("a", 1);
         camera.play(2..3);

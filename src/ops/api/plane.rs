@@ -10,6 +10,7 @@ use super::pixel::Pixel;
 use crate::Error;
 use crate::model::geometry::{Rect, Size};
 use crate::model::plane::{Plane, PlaneMut};
+use crate::ops::cuda::Gpu;
 use crate::ops::cuda::{Queue, Region, TrackedBuffer};
 use crate::ops::scaling::LONGEST_SIDE;
 
@@ -69,12 +70,14 @@ impl<P: Pixel> DevicePlane<P> {
         Ok(ViewMut { rect: self.inside(rect)?, plane: self })
     }
 
-    /// Waits for the work that writes it. Gives its address, its bytes, and those of a row.
-    pub(crate) fn finished_on_gpu(&self) -> Result<(u64, usize, usize), Error> {
+    /// Waits for the work that writes it. Gives its context, its address, its bytes, and those of
+    /// a row.
+    pub(crate) fn finished_on_gpu(&self) -> Result<(Gpu, u64, usize, usize), Error> {
         let Memory::Gpu(buffer) = &self.memory else {
             return Err(Error::usage("the plane is not on a GPU"));
         };
         Ok((
+            buffer.gpu().clone(),
             buffer.finished()?,
             span(self.size, self.stride) * size_of::<P>(),
             self.stride * size_of::<P>(),

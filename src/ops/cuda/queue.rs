@@ -10,7 +10,7 @@ use super::{Caching, DeviceBuffer, Event, Gpu, Job, PinnedBuffer, Stream};
 use crate::Error;
 
 const SMALLEST_PARCEL: usize = 1024;
-/// With this many parcels of one size returned but still in flight, the caller waits for one.
+/// With this many buffers of one size returned but still in flight, the caller waits for one.
 const MOST_IN_FLIGHT: usize = 8;
 
 /// One thread at a time gives it work. Others only wait for it, or record an event in it.
@@ -18,7 +18,7 @@ pub struct Queue {
     /// First, because dropping it waits for the work that uses the memory below.
     stream: Stream,
     /// By size, which is a power of two. The oldest come first.
-    parcels: Mutex<BTreeMap<usize, VecDeque<Parcel>>>,
+    buffers: Mutex<BTreeMap<usize, VecDeque<StagingBuffer>>>,
     table: Mutex<Option<Table>>,
 }
 
@@ -32,7 +32,7 @@ struct Table {
     sent: Vec<u8>,
 }
 
-struct Parcel {
+struct StagingBuffer {
     memory: PinnedBuffer,
     /// Follows the last work that touches the memory.
     free: Event,
@@ -42,7 +42,7 @@ struct Parcel {
 impl Queue {
     pub fn new(gpu: &Gpu) -> Result<Arc<Self>, Error> {
         let stream = Stream::new(gpu)?;
-        Ok(Arc::new(Self { stream, parcels: Mutex::default(), table: Mutex::default() }))
+        Ok(Arc::new(Self { stream, buffers: Mutex::default(), table: Mutex::default() }))
     }
 
     pub fn stream(&self) -> &Stream {
@@ -67,31 +67,35 @@ impl Queue {
         bytes: usize,
         work: impl FnOnce(&mut PinnedBuffer) -> Result<(), Error>,
     ) -> Result<Lease, Error> {
-        let mut parcel = self.free_parcel(parcel_size(bytes))?;
-        parcel.known_free = false;
-        if let Err(error) = work(&mut parcel.memory).and_then(|()| self.stream.record(&parcel.free))
+        let mut buffer = self.free_buffer(buffer_size(bytes))?;
+        buffer.known_free = false;
+        if let Err(error) = work(&mut buffer.memory).and_then(|()| self.stream.record(&buffer.free))
         {
             let _ = self.stream.synchronize();
             return Err(error);
         }
-        Ok(Lease { queue: self.clone(), parcel: Some(parcel), bytes })
+        Ok(Lease { queue: self.clone(), buffer: Some(buffer), bytes })
     }
 
-    fn free_parcel(&self, size: usize) -> Result<Parcel, Error> {
+    fn free_buffer(&self, size: usize) -> Result<StagingBuffer, Error> {
         let oldest = {
-            let mut parcels = self.parcels.lock();
-            let parcels = parcels.entry(size).or_default();
-            let crowded = parcels.len() >= MOST_IN_FLIGHT;
-            parcels.pop_front_if(|it| it.known_free || crowded || it.free.is_done().unwrap_or(true))
+            let mut buffers = self.buffers.lock();
+            let buffers = buffers.entry(size).or_default();
+            let crowded = buffers.len() >= MOST_IN_FLIGHT;
+            buffers.pop_front_if(|it| it.known_free || crowded || it.free.is_done().unwrap_or(true))
         };
-        let Some(parcel) = oldest else {
+        let Some(buffer) = oldest else {
             let memory = PinnedBuffer::new(self.gpu(), size, Caching::Cached)?;
-            return Ok(Parcel { memory, free: Event::spinning(self.gpu())?, known_free: true });
+            return Ok(StagingBuffer {
+                memory,
+                free: Event::spinning(self.gpu())?,
+                known_free: true,
+            });
         };
-        if !parcel.known_free {
-            parcel.free.wait()?;
+        if !buffer.known_free {
+            buffer.free.wait()?;
         }
-        Ok(parcel)
+        Ok(buffer)
     }
 
     /// [`Stream::run`], with a table of the queue's own.
@@ -139,33 +143,33 @@ impl Queue {
 pub struct Lease {
     queue: Arc<Queue>,
     /// Taken only on drop.
-    parcel: Option<Parcel>,
+    buffer: Option<StagingBuffer>,
     bytes: usize,
 }
 
 impl Lease {
     pub fn is_done(&self) -> Result<bool, Error> {
-        self.parcel.as_ref().map_or(Ok(true), |parcel| parcel.free.is_done())
+        self.buffer.as_ref().map_or(Ok(true), |buffer| buffer.free.is_done())
     }
 
     /// The bytes that were asked for, once the work is done.
     pub fn wait(&mut self) -> Result<&[u8], Error> {
-        let parcel = self.parcel.as_mut().expect("it is not dropped");
-        parcel.free.wait()?;
-        parcel.known_free = true;
-        Ok(&parcel.memory.bytes()[..self.bytes])
+        let buffer = self.buffer.as_mut().expect("it is not dropped");
+        buffer.free.wait()?;
+        buffer.known_free = true;
+        Ok(&buffer.memory.bytes()[..self.bytes])
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(parcel) = self.parcel.take() {
-            let size = parcel_size(self.bytes);
-            self.queue.parcels.lock().entry(size).or_default().push_back(parcel);
+        if let Some(buffer) = self.buffer.take() {
+            let size = buffer_size(self.bytes);
+            self.queue.buffers.lock().entry(size).or_default().push_back(buffer);
         }
     }
 }
 
-fn parcel_size(bytes: usize) -> usize {
+fn buffer_size(bytes: usize) -> usize {
     bytes.max(SMALLEST_PARCEL).next_power_of_two()
 }

@@ -13,11 +13,11 @@ const SWITCH_GAIN: i32 = 51;
 /// Thousandths of the picture that may still be on the move when it counts as settled.
 const SETTLED: i32 = 300;
 /// Objects that appear at once in this many of the picture's 4x4 regions, and stay for this many
-/// milliseconds, are no visitors: the camera was knocked or lost its focus.
+/// milliseconds, are not real: the camera was knocked or lost its focus.
 const SCATTERED: i32 = 10;
 const SCATTERED_FOR: i32 = 250;
 /// Milliseconds after which a picture that will not settle is learned as it is.
-const PATIENCE: i32 = 10_000;
+const SETTLE_TIMEOUT: i32 = 10_000;
 /// From then on, switches that follow within this many milliseconds are part of the picture.
 const FLASHES: i32 = 5_000;
 
@@ -64,23 +64,23 @@ impl GlobalStatistics {
     #[inline(always)]
     fn compare<T: Whole>(&mut self, probes: &[Probe; PROBES], rates: &Rates) -> Tally {
         let tolerance = Tolerance::new(rates.floor, rates.spread, self.level, 0, 0);
-        let judge = |probe: &Probe| {
+        let error_of = |probe: &Probe| {
             let expected = cell::relit::<T>(probe.mean, self.gain);
             let excess = cell::excess::<T>(probe.value, probe.mean, expected);
             (excess, tolerance.limits::<T>(expected, probe.deviation, 0))
         };
         let noise = quantile(probes, 3, 8, |probe| {
-            let (excess, limits) = judge(probe);
+            let (excess, limits) = error_of(probe);
             (excess.abs() * 64, limits.broad, probe.calm.into())
         });
         let shake = quantile(probes, 2, 8, |probe| {
             let weight = i32::from(probe.calm) * (probe.contrast - 4 * self.level).max(0);
-            (judge(probe).0.abs() * 128, probe.contrast + self.level, weight)
+            (error_of(probe).0.abs() * 128, probe.contrast + self.level, weight)
         });
         let shake = (shake - 13).max(0);
         let mut tally = Tally { regions: probe::busy_regions(probes), ..Tally::default() };
         for probe in probes {
-            let (excess, limits) = judge(probe);
+            let (excess, limits) = error_of(probe);
             let differs = i32::from((probe.value - probe.mean).abs() > limits.broad);
             let beyond_shake = excess.abs() > limits.broad + ((probe.contrast * shake) >> 6);
             let side = if is_counts::<T>() { 1 } else { excess.signum() };
@@ -114,15 +114,19 @@ impl GlobalStatistics {
         let scattered = self.is_scattered(tally.regions, rates);
         let upset = if self.age >= WARM_UP {
             let sudden = switched || leapt || scattered;
-            let flashing = sudden && self.unsettled >= PATIENCE;
-            self.unsettled =
-                if flashing { PATIENCE + FLASHES } else { (self.unsettled - rates.tick).max(0) };
+            let flashing = sudden && self.unsettled >= SETTLE_TIMEOUT;
+            self.unsettled = if flashing {
+                SETTLE_TIMEOUT + FLASHES
+            } else {
+                (self.unsettled - rates.tick).max(0)
+            };
             !flashing && (sudden || most(tally.unexplained))
         } else {
             let unsettled = self.unsettled + rates.tick;
-            self.unsettled = if unsettled < PATIENCE { unsettled } else { PATIENCE + FLASHES };
+            self.unsettled =
+                if unsettled < SETTLE_TIMEOUT { unsettled } else { SETTLE_TIMEOUT + FLASHES };
             let moving = self.restarting != 0 && share(tally.moving) > SETTLED;
-            self.unsettled < PATIENCE && (switched || leapt || moving)
+            self.unsettled < SETTLE_TIMEOUT && (switched || leapt || moving)
         };
         // One person can fill a small watched window, so the masked rest must bear it out.
         let widely = 2 * tally.watched > PROBES as i32 || 4 * tally.anywhere > PROBES as i32;

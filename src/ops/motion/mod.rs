@@ -1,4 +1,4 @@
-//! A learned background, and the pixels that differ from it. `docs/detection.md` has the method.
+//! A learned background, and the pixels that differ from it. See `docs/architecture.md`.
 //!
 //! A *cell* is 2x2 pixels and a *block* is 8x8 cells. Each frame is first measured as a whole from
 //! a few of its cells. Then each block is classified and learned on its own: of its neighbours it

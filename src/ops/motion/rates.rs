@@ -15,7 +15,7 @@ const DEVIATION: u64 = 8_000;
 const DEVIATION_UNDER_OBJECT: u64 = 120_000;
 const RECENT: u64 = 200;
 
-/// Every frame is judged, but a background learns only from *updates*, this many milliseconds
+/// Every frame is classified, but a background learns only from *updates*, this many milliseconds
 /// apart or more. That is ample for time constants of seconds, and saves most of the work.
 const UPDATE_GAPS: Range<u64> = 100..197;
 /// A slow camera's frame ages a background by only this much, so that warming up takes three.
@@ -33,7 +33,7 @@ pub struct Rates {
     pub elapsed: i32,
     pub tick: i32,
     pub absorb: i32,
-    /// The `tick` since the update before. It and the next four are 0 if this frame is none.
+    /// The time since the update before. It and the next four are 0 if this frame is none.
     pub update: i32,
     pub mean: i32,
     pub mean_beside_object: i32,
@@ -93,7 +93,7 @@ impl LearningRates {
         rates
     }
 
-    /// The milliseconds that a frame at `now` teaches for: 0 if it is no update.
+    /// The milliseconds since the last update, or 0 if the frame at `now` is no update.
     fn update(&mut self, now: u64) -> u64 {
         // The gaps vary, or a light that blinks in step with them would never be learned.
         let gap = UPDATE_GAPS.start + self.updates * 60 % (UPDATE_GAPS.end - UPDATE_GAPS.start);

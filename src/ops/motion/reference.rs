@@ -14,7 +14,7 @@ impl Path for Reference {
         let (seen, watched) = (view.values(), view.watched_cells());
         let means = cells.mean.map(|mean| mean >> FRACTION);
         let expected = means.map(|mean| cell::relit::<T>(mean, view.global.gain));
-        // Masked cells are judged as unchanged, but go on learning: a mask can be taken away.
+        // Masked cells are classified as unchanged, but go on learning: a mask can be taken away.
         let values = from_fn(|at| if has(watched, at) { seen[at] } else { expected[at] });
 
         let excess: [i32; CELLS] =

@@ -8,7 +8,7 @@ use crate::analyzer::rules::Rule;
 use crate::analyzer::rules::kind::Quantity;
 use crate::analyzer::settings::CameraSettings;
 use crate::model::record::Kind;
-use crate::status::alarms;
+use crate::status::event_sources;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -72,7 +72,7 @@ pub fn camera(topics: &Topics, camera: &CameraSettings, snapshots: bool) -> Vec<
     });
     let mut device = Device { topics, description, messages: Vec::new() };
 
-    for (rule, kind) in alarms(camera) {
+    for (rule, kind) in event_sources(camera) {
         let entity = json!({
             "name": title(&rule, kind),
             "device_class": device_class(kind),

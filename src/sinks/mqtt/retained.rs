@@ -1,10 +1,10 @@
-//! What the broker should hold for the node's status state.
+//! What the broker should hold for the node's status.
 
 use std::sync::Arc;
 
 use super::topics::Topics;
 use crate::status::health::Health;
-use crate::status::{CameraStatus, Link, alarms};
+use crate::status::{CameraStatus, Link, event_sources};
 
 pub const ON: &str = "ON";
 pub const OFF: &str = "OFF";
@@ -36,7 +36,7 @@ pub fn states(topics: &Topics, camera: &CameraStatus) -> Vec<Message> {
     // On a link that keeps losing frames, an alarm is still true, but quiet proves nothing.
     let is_known = |on: bool| online && (on || !camera.has_lasting_loss());
     let state = |topic, on| Message::new(topic, if is_known(on) { on_off(on) } else { UNKNOWN });
-    let rules = alarms(settings).into_iter();
+    let rules = event_sources(settings).into_iter();
     let rules =
         rules.map(|(rule, _)| state(topics.of_rule(name, &rule, "state"), camera.is_open(&rule)));
     let zones = settings.zones.iter().map(|zone| {

@@ -22,7 +22,7 @@ use crate::sinks::sink::RetryableError;
 use crate::status::Link as CameraLink;
 use crate::storage::worker::StopMode;
 
-/// The verdict also changes with time alone, which rings no notifier.
+/// The verdict also changes with time alone, which wakes no thread.
 const HEALTH_INTERVAL: Duration = Duration::from_secs(1);
 const BATCH: usize = 20;
 /// For any sign of progress from a broker that still answers pings.
@@ -55,7 +55,7 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn connect(client: &'a mut Client) -> Result<Self, RetryableError> {
-        client.consumer.asks();
+        client.consumer.note_request();
         let link = Connection::open(&client.settings, &client.topics)?;
         let control = &client.consumer.control;
         loop {
@@ -166,10 +166,10 @@ impl<'a> Session<'a> {
             suspect.insert(picture.topic.clone(), picture.payload.clone());
             self.retain(picture)?;
         }
-        self.client.consumer.asks();
+        self.client.consumer.note_request();
         self.await_acknowledgements()?;
         // Not at the connection: a broker may accept that, and hang up at every message.
-        self.client.consumer.works();
+        self.client.consumer.note_success();
         if let Some(picture) = picture {
             self.client.suspect.remove(&picture.topic);
         }
@@ -215,7 +215,7 @@ impl<'a> Session<'a> {
         match &packet {
             Packet::PubAck(_) => self.unacknowledged = self.unacknowledged.saturating_sub(1),
             Packet::Publish(message) if message.retain => self.receive_leftover(message),
-            // A retained command is an old one, and is not obeyed at each connection.
+            // A retained command is an old one, and is not carried out at each connection.
             Packet::Publish(message) => self.handle_command(message),
             _ => {}
         }

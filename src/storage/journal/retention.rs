@@ -1,6 +1,6 @@
 //! Keeps the journal's folder within its age and its size, and a reserve free on its disk.
 //!
-//! StopMode is that of the rows, and age is read from the [age clock](super::clock). When the folder
+//! The order is that of the rows, and age is read from the [age clock](super::clock). When the folder
 //! is too large, the oldest snapshots and clips go first, as long as the records take less than
 //! half of the room. Beyond that the oldest records go.
 

@@ -167,7 +167,7 @@ impl Outbox {
         self.generation
     }
 
-    /// Takes up a journal. Without a `detach` before, it is the same one, opened again.
+    /// Attaches a journal. Without a `detach` before, it is the same one, opened again.
     pub fn attach(&mut self, mut offsets: JournalOffsets) {
         offsets.cursors.extend(self.offsets.take().into_iter().flat_map(|before| before.cursors));
         rename(&mut offsets.cursors, &self.renames);

@@ -64,8 +64,8 @@ pub async fn trial(
         return Ok(Json(json!({ "cursor": cursor, "frames": [], "warnings": [] })));
     };
     let evaluating = spawn_blocking(move || {
-        let verdict = draft_preview.evaluate(settings, &observation);
-        let (tried, warnings) = verdict.map_err(|error| Problem::unavailable(error.to_string()))?;
+        let result = draft_preview.evaluate(settings, &observation);
+        let (tried, warnings) = result.map_err(|error| Problem::unavailable(error.to_string()))?;
         let frames = Vec::from_iter(preview::frame(&observation, Some(&tried), wanted.width));
         Ok(Json(json!({ "cursor": cursor, "frames": frames, "warnings": warnings })))
     });

@@ -109,7 +109,7 @@ impl Draft {
                 Map::from_iter(keys.filter_map(|(key, value)| Some((key.into(), value?))));
             // A key that its kind lacks is passed on, to be refused by its name.
             for (key, value) in &rule.keys {
-                keys.entry(key).or_insert(value.clone());
+                keys.entry(key).or_insert(value.to_string().into());
             }
             keys
         };

@@ -9,8 +9,8 @@ import { Sketch } from "./sketch.js";
 
 const CONFLICT = 409;
 
-/** Tells this page's trials from those of others. */
-const TRIAL_ID = crypto.getRandomValues(new Uint32Array(1))[0];
+/** Tells this page's previews from those of others. */
+const PREVIEW_ID = crypto.getRandomValues(new Uint32Array(1))[0];
 
 /**
  * What decides a rule's values. While that is as saved, the saved past is the draft's too.
@@ -137,7 +137,7 @@ export class Editor {
       /** @type {Frames} */
       const answer = await call(
         "trial",
-        { ...query, id: TRIAL_ID },
+        { ...query, id: PREVIEW_ID },
         { method: "POST", body: draft, signal },
       );
       const analysis = answer.frames[0]?.analysis;

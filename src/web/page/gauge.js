@@ -20,7 +20,7 @@ const CHECKS = {
   frozen: ["picture changing", "below"],
 };
 
-/** @typedef {Omit<Partial<Rule>, "kind"> & {name: string, kind: string, threshold: number}} Subject */
+/** @typedef {Partial<Rule> & {name: string, kind: string, threshold: number}} Subject */
 
 /** @param {Subject} rule */
 function description({ name, kind, statistic, zone }) {

@@ -1,4 +1,4 @@
-// One rule in the editor: its gauge, fed by the trial, above the fields of its kind.
+// One rule in the editor: its gauge, fed by the preview, above the fields of its kind.
 
 import { el, field, fill, icon, select, set } from "./dom.js";
 import { isShare, sentence } from "./format.js";
@@ -33,7 +33,7 @@ function numberInput(value, take, attributes = {}) {
 }
 
 export class RuleForm {
-  /** The trial's last word on this rule. @type {Reading | undefined} */
+  /** The preview's last reading of this rule. @type {Reading | undefined} */
   reading;
   #gauge = new Gauge();
   #fields = el("div", { class: "fields" });

@@ -30,7 +30,8 @@ interface Rule {
   hysteresis?: number;
   hold: number;
   release: number;
-  /** The keys of its kind. */
+  statistic?: string;
+  /** The other keys of its kind. */
   [key: string]: unknown;
 }
 

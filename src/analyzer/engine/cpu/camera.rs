@@ -17,7 +17,7 @@ use crate::ops::motion::{Background, LearningRates};
 use crate::ops::pixel::Whole;
 use crate::ops::scaling::Samples;
 
-pub struct Camera {
+pub struct CpuState {
     luma: Luma,
     analysis: Analysis,
 }
@@ -39,7 +39,7 @@ struct Model {
     scene: Scene,
 }
 
-impl Camera {
+impl CpuState {
     pub fn new(plan: Arc<Plan>, earlier: Option<Self>) -> Self {
         let size = plan.size();
         let (earlier_plan, learned) =

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use self::camera::Camera;
+use self::camera::CpuState;
 use super::slot::{self, Slot};
 use super::stages::{self, Outcomes, Pass, SLOTS, Shared, Stage};
 use super::workers::Workers;
@@ -24,7 +24,7 @@ pub fn start(shared: &Arc<Shared>) -> Result<(Vec<JoinHandle<()>>, Outcomes), Er
 
 struct Measure {
     workers: Workers,
-    cameras: BTreeMap<CameraId, Box<Camera>>,
+    cameras: BTreeMap<CameraId, Box<CpuState>>,
 }
 
 impl Stage<()> for Measure {
@@ -37,7 +37,7 @@ impl Stage<()> for Measure {
                 Some(camera) if camera.follows(&work.plan) => (id, camera, work),
                 earlier => (
                     id,
-                    Box::new(Camera::new(work.plan.clone(), earlier.map(|camera| *camera))),
+                    Box::new(CpuState::new(work.plan.clone(), earlier.map(|camera| *camera))),
                     work,
                 ),
             })

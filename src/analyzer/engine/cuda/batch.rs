@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{cast_slice, pod_collect_to_vec, pod_read_unaligned};
 
 use super::buffers::{Arena, Buffers, reserve};
-use super::camera::Camera;
+use super::camera::CudaState;
 use crate::analyzer::engine::plan::{FOREGROUND, Task};
 use crate::analyzer::engine::slot::Work;
 use crate::analyzer::engine::staging::Pixels;
@@ -65,7 +65,7 @@ impl Batch {
     }
 
     /// Adds the jobs of the slot's frame at `index`. [`read`] takes the results in the same order.
-    pub fn add(&mut self, buffers: &mut Buffers, index: usize, camera: &Camera, work: &Work) {
+    pub fn add(&mut self, buffers: &mut Buffers, index: usize, camera: &CudaState, work: &Work) {
         buffers.first_parts.push(buffers.parts.len());
         let Buffers { scratch, results, parts, sources, .. } = buffers;
         let mut space = Space { scratch, results, parts };

@@ -7,7 +7,7 @@ use crate::model::error::Error;
 use crate::ops::cuda::{Caching, DeviceBuffer, Gpu, PinnedBuffer};
 use crate::ops::motion::{self, LearningRates, Rates};
 
-pub struct Camera {
+pub struct CudaState {
     pub plan: Arc<Plan>,
     /// The plan's masks, then its colour tables.
     pub constants: DeviceBuffer,
@@ -24,7 +24,7 @@ pub struct Model {
     pub rates: Rates,
 }
 
-impl Camera {
+impl CudaState {
     /// `earlier` keeps all of its memory, which queued work may still be using. The bytes that
     /// come with the camera must be sent to its `constants` before any kernel runs.
     pub fn new(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::batch::Batch;
 use super::buffers::Buffers;
-use super::camera::Camera;
+use super::camera::CudaState;
 use super::stream::StageStream;
 use crate::analyzer::engine::slot::{self, Slot};
 use crate::analyzer::engine::stages::Stage;
@@ -16,7 +16,7 @@ use crate::ops::cuda::Gpu;
 pub struct Measure {
     /// First, because dropping it waits for the kernels that use the cameras' memory.
     stream: StageStream,
-    cameras: BTreeMap<CameraId, Camera>,
+    cameras: BTreeMap<CameraId, CudaState>,
     batch: Batch,
 }
 
@@ -38,7 +38,7 @@ impl Measure {
         for (id, work) in slot::frames(messages) {
             let earlier = self.cameras.get(&id);
             if earlier.is_none_or(|camera| !Arc::ptr_eq(&camera.plan, &work.plan)) {
-                let (camera, constants) = Camera::new(gpu, work.plan.clone(), earlier)?;
+                let (camera, constants) = CudaState::new(gpu, work.plan.clone(), earlier)?;
                 unsent.extend(constants.map(|bytes| (camera.constants.address(), bytes)));
                 buffers.retired.push(Box::new(self.cameras.insert(id, camera)));
             }

@@ -8,11 +8,11 @@ use crate::ops::cuda::mock;
 
 #[test]
 fn every_way_to_the_kernels_gives_each_camera_the_results_of_the_cpu_in_order() {
-    for (seed, (way, route, place)) in (1..).zip(PATHS) {
+    for (seed, (path, route, place)) in (1..).zip(PATHS) {
         let cameras = parity::cameras(seed, FORMATS, 12, 56);
         let gpu = mock::gpu(&format!("delay=2000,seed={seed}"));
         parity::compare(&gpu, route, place, &cameras)
-            .unwrap_or_else(|error| panic!("{way}: {error}"));
+            .unwrap_or_else(|error| panic!("{path}: {error}"));
     }
 }
 

@@ -13,17 +13,17 @@ use crate::analyzer::engine::{Engine, Outcomes, Route};
 use crate::analyzer::frame::{Frame, Memory};
 use crate::analyzer::outcome::Outcome;
 use crate::analyzer::settings::CameraSettings;
-use crate::diagnostics::parity::{self, Camera};
+use crate::diagnostics::parity::{self, TestVideo};
 use crate::model::measurement::CameraId;
 use crate::model::record::EndReason;
 use crate::ops::cuda::mock;
 
-fn frame(camera: &Camera, number: u64) -> Frame {
+fn frame(camera: &TestVideo, number: u64) -> Frame {
     let memory = Memory::Host(Box::new(camera.frames[0].clone()));
     Frame { stamp: parity::stamp(number), format: camera.format, memory }
 }
 
-fn post_live(boxes: &Mailboxes, id: CameraId, camera: &Camera, number: u64) {
+fn post_live(boxes: &Mailboxes, id: CameraId, camera: &TestVideo, number: u64) {
     let Frame { stamp, format, memory } = frame(camera, number);
     let admission = boxes.admit(id, Shape::of(&format), WhenFull::DropOldest).unwrap();
     let work = Work {

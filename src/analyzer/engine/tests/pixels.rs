@@ -3,7 +3,7 @@
 use crate::analyzer::engine::Engine;
 use crate::analyzer::frame::{Colours, Component, LumaRange, Sample};
 use crate::analyzer::rules::Measure;
-use crate::diagnostics::parity::{self, Camera, FORMATS};
+use crate::diagnostics::parity::{self, FORMATS, TestVideo};
 use crate::diagnostics::preloaded::Place;
 use crate::model::geometry::Size;
 use crate::model::measurement::RuleMeasurement;
@@ -12,7 +12,7 @@ use crate::model::plane::Image;
 use crate::model::zone::watched_pixels;
 use crate::ops::reference;
 
-fn sample(camera: &Camera, component: Component, x: u32, y: u32) -> f64 {
+fn sample(camera: &TestVideo, component: Component, x: u32, y: u32) -> f64 {
     let at = component.offset + y as usize * component.stride + x as usize * component.step;
     let bytes = &camera.frames[0][at..];
     match camera.format.sample {
@@ -22,7 +22,7 @@ fn sample(camera: &Camera, component: Component, x: u32, y: u32) -> f64 {
     }
 }
 
-fn expected_picture(camera: &Camera, size: Size) -> Image<u16> {
+fn expected_picture(camera: &TestVideo, size: Size) -> Image<u16> {
     let (format, source) = (camera.format, camera.format.size());
     let luma = |x, y| match format.colours {
         Colours::Rgb(colours) => {

@@ -34,7 +34,7 @@ pub fn decoder(encoded: &gst::CapsRef) -> Result<gst::Element, DecodeError> {
     }
 }
 
-/// A parser may name the profile only once frames stream context, and a camera may change it.
+/// A parser may name the profile only once frames flow, and a camera may change it.
 fn refuse_later_profiles(input: &gst::Pad) {
     input.add_probe(gst::PadProbeType::EVENT_DOWNSTREAM, |input, info| {
         if let Some(gst::EventView::Caps(event)) = info.event().map(|event| event.view())

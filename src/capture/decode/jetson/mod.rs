@@ -1,4 +1,4 @@
-//! A Jetson's hardware decoder and CSI cameras, and the two ways out of their NVMM memory.
+//! A Jetson's hardware decoder and CSI cameras, and the two paths out of their NVMM memory.
 
 mod egl;
 mod elements;
@@ -17,7 +17,7 @@ use crate::capture::fault::DecodeError;
 pub use crate::capture::plugins::has_plugins;
 use crate::capture::settings::CaptureSettings;
 
-/// The name of the default way.
+/// The name of the default path.
 pub const COPYING: &str = "jetson";
 const NVMM: &str = "memory:NVMM";
 
@@ -25,7 +25,7 @@ const NVMM: &str = "memory:NVMM";
 /// that wait, one is on its way into the sink and one is being written.
 const POOL_SIZE: usize = FRAMES_HELD + FRAMES_IN_SINK + 2;
 
-/// The ways that this machine offers a camera, the best first.
+/// The decode paths that this machine offers a camera, the best first.
 pub fn decoders(settings: &CaptureSettings, gpu: Option<&Gpu>) -> Vec<Box<dyn Accelerator>> {
     match (has_plugins(), settings.zero_copy) {
         (false, _) => Vec::new(),

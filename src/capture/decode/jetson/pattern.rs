@@ -1,4 +1,4 @@
-//! A moving pattern that passes through NVMM memory, for comparing the ways out of it.
+//! A moving pattern that passes through NVMM memory, for comparing the paths out of it.
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
@@ -18,7 +18,7 @@ use crate::capture::fault::DecodeError;
 const SOURCE: &str = "pattern=zone-plate kx2=20 ky2=20 kt=3 foreground-color=0xffffc020 \
     ! video/x-raw,format=NV12,width=322,height=182 ! nvvidconv \
     ! capsfilter name=last caps=video/x-raw(memory:NVMM),format=NV12";
-const PATIENCE: gst::ClockTime = gst::ClockTime::from_seconds(30);
+const TIMEOUT: gst::ClockTime = gst::ClockTime::from_seconds(30);
 
 #[derive(Clone, Copy)]
 pub enum Route {
@@ -52,7 +52,7 @@ pub fn play(
     let pipeline = build(count, &chain).map_err(|error| error.to_string())?;
 
     let next = || {
-        let sample = sink.try_pull_sample(PATIENCE).ok_or_else(|| silence(&pipeline))?;
+        let sample = sink.try_pull_sample(TIMEOUT).ok_or_else(|| silence(&pipeline))?;
         let (caps, buffer) = sample.caps().zip(sample.buffer_owned()).ok_or("an empty sample")?;
         match caps.features(0).is_some_and(|features| features.contains(NVMM)) {
             true => accelerator.read(&sample),

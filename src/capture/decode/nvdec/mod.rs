@@ -16,7 +16,7 @@ use crate::analyzer::frame::{Colours, Format, LumaRange, Memory};
 use crate::capture::elements;
 use crate::capture::fault::DecodeError;
 
-/// The name of this way.
+/// The name of this decode path.
 pub const NVDEC: &str = "nvdec";
 const MEMORY: &str = "memory:CUDAMemory";
 

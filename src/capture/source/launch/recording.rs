@@ -14,7 +14,7 @@ use super::series::{Pattern, Series, in_decimal, numbered};
 use crate::capture::elements;
 
 /// How long queues and encoders get to drain, and then muxers to write their index.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(600), Duration::from_secs(5)];
+const FINISH_TIMEOUTS: [Duration; 2] = [Duration::from_millis(600), Duration::from_secs(5)];
 /// The properties in which sinks name the files that they write.
 const FILE_PROPERTIES: [&str; 4] =
     ["location", "init-location", "playlist-location", "mpd-filename"];
@@ -243,7 +243,7 @@ pub fn finish(pipeline: &gst::Pipeline, ended: &Receiver<()>) {
     pipeline.call_async(|pipeline| {
         pipeline.send_event(gst::event::Eos::new());
     });
-    if ended.recv_timeout(PATIENCE[0]).is_ok() {
+    if ended.recv_timeout(FINISH_TIMEOUTS[0]).is_ok() {
         return;
     }
     let follows_muxer = |pad: &gst::Pad| {
@@ -253,5 +253,5 @@ pub fn finish(pipeline: &gst::Pipeline, ended: &Receiver<()>) {
     {
         pad.send_event(gst::event::Eos::new());
     }
-    let _ = ended.recv_timeout(PATIENCE[1]);
+    let _ = ended.recv_timeout(FINISH_TIMEOUTS[1]);
 }
