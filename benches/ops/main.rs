@@ -1,4 +1,4 @@
-//! Times the operations beside their baselines, and compares them with NPP's. `docs/ops.md` has
+//! Times the operations beside their baselines, and compares them with NPP's. `docs/testing.md` has
 //! the method.
 //!
 //! Usage: `cargo bench --bench ops -- [cpu | gpu [MICROSECONDS]]`, where the number is what

@@ -1,4 +1,4 @@
-# For `promtool test rules`: a healthy node is quiet, and each alert of docs/fleet.md can fire.
+# For `promtool test rules`: a healthy node is quiet, and each alert of docs/alerts.yml can fire.
 rule_files: [alerts.yml]
 tests:
   - interval: 1m

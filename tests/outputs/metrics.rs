@@ -124,10 +124,9 @@ fn promtool_accepts_the_metrics_and_the_alert_rules_of_the_manual() {
     site.flash(&node);
     http.wait_for_problems(json!([]));
     let metrics = http.get("/metrics").1;
-    let manual = include_str!("../../docs/fleet.md");
-    let rules = manual.split("```").find(|block| block.starts_with("yaml\ngroups:")).unwrap();
     fs::write(site.path("metrics"), &metrics).unwrap();
-    fs::write(site.path("alerts.yml"), &rules["yaml\n".len()..]).unwrap();
+    let alerts = include_str!("../../docs/alerts.yml");
+    fs::write(site.path("alerts.yml"), alerts).unwrap();
     fs::write(site.path("cases.yml"), include_str!("alert-cases.yml")).unwrap();
 
     for words in ["check metrics", "check rules alerts.yml", "test rules cases.yml"] {
@@ -136,10 +135,8 @@ fn promtool_accepts_the_metrics_and_the_alert_rules_of_the_manual() {
         let finished = Running::start(command.current_dir(site.path(""))).finish();
         assert_eq!(finished.status, Some(0), "{words}: {}{}", finished.stdout, finished.stderr);
     }
-    let words = manual.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    for name in
-        words.filter(|word| word.starts_with("tilewatch_") && *word != "tilewatch_NODE_HASH")
-    {
+    let words = alerts.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    for name in words.filter(|word| word.starts_with("tilewatch_")) {
         assert!(
             metrics.contains(&format!(" {name} ")) || metrics.contains(&format!("\n{name}{{")),
             "{name}"

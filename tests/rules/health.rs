@@ -224,7 +224,7 @@ fn encode(folder: &Path, cases: &[&Case], scene: &[Frame], depth: Depth) {
     fs::remove_file(raw).unwrap();
 }
 
-/// The figures of docs/health.md come from this. `FILMS` names a folder to keep the films in.
+/// The figures of docs/testing.md come from this. `FILMS` names a folder to keep the films in.
 #[test]
 #[ignore = "needs a folder of real clips in FOOTAGE, and takes minutes"]
 fn tampering_over_real_footage() {
