@@ -21,7 +21,14 @@ pub fn create_private_file(path: &Path) -> io::Result<File> {
 
 /// Says whether others could read the database until now.
 pub fn restrict_database(dir: &Path) -> bool {
-    ["-wal", "-shm", ""].map(|suffix| restrict(&file(dir, suffix))).contains(&true)
+    // SQLite follows a link to the database, and keeps its other two files beside the target.
+    let Ok(database) = file(dir, "").canonicalize() else { return false };
+    let named = |suffix| {
+        let mut path = database.clone();
+        path.as_mut_os_string().push(suffix);
+        path
+    };
+    ["-wal", "-shm", ""].map(|suffix| restrict(&named(suffix))).contains(&true)
 }
 
 /// Restricts every listed file, and each folder that holds nothing else. It walks them all.
@@ -40,7 +47,7 @@ pub fn restrict_evidence(dir: &Path, connection: &Connection) -> rusqlite::Resul
         let is_ours =
             |entry: io::Result<fs::DirEntry>| entry.is_ok_and(|it| ours.contains(&it.path()));
         if fs::read_dir(&folder).is_ok_and(|mut entries| entries.all(is_ours)) {
-            restrict(&folder);
+            restrict(folder.canonicalize().as_ref().unwrap_or(&folder));
             ours.insert(folder);
         }
     }
@@ -53,9 +60,11 @@ fn is_database(name: &std::ffi::OsStr) -> bool {
     suffix.is_some_and(|it| matches!(it, "" | "-wal" | "-shm") || it.starts_with(".damaged-"))
 }
 
-/// Says whether the mode has changed. A file system such as FAT has none to change.
+/// Says whether the mode has changed. A file system such as FAT has none to change. A link's
+/// target, a device and a pipe are not ours, whatever their names.
 fn restrict(path: &Path) -> bool {
-    let mode = || fs::metadata(path).map(|found| found.permissions().mode()).ok();
+    let found = || fs::symlink_metadata(path).ok().filter(|it| it.is_file() || it.is_dir());
+    let mode = || found().map(|it| it.permissions().mode());
     let Some(before) = mode().filter(|mode| mode & GROUP_AND_OTHERS != 0) else { return false };
     let _ = fs::set_permissions(path, Permissions::from_mode(before & !GROUP_AND_OTHERS));
     mode() != Some(before)

@@ -1,7 +1,8 @@
 //! Folders whose files the database does not list: those of format 1, and of a replaced database.
 
 use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -10,7 +11,7 @@ use super::*;
 use crate::evidence::render;
 use crate::model::geometry::Size;
 use crate::model::plane::Image;
-use crate::storage::journal::{FILE_NAME, database, inventory, schema};
+use crate::storage::journal::{FILE_NAME, database, inventory, permissions, schema};
 
 fn mode(path: &Path) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o777
@@ -78,6 +79,22 @@ fn format_1_hands_over_its_files_in_order_and_no_others() {
     assert!(!ours.iter().any(|name| folder.path(name).exists()));
     assert!(theirs.iter().all(|name| folder.path(name).exists()));
     assert_eq!(folder.count("records"), 0);
+}
+
+#[test]
+fn only_files_of_our_own_are_restricted_whatever_is_linked_under_our_names() {
+    let (mut folder, elsewhere) = (Folder::new(1 << 30), tempfile::tempdir().unwrap());
+    let [theirs, socket] = ["theirs", "socket"].map(|name| elsewhere.path().join(name));
+    fs::write(&theirs, "any").unwrap();
+    let _listener = UnixListener::bind(&socket).unwrap();
+    [&theirs, &socket].into_iter().for_each(|path| set_mode(path, 0o666));
+
+    symlink(&socket, elsewhere.path().join(FILE_NAME)).unwrap();
+    assert!(!permissions::restrict_database(elsewhere.path()));
+    folder.put("notes.txt", b"any");
+    symlink(&theirs, folder.path("journal.db.damaged-1")).unwrap();
+    folder.open();
+    assert_eq!([mode(&theirs), mode(&socket)], [0o666; 2]);
 }
 
 #[test]
