@@ -66,6 +66,8 @@ impl Node {
 
     pub fn run(folder: TempDir, arguments: &[&str]) -> Self {
         let mut command = tilewatch(["run", "--backend", "cpu"].iter().chain(arguments));
+        // The trace tells when a camera with health checks has its reference view.
+        command.env("RUST_LOG", "warn,tilewatch=info,tilewatch::engine::collector=trace");
         let process = Running::start(command.env("PASSWORD", PASSWORD));
         let mut node = Self { process, folder, host: String::new() };
         node.find_address(1);

@@ -148,7 +148,7 @@ fn the_button_accepts_a_moved_view() {
     let mut camera = Camera::start();
     let node = network_camera(&camera, "rule = []\nhealth = ['moved']");
     let page = Page::open(&node.url("#/camera?name=gate"));
-    node.wait("/api/history?camera=gate", |it| it["rules"][0]["points"].get(1).cloned());
+    node.process.wait_for_log("the new reference");
     camera.show(Scene::Turned);
     node.process.wait_for(1, json!({ "kind": "moved", "state": "start" }));
     page.wait_for("summary .chip.firing");
