@@ -18,6 +18,10 @@ thread_local Context* context_stack[DEEPEST];
 thread_local int depth;
 thread_local const char* thread_options;
 
+// Never shrinks, since allocations point into it.
+std::deque<uint64_t>& memory_counters = *new std::deque<uint64_t>(1);
+thread_local size_t thread_gpu;
+
 Context* primary;
 std::set<Context*>& live = *new std::set<Context*>;
 
@@ -58,6 +62,8 @@ uint64_t option(const std::string& name, uint64_t otherwise) {
     return otherwise;
 }
 
+uint64_t* memory_counter() { return &memory_counters[thread_gpu]; }
+
 Context* current_context() { return depth && live.count(context_stack[depth - 1]) ? context_stack[depth - 1] : nullptr; }
 
 Status in_context(const std::function<Status(Context&, Lock&)>& call) {
@@ -74,7 +80,13 @@ Status in_context(const std::function<Status(Context&, Lock&)>& call) {
 extern "C" {
 
 // Lets tests in one process have different options. The text is kept until null is passed.
-void mock_options(const char* options) { thread_options = options; }
+void mock_options(const char* options) {
+    Lock lock(state());
+    thread_options = options;
+    if (!options) return;
+    thread_gpu = memory_counters.size();
+    memory_counters.push_back(0);
+}
 
 Status cuInit(unsigned) { return option("absent") ? NO_DEVICE : SUCCESS; }
 

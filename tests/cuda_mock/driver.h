@@ -45,7 +45,12 @@ using Lock = std::unique_lock<std::mutex>;
 // Those of the calling thread, if `mock_options` gave it any, and otherwise CUDA_MOCK's.
 uint64_t option(const std::string& name, uint64_t otherwise = 0);
 
+// Counts the device memory in use on the calling thread's GPU. Each call of `mock_options` with
+// options gives the thread a GPU of its own, so that tests in one process do not see each other.
+uint64_t* memory_counter();
+
 struct Context {
+    uint64_t* allocated = memory_counter();
     uint64_t calls_to_failure = option("fail_call"), launches_to_failure = option("fail_launch");
     uint64_t launches_to_loss = option("lose_launch");
     uint64_t longest_delay = option("delay", 200), memory = option("memory", 8ull << 30);
@@ -88,9 +93,6 @@ Status enqueue(Context& context, Stream* stream, Operation operation);
 
 // Waits until no operation of the context is running, or with `queued`, until none is left.
 void settle(Context& context, Lock& lock, bool queued);
-
-// Device memory that all contexts hold.
-uint64_t allocated_bytes();
 
 // Queues `work`, for the cuFFT mock.
 extern "C" Status mock_enqueue(Stream* stream, const std::function<void()>& work);

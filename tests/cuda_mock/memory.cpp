@@ -15,6 +15,7 @@ constexpr size_t ALIGNMENT = 256;
 struct Allocation {
     size_t bytes;
     bool on_device;
+    uint64_t* counter;
 };
 
 auto& allocations = *new std::map<char*, Allocation>;
@@ -45,10 +46,11 @@ void give_back(char* address, size_t bytes) { munmap(address - (uintptr_t)addres
 Status allocate(char** address, size_t bytes, bool on_device) {
     return in_context([&](Context& context, Lock&) {
         if (bytes == 0) return INVALID_VALUE;
-        if (on_device && allocated_bytes() + bytes > context.memory) return OUT_OF_MEMORY;
+        if (on_device && *context.allocated + bytes > context.memory) return OUT_OF_MEMORY;
         if (!(*address = take(bytes))) return OUT_OF_MEMORY;
         std::memset(*address, 0xa5, bytes);
-        allocations[*address] = {bytes, on_device};
+        allocations[*address] = {bytes, on_device, context.allocated};
+        if (on_device) *context.allocated += bytes;
         return SUCCESS;
     });
 }
@@ -61,6 +63,7 @@ Status release(char* address, bool on_device) {
     const auto found = allocations.find(address);
     if (found == allocations.end() || found->second.on_device != on_device) die("freeing what was not allocated");
     give_back(address, found->second.bytes);
+    if (on_device) *found->second.counter -= found->second.bytes;
     allocations.erase(found);
     return context->fault;
 }
@@ -80,12 +83,6 @@ struct Copy2D {
 
 }  // namespace
 
-uint64_t allocated_bytes() {
-    uint64_t total = 0;
-    for (const auto& [address, allocation] : allocations) total += allocation.on_device ? allocation.bytes : 0;
-    return total;
-}
-
 extern "C" {
 
 Status cuMemAlloc_v2(char** address, size_t bytes) { return allocate(address, bytes, true); }
@@ -100,7 +97,7 @@ Status cuMemHostGetDevicePointer_v2(char** device, char* host, unsigned) {
 Status cuMemGetInfo_v2(size_t* free, size_t* total) {
     return in_context([&](Context& context, Lock&) {
         *total = context.memory;
-        *free = context.memory - std::min(context.memory, allocated_bytes());
+        *free = context.memory - std::min(context.memory, *context.allocated);
         return SUCCESS;
     });
 }

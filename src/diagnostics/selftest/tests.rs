@@ -2,8 +2,8 @@
 
 use super::{Subject, scenarios};
 use crate::model::error::Error;
-use crate::ops::Device;
 use crate::ops::cuda::mock;
+use crate::ops::{Device, Size};
 
 type Scenario = fn(&Subject) -> Result<(), Error>;
 
@@ -27,6 +27,17 @@ fn scenario_1_sixteen_threads_count_tiles_one_by_one_and_in_one_call() {
 #[test]
 fn scenario_2_extremes_are_right_in_contexts_made_anew() {
     on_the_mock(scenarios::new_contexts);
+}
+
+#[test]
+fn the_mock_counts_a_leak_in_a_new_context_and_not_the_memory_of_another_test() {
+    let subject = mock::gpu("");
+    let before = subject.free_memory().unwrap();
+    let take = |device: Device| device.stream().unwrap().plane::<u8>(Size::new(1024, 64)).unwrap();
+    let _other = std::thread::spawn(move || take(Device::on(mock::gpu("")))).join().unwrap();
+    assert_eq!(subject.free_memory().unwrap(), before);
+    let _leak = take(Device::cuda_private().unwrap());
+    assert!(subject.free_memory().unwrap() <= before - 1024 * 64);
 }
 
 #[test]
