@@ -149,6 +149,16 @@ fn notify(state: NotifyState) {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_silent_rules_thread_first_starves_the_watchdog_and_then_ends_the_process() {
+        let mut detector = HangDetector::new(HUNG);
+        let mut is_on_time = |beat| detector.check(beat, CHECK_INTERVAL).map(|it| it < LATE);
+        assert_eq!(is_on_time(false), Some(true));
+        (1..19).for_each(|_| assert_eq!(is_on_time(false), Some(false)));
+        assert_eq!(is_on_time(false), None);
+        assert_eq!(is_on_time(true), Some(true));
+    }
+
     /// The guard ends its process, so the test runs itself again as that process.
     #[test]
     fn a_panic_on_any_thread_ends_the_process_with_a_message_and_status_1() {

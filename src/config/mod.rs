@@ -136,10 +136,10 @@ fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Load
     let keys = typed.context.root(&keys).check(&SCHEMA)?;
     let root = typed.context.root(&keys);
     let NodeKeys { node, backend, tiles } = root.read()?;
-    let mut loaded =
-        Loaded { settings: Settings { backend, tiles, ..empty() }, places: Default::default() };
+    let defaults = empty();
+    let settings = Settings { node: node.unwrap_or(defaults.node), backend, tiles, ..defaults };
+    let mut loaded = Loaded { settings, places: Default::default() };
     let Loaded { settings, places } = &mut loaded;
-    node.into_iter().for_each(|node| settings.node = node);
     let tables = root.at("camera").items();
     for (table, camera) in
         tables.iter().zip(camera::read_all(&tables, overrides.replay.as_deref())?)

@@ -109,9 +109,9 @@ fn a_snapshot_that_is_too_large_for_the_broker_stops_no_record() {
 #[ignore = "needs Home Assistant; tests/long/home-assistant runs it"]
 fn home_assistant_itself_makes_the_devices_and_follows_them() {
     let (site, broker) = (Site::new(), Broker::start());
-    // Its picture is flat, which the other checks would rightly report as a problem.
-    let checks = "health = ['blurred', 'moved']";
-    let gate = site.camera("Porte d'entrée/#1").replace("health = false", checks);
+    // A flat picture would rightly be reported as a problem.
+    site.show(|x, y| 40 + fastrand::Rng::with_seed((y / 4 * 16 + x / 4) as u64).u8(..120));
+    let gate = site.camera("Porte d'entrée/#1").replace("health = false", "");
     let motion = "[[camera.rule]]\nname = 'motion'\nkind = 'motion'";
     let oven = "[[camera]]\nname = 'oven'\nhealth = false\nthermal = { scale = 0.01, offset = -273.15 }\n\
                 source = 'videotestsrc is-live=true pattern=solid-color foreground-color=0xff808080 \

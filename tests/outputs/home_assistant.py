@@ -83,7 +83,7 @@ async def follow(hass: Any, site: Path, node: int) -> None:
     await expect("Problem", "off", "barn")
     for name, state in {"lamp": "off", "Motion": "off", "Moved": "off", "Armed": "on", "Connection": "on"}.items():
         await expect(name, state)
-    await until(hass, "every entity is made", lambda: len(entities(hass)) == 17 and all(entities(hass).values()))
+    await until(hass, "every entity is made", lambda: len(entities(hass)) == 20 and all(entities(hass).values()))
     await expect("Problem", "off", "barn")
     heat = entities(hass)["oven", "heat value"]
     assert 50 < float(heat.state) < 60 and heat.attributes["unit_of_measurement"] == "°C", heat
