@@ -32,6 +32,8 @@ mod status;
 #[cfg(feature = "node")]
 mod storage;
 #[cfg(feature = "node")]
+mod tls;
+#[cfg(feature = "node")]
 mod web;
 
 /// The entry of the `tilewatch` program. It is no part of the API, and may change in any release.

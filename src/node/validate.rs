@@ -7,7 +7,7 @@ use crate::config::settings::Loaded;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
 use crate::model::redaction;
-use crate::sinks::tls;
+use crate::tls;
 
 /// What each camera's source is, or why it cannot be read at present.
 pub type Sources = Vec<Result<Checked, Error>>;

@@ -4,7 +4,6 @@ pub mod consumer;
 pub mod lines;
 pub mod mqtt;
 pub mod sink;
-pub mod tls;
 pub mod webhook;
 
 use std::ops::Deref;

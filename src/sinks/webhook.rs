@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
@@ -16,13 +16,13 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use super::consumer::{Consumer, Delivery};
 use super::mqtt::level;
 use super::sink::{Client, RetryableError, Sink};
-use super::tls;
 use crate::model::redaction::redact_library;
 use crate::model::secret::{Secret, is_secret_name};
 use crate::schema::names::{self, UniqueNames};
 use crate::schema::types::{Name, Text, key_type};
 use crate::schema::values::is_printable_ascii;
 use crate::schema::{Invalid, Node, address, limits};
+use crate::tls;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const OFFER_AGAIN: Duration = Duration::from_secs(15);
@@ -240,14 +240,25 @@ fn post(
     })?;
     let status = response.status();
     if is_worth_retrying(status) {
-        let seconds = response.headers().get(header::RETRY_AFTER);
-        let seconds = seconds.and_then(|value| value.to_str().ok()?.parse().ok()).unwrap_or(0);
-        let retry_after = Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER);
+        let retry_after = retry_after(response.headers(), SystemTime::now()).unwrap_or_default();
         return Err(RetryableError { cause: format!("it answers {status}"), retry_after });
     }
     // Only a connection whose answer has been read is used again.
     let _ = response.body_mut().with_config().limit(64 << 10).read_to_vec();
     Ok(status)
+}
+
+/// A date counts from the answer's own `Date`, so that a wrong clock on either side does no harm.
+fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = |name| headers.get(name)?.to_str().ok();
+    let date = |name| httpdate::parse_http_date(text(name)?).ok();
+    let wait = match text(header::RETRY_AFTER)?.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        Err(_) => {
+            date(header::RETRY_AFTER)?.duration_since(date(header::DATE).unwrap_or(now)).ok()?
+        }
+    };
+    Some(wait.min(LONGEST_RETRY_AFTER))
 }
 
 fn agent(settings: &WebhookSettings) -> Result<Agent, RetryableError> {
@@ -277,4 +288,28 @@ fn headers(settings: &WebhookSettings, node: &str) -> Result<HeaderMap, Retryabl
         headers.insert(name, value);
     }
     Ok(headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_by_the_servers_clock() {
+        let date = |time: &str| format!("Tue, 01 Dec 2026 {time} GMT");
+        let now = httpdate::parse_http_date(&date("12:00:00")).unwrap();
+        for (after, sent, expected) in [
+            ("7".to_owned(), None, Some(7)),
+            (date("12:00:30"), None, Some(30)),
+            (date("09:00:20"), Some(date("09:00:00")), Some(20)),
+            (date("18:00:00"), None, Some(300)),
+            (date("11:00:00"), None, None),
+            ("soon".to_owned(), None, None),
+        ] {
+            let mut headers = HeaderMap::new();
+            headers.insert(header::RETRY_AFTER, after.parse().unwrap());
+            headers.extend(sent.map(|sent| (header::DATE, sent.parse().unwrap())));
+            assert_eq!(retry_after(&headers, now), expected.map(Duration::from_secs), "{after}");
+        }
+    }
 }

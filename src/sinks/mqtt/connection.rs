@@ -18,7 +18,7 @@ use tokio::sync::oneshot;
 use super::settings::MqttSettings;
 use super::topics::Topics;
 use crate::sinks::sink::RetryableError;
-use crate::sinks::tls;
+use crate::tls;
 
 /// The broker publishes the last will after one and a half times this.
 const KEEP_ALIVE: Duration = Duration::from_secs(20);

@@ -1,4 +1,4 @@
-//! Whom a destination's TLS connection trusts.
+//! Whom a TLS connection to a camera or an output trusts.
 
 use std::fmt::Display;
 use std::fs::File;
