@@ -6,39 +6,66 @@
 constexpr u32 SIDE = 8, CELLS = SIDE * SIDE, PIXELS = 2 * SIDE;
 constexpr i32 FRACTION = 12, RATE_ONE = 1 << FRACTION, GAIN_ONE = 1024, LEVEL = 64;
 constexpr i32 LARGEST = (1 << 18) - 1;
-constexpr i32 WARM_UP = 1000, OLD = 60000;
+constexpr i32 WARM_UP = 1000, OLD = 60000, STILL = 400;
+
+enum Look : u8 { RELIT, UNKNOWN, DARK, BODY };
+// Those of `Verdict` in src/model/motion.rs.
+enum Verdict : u8 { BACKGROUND, LIGHT, SHADOW, GHOST, CLUTTER, BRIEF, OBJECT, TRAVELLING };
 
 struct Rates {
     i32 parity, elapsed, tick, absorb;
-    i32 update, mean, mean_beside_object, deviation, deviation_under_object, recent;
-    i32 floor, spread;
+    i32 update, mean, mean_beside_object, deviation, deviation_under_object, recent, lasting;
+    i32 floor, spread, padding;
 };
 
 struct alignas(16) GlobalStatistics {
-    i32 gain, haste, level, noise, shake, age, unsettled, restarting, scattered;
-    i32 recent_gain, recent_tilt, recent_regions;
+    i32 gain, haste, level, noise, shake, grain, tint[2], colour_noise, colourful;
+    i32 age, unsettled, restarting, restarted, upset;
+    i32 recent_gain, recent_tilt, recent_parts, clutter, frames;
+
+    INLINE bool is_new() const { return age < WARM_UP && !restarting; }
+};
+
+// A set of a block's cells, a byte for each row.
+union Set {
+    u64 all;
+    u8 row[SIDE];
 };
 
 struct alignas(16) Block {
-    u8 foreground[SIDE];
-    i32 reach[2], age, occupied, contrast, unrest;
+    Set foreground, changing, unlike;
+    i32 reach[2], age, occupied, contrast, unrest, still, lost;
+    u16 solid, opacity;
+    Look look;
+    Verdict verdict;
+    bool is_learned, has_arrived;
 };
 
 struct alignas(16) Row {
     i32 cell[SIDE];
 };
 
+struct alignas(16) Samples {
+    i32 sample[4];
+};
+
 struct Cells {
-    Row mean[SIDE], broad_deviation[SIDE], fine_deviation[SIDE];
+    Row mean[SIDE], broad_deviation[SIDE], fine_deviation[SIDE], earlier[SIDE];
+    Samples chroma[2][4], chroma_deviation[4];
 };
 
 struct SceneReport {
-    u32 changed, restarting;
+    u32 changed;
+    u16 restarting, learning;
 };
 
-// The state is a `GlobalStatistics`, then every `Block`, then their `Cells`.
+// What motion_regions.cu keeps for each block.
+constexpr u32 NODE_BYTES = 208;
+static_assert(sizeof(GlobalStatistics) <= 256 && sizeof(Block) == 64, "see src/ops/motion/cuda.rs");
+
+// The state is a `GlobalStatistics`, then every `Block`, then their nodes, then their `Cells`.
 struct MotionJob {
-    u64 picture, watched, state, foreground, scene;
+    u64 picture, chroma[2], watched, state, marks, scene, reports;
     u32 width, height, pitch;
     Kind kind;
     Rates rates;
@@ -47,7 +74,48 @@ struct MotionJob {
     INLINE u32 rows() const { return (height + PIXELS - 1) / PIXELS; }
     INLINE GlobalStatistics* global() const { return (GlobalStatistics*)state; }
     INLINE Block* blocks() const { return (Block*)(state + 256); }
-    INLINE Cells* cells() const { return (Cells*)(blocks() + columns() * rows()); }
+    INLINE u8* nodes() const { return (u8*)(blocks() + columns() * rows()); }
+    INLINE Cells* cells() const { return (Cells*)(nodes() + (u64)NODE_BYTES * columns() * rows()); }
+    INLINE u32 block_of(u32 column, u32 row) const { return row / SIDE * columns() + column / SIDE; }
+
+    // Cb or Cr over a cell, or 0 without colour.
+    INLINE i32 colour(u32 plane, u32 column, u32 row) const {
+        const u64 across = (width + 3) / 4, x = min(column / 2, (u32)across - 1), y = min(row / 2, (height + 3) / 4 - 1);
+        return chroma[0] ? (__ldg((const u8*)chroma[plane] + y * across + x) - 128) * LEVEL : 0;
+    }
+
+    // Calls `take(x, y)` for the pixels of a cell. The picture's last row and column repeat.
+    template <class Take> INLINE void each_pixel(u32 column, u32 row, Take take) const {
+#pragma unroll
+        for (u32 corner = 0; corner < 4; corner++) take((u64)min(2 * column + corner % 2, width - 1), (u64)min(2 * row + corner / 2, height - 1));
+    }
+
+    template <class T> INLINE i32 value(u32 column, u32 row) const {
+        u32 sum = 0;
+        each_pixel(column, row, [&](u64 x, u64 y) { sum += __ldg((const T*)(picture + y * pitch) + x); });
+        return sizeof(T) == 2 ? sum : sum << 4;
+    }
+
+    INLINE bool is_watched(u32 column, u32 row) const {
+        bool all = true;
+        if (watched) each_pixel(column, row, [&](u64 x, u64 y) { all &= __ldg((const u8*)watched + y * width + x) != 0; });
+        return all;
+    }
+
+    // Marks the two lines of pixels under a block's row of cells, which starts at `left` and `top`.
+    INLINE void paint(u32 left, u32 top, u32 objects, u32 changing) const {
+        const auto mark = [=](u32 x) { return (objects >> x & 1) ^ 3 * (changing >> x & 1); };
+        const auto word = [=](u32 x) { return mark(x) * 0x101u | mark(x + 1) * 0x1010000u; };
+        const u32 length = min(width - left, PIXELS);
+        for (u64 y = top; y < min(top + 2, height); y++) {
+            const u64 address = marks + y * width + left;
+            if (length == PIXELS && address % 16 == 0) {
+                *(uint4*)address = make_uint4(word(0), word(2), word(4), word(6));
+            } else {
+                for (u32 at = 0; at < length; at++) ((u8*)address)[at] = mark(at / 2);
+            }
+        }
+    }
 };
 
 template <class T> constexpr bool IS_COUNTS = sizeof(T) == 2;

@@ -7,6 +7,7 @@ use super::settings::CameraSettings;
 use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
 use crate::model::health::HealthMeasurement;
 use crate::model::measurement::{RuleMeasurement, Stamp};
+use crate::model::motion::BlockReport;
 use crate::model::picture::{Depth, Picture};
 use crate::model::record::{EndReason, Kind, Record};
 
@@ -96,6 +97,8 @@ pub struct Reading {
     pub counts: Vec<u32>,
     /// The tiles that the rule takes as hit.
     pub active: Vec<u32>,
+    /// Why each block of a motion rule's background counts or is ignored.
+    pub blocks: Option<Arc<[BlockReport]>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

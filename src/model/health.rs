@@ -45,6 +45,8 @@ pub struct HealthMeasurement {
     pub contrast: f64,
     /// How much of the picture shows detail, as a share of how much of the reference does.
     pub detail: f64,
+    /// The share of the picture that has sharp detail, whatever the reference has.
+    pub sharp_detail: f64,
     /// The share of the picture that differs at all from the last inspection.
     pub change: Option<f64>,
     /// `None` while there is no reference with enough detail.
@@ -53,8 +55,11 @@ pub struct HealthMeasurement {
 
 impl fmt::Display for HealthMeasurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { brightness, contrast, detail, .. } = self;
-        write!(f, "brightness {brightness:.0}, contrast {contrast:.0}, detail {detail:.2}")?;
+        let Self { brightness, contrast, detail, sharp_detail, .. } = self;
+        write!(
+            f,
+            "brightness {brightness:.0}, contrast {contrast:.0}, detail {detail:.2} ({sharp_detail:.2} sharp)"
+        )?;
         if let Some(Comparison { outline, sharpness, recognised, shift }) = self.comparison {
             write!(f, ", outline {outline:.2}, recognised {recognised:.2}")?;
             sharpness.map(|sharpness| write!(f, ", sharpness {sharpness:.2}")).transpose()?;

@@ -1,11 +1,12 @@
 //! What the engine is asked to measure in a frame, and what it finds.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
 use super::colour::Colour;
 use super::geometry::Point;
-use super::motion::{BackgroundSettings, Scene};
+use super::motion::{BackgroundSettings, BlockReport, Scene};
 use super::time::MediaTime;
 
 /// A camera within one engine. A number is never used twice.
@@ -34,10 +35,12 @@ impl Stamp {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RuleMeasurement {
-    /// Watched foreground pixels per tile.
-    Motion { counts: Vec<u32>, scene: Scene },
+    /// Watched pixels per tile that show an object, or that are changing.
+    Motion { counts: Vec<u32>, scene: Scene, blocks: Arc<[BlockReport]> },
     /// Watched pixels in the range per tile.
     Range { counts: Vec<u32> },
+    /// The same for a range of colours, and how many pixels of the whole picture are grey.
+    Colour { counts: Vec<u32>, grey: u32 },
     /// `None` if the rule watches no pixel.
     Level(Option<ZoneStatistics>),
 }
@@ -60,7 +63,10 @@ pub struct Totals {
 /// What a rule asks the engine to compute from each frame.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
+    /// The pixels that show an object.
     Foreground(BackgroundSettings),
+    /// The pixels that are changing, whatever the background is.
+    Change(BackgroundSettings),
     /// Both ends of `luma` fit the picture's depth.
     Count {
         luma: RangeInclusive<u16>,

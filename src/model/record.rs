@@ -202,6 +202,8 @@ words! {
     EndReason {
         /// The condition has been gone for `release`.
         Released = "released",
+        /// Something else has arrived, and the next event is about that too.
+        Superseded = "superseded",
         /// The file or stream came to its end.
         EndOfStream = "end_of_stream",
         /// The camera went offline.

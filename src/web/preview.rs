@@ -1,13 +1,16 @@
 //! An observation's picture and numbers as JSON. This is the page's only pixel work.
 
+use std::collections::BTreeMap;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::edit::Shape;
-use crate::analyzer::outcome::{Observation, Phase, Reading};
+use crate::analyzer::outcome::{Layout, Observation, Phase, Reading};
 use crate::analyzer::rules::units::Unit;
 use crate::evidence::render;
 use crate::model::geometry::Size;
+use crate::model::motion::{BlockReport, Verdict, report_of_tile};
 use crate::model::picture::{Luma, Picture};
 use crate::model::plane::Image;
 
@@ -68,11 +71,34 @@ fn analysis(Observation { layout, readings, .. }: &Observation) -> Value {
         "rows": layout.grid.rows(),
         "zones": Shape::all(&layout.camera.zones),
         "masks": Shape::all(&layout.camera.masks),
-        "readings": readings.iter().map(reading).collect::<Vec<_>>(),
+        "readings": readings.iter().enumerate().map(|(index, it)| reading(it, layout, index)).collect::<Vec<_>>(),
     })
 }
 
-fn reading(reading: &Reading) -> Value {
+/// The tiles of a motion rule's zone that differ from the background, by what they were taken for.
+fn reasons(
+    blocks: &[BlockReport],
+    layout: &Layout,
+    rule: usize,
+) -> BTreeMap<&'static str, Vec<usize>> {
+    let mut reasons = BTreeMap::<_, Vec<_>>::new();
+    for (tile, _) in layout.areas[rule].iter().enumerate().filter(|(_, area)| **area > 0) {
+        let reason = match report_of_tile(blocks, layout.grid, tile).verdict() {
+            Verdict::Background => continue,
+            Verdict::Light => "light",
+            Verdict::Shadow => "shadow",
+            Verdict::Ghost => "ghost",
+            Verdict::Clutter => "clutter",
+            Verdict::Brief => "new",
+            Verdict::Object => "object",
+            Verdict::Travelling => "travelling",
+        };
+        reasons.entry(reason).or_default().push(tile);
+    }
+    reasons
+}
+
+fn reading(reading: &Reading, layout: &Layout, rule: usize) -> Value {
     json!({
         "rule": reading.rule,
         "kind": reading.kind,
@@ -85,6 +111,7 @@ fn reading(reading: &Reading) -> Value {
         },
         "counts": reading.counts,
         "active": reading.active,
+        "reasons": reading.blocks.as_ref().map(|blocks| reasons(blocks, layout, rule)),
     })
 }
 

@@ -130,6 +130,27 @@ fn a_camera_that_was_moved_stays_moved_under_a_cover() {
 }
 
 #[test]
+fn a_camera_that_is_turned_to_a_plainer_view_is_moved_and_not_covered() {
+    let plainer = |at| {
+        street(at)
+            .warped(|x, y| (y + 0.2, 0.1 - x))
+            .map(|it, _, y| if y < 0.55 { 200.0 } else { it })
+    };
+    let frames =
+        Vec::from_iter((0..20).map(|at| if at < ONSET { street(at) } else { plainer(at) }));
+    assert_eq!(brief(&events_of(&frames, "")), ["moved start 17.0", "moved end 19.0"]);
+}
+
+#[test]
+fn a_camera_that_shakes_hard_from_the_start_is_moved_only_while_it_is() {
+    let swing = |at: usize| [0.0, 0.0, 0.05, 0.025, 0.055, 0.03, 0.05][at % 7];
+    let shaking = Vec::from_iter((0..LENGTH).map(|at| street(at).shifted(0.0, swing(at))));
+    for case in ["nothing", "nudged", "defocused"].map(Case::named) {
+        assert_eq!(case.complaint(&events_of(&case.film(&shaking), "")), None);
+    }
+}
+
+#[test]
 fn frozen_is_opt_in_and_forgives_a_few_repeats() {
     let shown = |at| match at {
         3..6 => 3,

@@ -4,6 +4,7 @@ mod clips;
 mod film;
 mod health;
 mod measures;
+mod scenes;
 mod snapshots;
 #[path = "../support/mod.rs"]
 mod support;

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use crate::browser::Page;
 use crate::node::{JOURNAL, LAMP, Node, camera};
 use crate::support::camera::{Camera, Scene};
-use crate::support::{Signal, ffmpeg, poll};
+use crate::support::{Signal, ffmpeg, matching, poll};
 
 const HOSTILE: &str = r#"<img src=x onerror="window.hit=1"></h1>&amp;'/../?#%2F${x}"#;
 const NOTHING_OVERFLOWS: &str = "document.documentElement.scrollWidth <= innerWidth";
@@ -155,6 +155,36 @@ fn the_button_accepts_a_moved_view() {
     page.click("Accept this view");
     node.process.wait_for(1, json!({ "kind": "moved", "reason": "accepted" }));
     page.wait_for("summary .chip.good");
+}
+
+#[test]
+fn the_page_asks_before_it_accepts_a_covered_view() {
+    let mut camera = Camera::start();
+    let node = network_camera(&camera, "rule = []\nhealth = ['covered']");
+    let page = Page::open(&node.url("#/camera?name=gate"));
+    node.process.wait_for_log("the new reference");
+    camera.show(Scene::Black);
+    page.wait_for("summary .chip.firing");
+    page.click("Accept this view");
+    page.click("Keep the old view");
+    page.click("Accept this view");
+    assert_eq!(matching(&node.process.records(), &json!({ "reason": "view_accepted" })), [""; 0]);
+    page.click("Accept anyway");
+    node.process.wait_for(1, json!({ "kind": "covered", "reason": "accepted" }));
+}
+
+#[test]
+fn the_pointer_tells_why_a_tile_counts() {
+    let mut camera = Camera::start();
+    let node = network_camera(&camera, "health = false");
+    let page = Page::open(&node.url("#/camera?name=gate"));
+    page.wait_for(".ignored span");
+    camera.show(Scene::Visit);
+    page.eval(
+        "document.querySelector('.surface').dispatchEvent(new KeyboardEvent('keydown', { key: 'ArrowDown' }))",
+    );
+    let label = || page.eval("document.querySelector('.probe output').textContent");
+    poll(|| label().as_str()?.contains("counts: something").then_some(())).unwrap();
 }
 
 #[test]

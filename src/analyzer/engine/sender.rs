@@ -10,7 +10,7 @@ use super::mailbox::Closed;
 use super::plan::{Plan, Shape, memory};
 use super::slot::{Counters, Message, WhenFull, Work};
 use super::stages::Shared;
-use super::staging::Stager;
+use super::staging::{Chroma, Stager};
 use crate::analyzer::frame::Frame;
 use crate::analyzer::settings::CameraSettings;
 use crate::model::error::Error;
@@ -94,7 +94,12 @@ impl FrameSender {
             .get_or_insert_with(|| Arc::new(Plan::new(admission.settings.clone(), shape)))
             .clone();
         let show = self.0.show.load(Ordering::Relaxed);
-        let pixels = feeder.stager.stage(frame, show || plan.reads_chroma()).map_err(|error| {
+        let chroma = match plan.coarse_chroma() {
+            _ if show || plan.reads_chroma() => Chroma::Whole,
+            Some(size) => Chroma::Coarse(size),
+            None => Chroma::Unused,
+        };
+        let pixels = feeder.stager.stage(frame, chroma).map_err(|error| {
             engine.fail(error);
             Closed
         })?;

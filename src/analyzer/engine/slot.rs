@@ -55,6 +55,11 @@ impl Work {
         self.show || self.inspect
     }
 
+    /// Whether chroma is needed at the picture's size.
+    pub fn needs_chroma(&self) -> bool {
+        self.pixels.planes > 1 && (self.show || self.plan.reads_chroma())
+    }
+
     pub fn shows_chroma(&self) -> bool {
         self.show && self.pixels.planes > 1
     }

@@ -9,6 +9,7 @@ use crate::analyzer::frame::{
     Colours, Component, Format, Frame, HostMemory, LumaRange, Memory, Sample,
 };
 use crate::model::error::Error;
+use crate::model::geometry::Size;
 use crate::model::picture::Depth;
 use crate::ops::cuda::{Caching, Gpu, PinnedBuffer};
 use crate::ops::scaling::Levels;
@@ -24,6 +25,11 @@ pub struct Pixels {
 impl Pixels {
     pub fn components(&self) -> &[Component] {
         &self.format.components()[..self.planes]
+    }
+
+    /// The rows of a chroma plane that its resize to `coarse` reads.
+    pub fn thinned(&self, plane: usize, coarse: Size) -> Component {
+        thinned(self.components()[plane], &self.format, coarse)
     }
 
     pub fn shift(&self) -> u32 {
@@ -50,6 +56,28 @@ impl Pixels {
     }
 }
 
+/// How much of a frame's chroma is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Chroma {
+    Unused,
+    /// Only for planes of this size.
+    Coarse(Size),
+    Whole,
+}
+
+/// One or two rows for each of `coarse` are enough, and moving pixels is the cost. Thinning the
+/// result again changes nothing.
+fn thinned(component: Component, format: &Format, coarse: Size) -> Component {
+    let Component { offset, stride, size, .. } = component;
+    let every = (size.height / format.orientation.turn(coarse).height).max(1);
+    Component {
+        offset: offset + every as usize / 2 * stride,
+        stride: stride * every as usize,
+        size: Size::new(size.width, size.height / every),
+        ..component
+    }
+}
+
 /// Where a camera's host frames are copied to, if they must be.
 pub enum Stager {
     /// Words, so that samples of either width are aligned.
@@ -58,9 +86,15 @@ pub enum Stager {
 }
 
 impl Stager {
-    pub fn stage(&mut self, frame: Frame, chroma: bool) -> Result<Pixels, Error> {
-        let Frame { format, memory, .. } = frame;
-        let planes = if chroma { format.components().len() } else { 1 };
+    pub fn stage(&mut self, frame: Frame, chroma: Chroma) -> Result<Pixels, Error> {
+        let Frame { mut format, memory, .. } = frame;
+        let planes = if chroma == Chroma::Unused { 1 } else { format.components().len() };
+        if let (Chroma::Coarse(size), Colours::Yuv { components: [luma, cb, cr], range }) =
+            (chroma, format.colours)
+        {
+            let [cb, cr] = [cb, cr].map(|component| thinned(component, &format, size));
+            format.colours = Colours::Yuv { components: [luma, cb, cr], range };
+        }
         let host = match (&memory, &self) {
             (Memory::Host(host), Self::Cpu(_)) if !is_readable(&format, &**host) => host,
             (Memory::Host(host), Self::Cuda(..)) => host,

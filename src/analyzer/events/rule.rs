@@ -36,8 +36,7 @@ impl RuleState {
             trackers: vec![tracker(rule, None)],
             hysteresis: hysteresis(rule, layout),
             pixels,
-            obstacle: obstacle(rule, layout, pixels)
-                .map(|cause| format!("rule \"{}\" can raise no event: {cause}", rule.name)),
+            obstacle: obstacle(rule, layout, pixels).map(|cause| inactive(rule, &cause)),
             obstacle_told: false,
         }
     }
@@ -70,20 +69,25 @@ impl RuleState {
         let (rule, areas) = (&layout.camera.rules[self.index], &layout.areas[self.index]);
         let (video, grid, pixels, limit) = (layout.video(), layout.grid, self.pixels, rule.limit);
         let input = Input { pts, video, grid, areas, pixels, limit };
-        let Evaluation { samples, counts, active, scene } = (self.evaluator)(&input, measurement);
-        match &self.obstacle {
-            None => self.step(frame, samples, &active, armed),
-            Some(obstacle) if !std::mem::replace(&mut self.obstacle_told, true) => {
+        let Evaluation { samples, counts, active, scene, blocks, obstacle } =
+            (self.evaluator)(&input, measurement);
+        match self.obstacle.clone().or(obstacle.map(|cause| inactive(rule, cause))) {
+            None => {
+                self.obstacle_told = false;
+                self.step(frame, samples, &active, armed);
+            }
+            Some(detail) if !std::mem::replace(&mut self.obstacle_told, true) => {
+                self.close(frame, EndReason::StreamChanged);
                 frame.records.push(Record::Notice(Notice {
                     camera: Some(layout.camera.name.clone()),
                     time: frame.stamp.time,
                     reason: "rule_inactive".into(),
-                    detail: obstacle.clone(),
+                    detail,
                 }));
             }
             Some(_) => {}
         }
-        (self.trackers[0].reading(counts, active), scene)
+        (Reading { blocks, ..self.trackers[0].reading(counts, active) }, scene)
     }
 
     pub fn step(
@@ -103,7 +107,7 @@ impl RuleState {
             let at = known.unwrap_or(self.trackers.len());
             self.trackers.extend(known.is_none().then(|| tracker(rule, subject)));
             let signal = match armed {
-                true => Signal::of(sample.value, rule.limit, self.hysteresis),
+                true => Signal::of(&sample, rule.limit, self.hysteresis),
                 false => Signal::Clear,
             };
             let tiles = sample.tiles.take();
@@ -143,6 +147,10 @@ fn hysteresis(rule: &Rule, layout: &Layout) -> f64 {
     let usual = usual.unwrap_or(HYSTERESIS_SHARE * below.min(above));
     // Were it wider than the way back, an event could never end.
     rule.hysteresis.unwrap_or(usual.min(HYSTERESIS_SHARE * way_back)).min(way_back).max(0.0)
+}
+
+fn inactive(rule: &Rule, cause: &str) -> String {
+    format!("rule \"{}\" can raise no event: {cause}", rule.name)
 }
 
 /// Why `rule`, which watches `pixels`, can raise no event on this stream, and what to try.

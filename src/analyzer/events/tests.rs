@@ -86,7 +86,11 @@ impl Bench {
             ..Stamp::recorded(self.frame.into(), pts)
         };
         let measure = |rule: &Rule| match rule.measure {
-            Measure::Motion(_) => RuleMeasurement::Motion { counts: counts.to_vec(), scene },
+            Measure::Motion(_) => RuleMeasurement::Motion {
+                counts: counts.to_vec(),
+                scene,
+                blocks: [Default::default(); 12].into(),
+            },
             _ => RuleMeasurement::Range { counts: counts.to_vec() },
         };
         let rules = self.rules.iter().map(measure).collect();
@@ -233,7 +237,11 @@ fn whatever_happens_every_start_gets_one_end() {
                 2 => bench
                     .configure(&Vec::from_iter(choices.iter().filter(|_| random.bool()).cloned())),
                 3 => bench.go_blind(),
-                4 => bench.observe(&[100; 20], Scene { changed: 900, restarting: true }, None),
+                4 => bench.observe(
+                    &[100; 20],
+                    Scene { changed: 900, restarting: true, learning: false },
+                    None,
+                ),
                 _ => _ = bench.show(&[random.u32(..=100)]),
             }
         }

@@ -1,6 +1,7 @@
 //! The events of one rule and subject: a trigger, what it saw at its peak, and its records.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -10,7 +11,10 @@ use crate::analyzer::outcome::{Layout, Phase, Reading};
 use crate::analyzer::rules::kind::{Limit, Sample, Subject, rounded};
 use crate::model::measurement::Stamp;
 use crate::model::record::{EndReason, Event, EventState, Kind, Record};
+use crate::model::time::MediaTime;
 
+/// A newcomer ends no event that is younger than this, so a crowd is no flood of events.
+const SHORTEST_SUPERSEDED: Duration = Duration::from_secs(3);
 const ESCAPED_IN_IDS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// Says where one camera's events come from, and gives them their ids.
@@ -68,6 +72,7 @@ pub struct EventTracker {
     pub description: Description,
     trigger: Trigger,
     id: String,
+    started: MediaTime,
     value: Option<f64>,
     peak: Sample,
     peak_tiles: Vec<u32>,
@@ -75,8 +80,8 @@ pub struct EventTracker {
 
 impl EventTracker {
     pub fn new(description: Description, trigger: Trigger) -> Self {
-        let (id, peak, peak_tiles) = Default::default();
-        Self { subject: None, description, trigger, id, value: None, peak, peak_tiles }
+        let (id, started, peak, peak_tiles) = Default::default();
+        Self { subject: None, description, trigger, id, started, value: None, peak, peak_tiles }
     }
 
     /// Ends a check's event if `next` gives the check's name to a rule, or gives it back.
@@ -106,12 +111,22 @@ impl EventTracker {
         self.value = Some(sample.value);
         let limit = self.description.limit;
         let farther = limit.excess(sample.value) > limit.excess(self.peak.value);
-        if signal == Signal::Past && (farther || self.phase() == Phase::Quiet) {
+        let now = frame.stamp.pts;
+        let is_superseded = self.phase() == Phase::Firing
+            && now.since(self.started) >= SHORTEST_SUPERSEDED
+            && sample.newcomer.is_some_and(|since| {
+                since > self.started && self.trigger.has_held(since, now, signal)
+            });
+        if is_superseded {
+            self.record_end(frame, EndReason::Superseded);
+        }
+        if signal.is_past() && (farther || is_superseded || self.phase() == Phase::Quiet) {
             self.peak = sample.clone();
             tiles.clone_into(&mut self.peak_tiles);
         }
-        match self.trigger.step(frame.stamp.pts, signal) {
+        match self.trigger.step(now, signal).or(is_superseded.then_some(Edge::Start)) {
             Some(Edge::Start) => {
+                self.started = now;
                 let camera = &frame.layout.camera.name;
                 self.id =
                     frame.origin.next_id(camera, &self.description.name, self.subject, frame.stamp);
@@ -139,6 +154,7 @@ impl EventTracker {
             phase: self.phase(),
             counts,
             active,
+            blocks: None,
         }
     }
 

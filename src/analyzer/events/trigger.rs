@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::analyzer::outcome::Phase;
-use crate::analyzer::rules::kind::Limit;
+use crate::analyzer::rules::kind::{Evidence, Limit, Sample};
 use crate::model::time::MediaTime;
 
 /// Some containers round timestamps to the millisecond. That must not move an event by a frame.
@@ -12,19 +12,30 @@ const ROUNDING: Duration = Duration::from_millis(1);
 /// Where a value stands against its limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
+    /// Past the limit on evidence that needs no `hold`.
+    Urgent,
     Past,
+    /// Past the limit on evidence that is too slight to restart `release`.
+    Brief,
     /// Back within the limit by less than the hysteresis: it starts no event, and ends none.
     Near,
     Clear,
 }
 
 impl Signal {
-    pub fn of(value: f64, limit: Limit, hysteresis: f64) -> Self {
-        match limit.excess(value) {
-            excess if excess > 0.0 => Self::Past,
-            excess if excess > -hysteresis => Self::Near,
-            _ => Self::Clear,
+    pub fn of(sample: &Sample, limit: Limit, hysteresis: f64) -> Self {
+        match (limit.excess(sample.value), sample.evidence) {
+            (_, Evidence::Unknown) => Self::Near,
+            (excess, _) if excess <= -hysteresis => Self::Clear,
+            (excess, Evidence::Urgent) if excess > 0.0 => Self::Urgent,
+            (excess, Evidence::Plain) if excess > 0.0 => Self::Past,
+            (excess, Evidence::Brief) if excess > 0.0 => Self::Brief,
+            _ => Self::Near,
         }
+    }
+
+    pub fn is_past(self) -> bool {
+        !matches!(self, Self::Near | Self::Clear)
     }
 }
 
@@ -72,14 +83,24 @@ impl Trigger {
             false => (State::Firing { clear_since: Some(since) }, None),
         };
         let (state, edge) = match (self.state, signal) {
-            (State::Quiet, Signal::Past) => hold(now),
-            (State::Holding { since }, Signal::Past) => hold(since),
+            (State::Quiet | State::Holding { .. }, Signal::Urgent) => {
+                (State::Firing { clear_since: None }, Some(Edge::Start))
+            }
+            (State::Quiet, Signal::Past | Signal::Brief) => hold(now),
+            (State::Holding { since }, Signal::Past | Signal::Brief) => hold(since),
             (State::Quiet | State::Holding { .. }, _) => (State::Quiet, None),
             (State::Firing { clear_since }, Signal::Clear) => release(clear_since.unwrap_or(now)),
+            (State::Firing { clear_since: Some(since) }, Signal::Brief) => release(since),
             (State::Firing { .. }, _) => (State::Firing { clear_since: None }, None),
         };
         self.state = state;
         edge
+    }
+
+    /// Whether something that arrived at `since` has stayed long enough for an event of its own.
+    pub fn has_held(&self, since: MediaTime, now: MediaTime, signal: Signal) -> bool {
+        signal == Signal::Urgent
+            || signal == Signal::Past && now.since(since) + ROUNDING >= self.hold
     }
 
     /// Forgets the past, and says whether that cut an event short.

@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 
+use super::shake::Shake;
 use crate::model::geometry::Size;
-use crate::model::health::{BLIND_BELOW, Comparison, HealthMeasurement, MOVED_ABOVE, shift_share};
+use crate::model::health::{BLIND_BELOW, Comparison, HealthMeasurement, MOVED_ABOVE};
 use crate::model::picture::Depth;
 use crate::model::record::Kind;
 
@@ -26,8 +27,8 @@ const COVER_DETAIL: f64 = 0.5;
 const LEEWAY: f64 = 1.3;
 /// Levels from black or white within which a picture that is whole is about to fade.
 const VERGE: f64 = 40.0;
-/// Shake is the median of this many steps of the picture, so that one knock is none.
-const STEPS: usize = 5;
+/// A different view with sharp detail in this share of it is no cover.
+const CLEAR_VIEW: f64 = 0.3;
 
 /// What one inspection says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,7 @@ struct Trace {
     brightness: f64,
     contrast: f64,
     detail: f64,
+    outline: f64,
 }
 
 #[derive(Default)]
@@ -53,9 +55,7 @@ pub struct Classifier {
     /// How the detail was lost, for as long as it stays lost.
     blindness: Option<Kind>,
     suspect: Option<Kind>,
-    shift: Option<[i32; 2]>,
-    /// How far the picture went between the last inspections, as shares of its longer side.
-    steps: [f64; STEPS],
+    shake: Shake,
 }
 
 impl Classifier {
@@ -65,7 +65,9 @@ impl Classifier {
     }
 
     pub fn diagnose(&mut self, seen: &HealthMeasurement, size: Size, depth: Depth) -> Diagnosis {
-        self.follow(seen.comparison.and_then(|it| it.shift), size);
+        if let Some(shift) = seen.comparison.and_then(|it| it.shift) {
+            self.shake.follow(shift, size);
+        }
         self.blindness = self.is_blind(seen).then(|| self.kind_of_blindness(seen, depth));
         let diagnosis = match self.blindness {
             Some(kind @ (Kind::Dark | Kind::Bright)) => {
@@ -74,7 +76,7 @@ impl Classifier {
                 if gone { Diagnosis::Fault(kind) } else { Diagnosis::Unclear }
             }
             Some(kind) => Diagnosis::Fault(kind),
-            None => match seen.comparison.map_or(Diagnosis::Sound, |it| self.of_view(it, size)) {
+            None => match seen.comparison.map_or(Diagnosis::Sound, |it| self.of_view(it)) {
                 Diagnosis::Sound if seen.change.is_some_and(|share| share < FROZEN_BELOW) => {
                     Diagnosis::Fault(Kind::Frozen)
                 }
@@ -83,22 +85,16 @@ impl Classifier {
         };
         self.suspect = if let Diagnosis::Fault(kind) = diagnosis { Some(kind) } else { None };
         let &HealthMeasurement { brightness, contrast, detail, .. } = seen;
-        self.traces.push_front(Trace { brightness, contrast, detail });
+        let outline = seen.comparison.map_or(0.0, |view| view.outline);
+        self.traces.push_front(Trace { brightness, contrast, detail, outline });
         self.traces.truncate(3);
         diagnosis
     }
 
-    fn follow(&mut self, shift: Option<[i32; 2]>, size: Size) {
-        let Some([x, y]) = shift else { return };
-        let [last_x, last_y] = self.shift.replace([x, y]).unwrap_or([x, y]);
-        self.steps.rotate_right(1);
-        self.steps[0] = shift_share([x - last_x, y - last_y], size);
-    }
-
-    fn shake(&self) -> f64 {
-        let mut steps = self.steps;
-        steps.sort_by(f64::total_cmp);
-        steps[STEPS / 2]
+    /// Outlines are compared in place, so those of a shaking camera match only now and then.
+    fn outline(&self, view: Comparison) -> f64 {
+        let lately = self.traces.iter().filter(|_| self.shake.is_shaking());
+        lately.map(|trace| trace.outline).fold(view.outline, f64::max)
     }
 
     fn leeway(&self, kind: Kind) -> f64 {
@@ -108,12 +104,15 @@ impl Classifier {
     fn is_blind(&self, seen: &HealthMeasurement) -> bool {
         let leeway = if self.blindness.is_some() { LEEWAY } else { 1.0 };
         let Some(view) = seen.comparison else { return seen.detail < BLIND_BELOW };
-        let outlined = view.outline >= SAME_OUTLINE * leeway / self.leeway(Kind::Blurred);
+        let outlined = self.outline(view) >= SAME_OUTLINE * leeway / self.leeway(Kind::Blurred);
         if outlined && seen.contrast >= FLAT * leeway {
             return false;
         }
         let strange =
             !outlined && (view.recognised < STRANGE_BELOW * leeway || seen.contrast < FLAT);
+        if strange && seen.sharp_detail >= CLEAR_VIEW * leeway / self.leeway(Kind::Moved) {
+            return false;
+        }
         let least = if strange { COVER_DETAIL / self.leeway(Kind::Moved) } else { BLIND_BELOW };
         seen.detail < least * leeway
     }
@@ -159,15 +158,15 @@ impl Classifier {
         })
     }
 
-    fn of_view(&self, view: Comparison, size: Size) -> Diagnosis {
+    fn of_view(&self, view: Comparison) -> Diagnosis {
         let (moved, blurred) = (self.leeway(Kind::Moved), self.leeway(Kind::Blurred));
-        let excess = view.shift.map_or(0.0, |shift| shift_share(shift, size)) - MOVED_ABOVE / moved;
-        if excess > self.shake() {
+        let (displacement, doubt) = self.shake.displacement();
+        let excess = if view.shift.is_some() { displacement } else { 0.0 } - MOVED_ABOVE / moved;
+        if excess > doubt {
             return Diagnosis::Fault(Kind::Moved);
         }
-        let outlined = view.outline >= SAME_OUTLINE * moved / blurred;
+        let outlined = self.outline(view) >= SAME_OUTLINE * moved / blurred;
         let soft = view.sharpness.is_some_and(|sharpness| sharpness < BLURRED_BELOW * blurred);
-        // Outlines are compared in place, so those of a shaking camera do not match.
         if soft && (outlined || view.shift.is_some_and(|shift| shift != [0, 0])) {
             Diagnosis::Fault(Kind::Blurred)
         } else if excess > 0.0 {

@@ -2,7 +2,8 @@
 //!
 //! The *anchor* is the reference proper, which trouble never changes. The *recent* view follows
 //! dusk and the seasons while the camera stays in place, so that it is still recognised when the
-//! anchor is not.
+//! anchor is not. Of the recent views, that which is least like the anchor is kept as the *second*
+//! reference, usually the night's. Both are stored, so that a restart finds the view in any light.
 
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use super::reference::{
 use super::view::{Lens, View};
 use crate::model::geometry::Size;
 use crate::model::health::{BLIND_BELOW, Comparison, HealthMeasurement, MOVED_ABOVE, shift_share};
+use crate::model::picture::Depth;
 use crate::model::time::MediaTime;
 
 /// Whatever takes less than this to happen is sudden, and the recent view does not follow it.
@@ -26,6 +28,8 @@ const USUAL_KEPT: f32 = 0.9;
 const FAR_BETTER: f32 = 2.5;
 /// A cover right at the lens has less fine texture than this for its slope.
 const SOFT: f32 = 0.035;
+/// Two views that differ in brightness by this factor are those of day and night.
+const OTHER_LIGHT: f32 = 1.6;
 /// With no reference, a slope of this many levels anywhere shows that the camera sees.
 const PLAIN_SLOPE: f32 = 3.0;
 
@@ -46,6 +50,7 @@ impl Sight {
 #[derive(Default)]
 pub struct Memory {
     anchor: Option<Reference>,
+    second: Option<Reference>,
     recent: Option<(Reference, MediaTime)>,
     previous: Option<View>,
     usual_fine: f32,
@@ -53,18 +58,27 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// Starts from an anchor that was stored.
-    pub fn anchored(view: View) -> Self {
-        // There is no second view to tell fine texture from noise.
-        let detailed = view.cells.map(|cell| cell.shaped || cell.rough && cell.fine > 2.0);
-        Self::around(Reference { view, detailed })
+    /// Starts from the references that were stored, the anchor first.
+    pub fn restored(views: impl Iterator<Item = View>) -> Self {
+        let mut references = views.map(|view| {
+            // There is no later view to tell fine texture from noise.
+            let detailed = view.cells.map(|cell| cell.shaped || cell.rough && cell.fine > 2.0);
+            Reference { view, detailed }
+        });
+        let Some(anchor) = references.next() else { return Self::default() };
+        Self { second: references.next(), ..Self::around(anchor) }
+    }
+
+    /// The anchor, and the second reference if there is one.
+    pub fn references(&self) -> impl Iterator<Item = &View> {
+        self.anchor.iter().chain(&self.second).map(|reference| &reference.view)
     }
 
     fn around(anchor: Reference) -> Self {
         Self { usual_fine: anchor.fine(), anchor: Some(anchor), ..Self::default() }
     }
 
-    /// Measures `view`, from a picture of `size`. Returns it too if it has become the anchor.
+    /// Measures `view`, from a picture of `size`. Also says whether it has become a reference.
     pub fn measure(
         &mut self,
         lens: &Lens,
@@ -72,12 +86,19 @@ impl Memory {
         size: Size,
         pts: MediaTime,
         accept: bool,
-    ) -> (HealthMeasurement, Option<&View>) {
+    ) -> (HealthMeasurement, bool) {
         let change = self.previous.as_ref().map(|previous| lens.change(previous, &view));
         let sight = self.sight(lens, view);
         let mut anchored = accept || sight.steady && self.wants_anchor(lens, &sight);
         if anchored {
-            *self = Self::around(sight.reference());
+            // A camera whose night looks nothing like its day would else be moved again by morning.
+            let in_other_light = |it: &Reference| {
+                let (then, now) = (it.view.brightness, sight.view.brightness);
+                lens.depth == Depth::U8 && then.max(now) > OTHER_LIGHT * then.min(now)
+            };
+            let anchor = self.anchor.take().filter(|_| accept);
+            let second = anchor.into_iter().chain(self.second.take()).find(in_other_light);
+            *self = Self { second, ..Self::around(sight.reference()) };
         }
         let (detail, comparison) = self.compare(lens, &sight, size);
 
@@ -93,6 +114,9 @@ impl Memory {
             if sight.steady && self.anchor.as_ref().is_some_and(|it| outdoes(&sight, it)) {
                 self.anchor = Some(sight.reference());
                 anchored = true;
+            } else if sight.steady && self.wants_second(&sight) {
+                self.second = Some(sight.reference());
+                anchored = true;
             }
         }
 
@@ -102,11 +126,12 @@ impl Memory {
             brightness: sight.view.brightness.into(),
             contrast: sight.view.contrast.into(),
             detail,
+            sharp_detail: sharp_cells(&sight) as f64 / lens.watched_cells() as f64,
             change,
             comparison,
         };
-        let view = self.previous.insert(sight.view);
-        (measurement, anchored.then_some(&*view))
+        self.previous = Some(sight.view);
+        (measurement, anchored)
     }
 
     fn sight(&self, lens: &Lens, view: View) -> Sight {
@@ -130,6 +155,22 @@ impl Memory {
         })
     }
 
+    /// Whether neither reference would find `sight` again, and it is no nearer to the anchor than
+    /// the second one is. So dawn does not replace the night.
+    fn wants_second(&self, sight: &Sight) -> bool {
+        let Some(anchor) = &self.anchor else { return false };
+        let likeness = |reference: &Reference, view: &View| {
+            count(&same_cells(&reference.view, view, [0, 0])) as f32
+                / count(&reference.detailed).max(1) as f32
+        };
+        let own = likeness(anchor, &sight.view);
+        own < 2.0 * FOUND
+            && self.second.as_ref().is_none_or(|second| {
+                likeness(second, &sight.view) < 2.0 * FOUND
+                    && own <= likeness(anchor, &second.view) + 0.05
+            })
+    }
+
     /// The share of detail that is left, and the comparison if there is anything to compare with.
     fn compare(&mut self, lens: &Lens, sight: &Sight, size: Size) -> (f64, Option<Comparison>) {
         let view = &sight.view;
@@ -147,19 +188,24 @@ impl Memory {
         };
         let recent = self.recent.as_ref().map(|(recent, _)| recent);
         let in_anchor = same_cells(&anchor.view, view, [0, 0]);
-        let in_recent = recent.map_or(in_anchor, |it| same_cells(&it.view, view, [0, 0]));
+        let others =
+            self.second.iter().chain(recent).map(|it| (it, same_cells(&it.view, view, [0, 0])));
+        let others: Vec<_> = others.collect();
         let visible = count(&std::array::from_fn(|cell| {
-            let known = view.cells[cell].rough && (in_anchor[cell] || in_recent[cell]);
+            let known = view.cells[cell].rough
+                && (in_anchor[cell] || others.iter().any(|(_, same)| same[cell]));
             known || sight.detailed[cell] && view.cells[cell].fine >= WEAK * self.usual_fine
         }));
 
         let mut best: (&Reference, Placement) =
             (anchor, anchor.place(view, visible, &in_anchor, &mut self.search));
         // The anchor decides wherever it is found, so that no slow drift is learned.
-        if let Some(recent) = recent.filter(|_| best.1.recognised < FOUND) {
-            let placement = recent.place(view, visible, &in_recent, &mut self.search);
-            if placement.recognised > best.1.recognised {
-                best = (recent, placement);
+        for (other, in_place) in &others {
+            if best.1.recognised < FOUND {
+                let placement = other.place(view, visible, in_place, &mut self.search);
+                if placement.recognised > best.1.recognised {
+                    best = (other, placement);
+                }
             }
         }
         let (reference, Placement { offset, recognised }) = best;
@@ -167,7 +213,10 @@ impl Memory {
             [0, 0] => offset,
             _ => reference.shift(lens, view, offset, size),
         });
-        let outlines = [anchor].into_iter().chain(recent).map(|it| it.view.outline_against(view));
+        let outlines = [anchor]
+            .into_iter()
+            .chain(others.iter().map(|(it, _)| *it))
+            .map(|it| it.view.outline_against(view));
         let comparison = Comparison {
             outline: outlines.fold(0.0, f32::max).into(),
             sharpness: anchor.sharpness(view, lens.depth).map(|it| f64::from(it).min(1.0)),
@@ -176,6 +225,14 @@ impl Memory {
         };
         ((visible as f64 / count(&anchor.detailed) as f64).min(1.0), Some(comparison))
     }
+}
+
+/// How many cells show something that is in focus, as no cover at the lens is.
+fn sharp_cells(sight: &Sight) -> usize {
+    let cells = sight.view.cells.iter().zip(sight.detailed);
+    cells
+        .filter(|(cell, detailed)| *detailed && cell.fine >= (2.0 * SOFT * cell.slope).max(0.5))
+        .count()
 }
 
 /// Whether `sight` shows what `anchor` does, in the same place, and far better.

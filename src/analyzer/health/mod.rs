@@ -4,7 +4,10 @@ pub mod diagnosis;
 mod filter;
 mod memory;
 mod reference;
+mod shake;
 mod stored;
+#[cfg(test)]
+mod tests;
 mod view;
 
 use std::time::Duration;
@@ -30,7 +33,7 @@ pub const INTERVAL: Duration = Duration::from_secs(1);
 pub struct Inspector {
     /// What the journal had, until the camera's name is known for a warning.
     unread: Option<ReferenceView>,
-    anchor: Option<Stored>,
+    stored: Option<Stored>,
     accept: bool,
     resizer: AreaResizer,
     setup: Option<Setup>,
@@ -47,13 +50,13 @@ struct Setup {
 impl Inspector {
     pub fn new(stored: Option<ReferenceView>) -> Self {
         let resizer = AreaResizer::default();
-        Self { unread: stored, anchor: None, accept: false, resizer, setup: None }
+        Self { unread: stored, stored: None, accept: false, resizer, setup: None }
     }
 
     pub fn begin(&mut self, layout: &Layout) {
         let (camera, size, depth) = (&layout.camera, layout.grid.size, layout.depth);
         match self.unread.take().as_ref().map(Stored::decode) {
-            Some(Ok(stored)) => self.anchor = Some(stored),
+            Some(Ok(stored)) => self.stored = Some(stored),
             Some(Err(refusal)) => log::warn!(
                 "camera {}: the stored reference view is not used, since {refusal}; \
                  the present view takes its place",
@@ -69,11 +72,11 @@ impl Inspector {
         let lens = Lens::new(depth, hidden(&camera.masks, size));
         // A small picture has less detail to give, and must not count as blurred for that.
         let coarser = Size::new(size.width.min(THUMBNAIL.width), size.height.min(THUMBNAIL.height));
-        let memory = match self.anchor.as_ref().filter(|anchor| anchor.depth == depth) {
-            Some(anchor) => {
-                let small = resized(&mut self.resizer, &anchor.thumbnail, coarser);
-                Memory::anchored(lens.view(resized(&mut self.resizer, &small, THUMBNAIL)))
-            }
+        let memory = match self.stored.as_ref().filter(|stored| stored.depth == depth) {
+            Some(stored) => Memory::restored(stored.thumbnails.iter().map(|thumbnail| {
+                let small = resized(&mut self.resizer, thumbnail, coarser);
+                lens.view(resized(&mut self.resizer, &small, THUMBNAIL))
+            })),
             None => Memory::default(),
         };
         self.setup = Some(Setup { size, masks: camera.masks.clone(), lens, memory });
@@ -96,10 +99,11 @@ impl Inspector {
             Luma::U16(image) => (Depth::U16, resized(&mut self.resizer, image, THUMBNAIL)),
         };
         let accept = std::mem::take(&mut self.accept);
-        let (mut measurement, anchor) =
+        let (mut measurement, is_reference) =
             memory.measure(lens, lens.view(thumbnail), *size, pts, accept);
-        if let Some(view) = anchor {
-            let stored = self.anchor.insert(Stored { depth, thumbnail: view.thumbnail.clone() });
+        if is_reference {
+            let thumbnails = memory.references().map(|view| view.thumbnail.clone()).collect();
+            let stored = self.stored.insert(Stored { depth, thumbnails });
             measurement.new_reference = Some(stored.encode());
         }
         measurement

@@ -1,6 +1,7 @@
 //! The trait that each kind of rule implements, and the types that it takes and gives.
 
 use std::fmt::Debug;
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -9,6 +10,7 @@ use serde_json::Value;
 use super::units::{Thermal, Unit, split_unit};
 use crate::model::geometry::{Grid, Point};
 use crate::model::measurement::{Request, RuleMeasurement};
+use crate::model::motion::BlockReport;
 use crate::model::picture::Depth;
 use crate::model::time::MediaTime;
 use crate::schema::{Invalid, Node, values};
@@ -160,6 +162,10 @@ pub struct Evaluation {
     /// The tiles that it takes as hit.
     pub active: Vec<u32>,
     pub scene: Option<SceneVerdict>,
+    /// Why each block counts or is ignored, for a rule that has a background.
+    pub blocks: Option<Arc<[BlockReport]>>,
+    /// Why it can raise no event for now, and what to try.
+    pub obstacle: Option<&'static str>,
 }
 
 /// What an event is about: the rule's zone, or the number of one thing in it.
@@ -172,6 +178,22 @@ pub struct Sample {
     pub shift: Option<[i32; 2]>,
     /// What the event's boxes go around, in place of the active tiles.
     pub tiles: Option<Vec<u32>>,
+    pub evidence: Evidence,
+    /// When the latest of several things arrived. It gets an event of its own.
+    pub newcomer: Option<MediaTime>,
+}
+
+/// How much a value past the limit is worth.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Evidence {
+    /// It starts no event, and ends none.
+    Unknown,
+    /// It can start an event, but puts off no end.
+    Brief,
+    #[default]
+    Plain,
+    /// It starts an event without waiting for `hold`.
+    Urgent,
 }
 
 /// What a motion rule says of the whole picture.

@@ -84,7 +84,7 @@ impl RuleKind for Level {
             let grid = input.grid;
             let tiles =
                 position.map(|at| vec![at.y / grid.tile * grid.columns() + at.x / grid.tile]);
-            let sample = Sample { value, position, shift: None, tiles };
+            let sample = Sample { value, position, tiles, ..Sample::default() };
             Evaluation { samples: vec![(None, sample)], ..Evaluation::default() }
         })
     }

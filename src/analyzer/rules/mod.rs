@@ -1,5 +1,6 @@
 //! Rules: the keys that all of them have, and the list of their kinds. A kind is one file.
 
+mod arrivals;
 pub mod kind;
 pub mod level;
 pub mod motion;

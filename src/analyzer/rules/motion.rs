@@ -1,15 +1,17 @@
 //! Motion rules: which tiles move, from their counts of foreground pixels.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::kind::{Evaluation, Evaluator, RuleKind, Sample, SceneVerdict, Video};
+use super::arrivals::Arrivals;
+use super::kind::{Evaluation, Evaluator, Evidence, Input, RuleKind, Sample, SceneVerdict, Video};
 use super::units::Thermal;
 use crate::model::measurement::{Request, RuleMeasurement};
-use crate::model::motion::{BackgroundSettings, Scene};
+use crate::model::motion::{BackgroundSettings, BlockReport, Scene, Verdict, report_of_tile};
 use crate::model::time::MediaTime;
 use crate::schema::types::{Share, key_type};
 use crate::schema::values::DAY;
@@ -34,12 +36,18 @@ pub struct Motion {
     #[serde(with = "Absorb")]
     #[schemars(title = "Absorb after")]
     pub absorb: Duration,
+    /// Its limit is `below`, so it measures what is moving now, and not what is there.
+    #[serde(skip)]
+    pub of_change: bool,
+    /// The user has set `hold`, so no evidence is strong enough to skip that.
+    #[serde(skip)]
+    pub always_holds: bool,
 }
 
 impl Default for Motion {
     fn default() -> Self {
         let BackgroundSettings { sensitivity, absorb } = BackgroundSettings::default();
-        Self { sensitivity, absorb }
+        Self { sensitivity, absorb, of_change: false, always_holds: false }
     }
 }
 
@@ -47,7 +55,8 @@ impl RuleKind for Motion {
     type Keys = Self;
 
     fn read(rule: &Node, _: Option<Thermal>) -> Result<Self, Invalid> {
-        rule.read()
+        let (of_change, always_holds) = (rule.get("below").is_some(), rule.get("hold").is_some());
+        Ok(Self { of_change, always_holds, ..rule.read()? })
     }
 
     fn example() -> Self {
@@ -63,22 +72,17 @@ impl RuleKind for Motion {
     }
 
     fn request(&self, _: Video) -> Request {
-        Request::Foreground(BackgroundSettings {
-            sensitivity: self.sensitivity,
-            absorb: self.absorb,
-        })
+        let settings = BackgroundSettings { sensitivity: self.sensitivity, absorb: self.absorb };
+        if self.of_change { Request::Change(settings) } else { Request::Foreground(settings) }
     }
 
     fn evaluator(&self) -> Evaluator {
-        let mut state = MotionState::default();
-        Box::new(move |input, measurement| {
-            let RuleMeasurement::Motion { counts, scene } = measurement else {
-                return Evaluation::default();
-            };
-            let MotionResult { value, active, scene } =
-                state.evaluate(input.pts, input.areas, &counts, scene);
-            let samples = vec![(None, Sample { value, ..Sample::default() })];
-            Evaluation { samples, counts, active, scene: Some(scene) }
+        let (motion, mut state) = (*self, MotionState::default());
+        Box::new(move |input, measurement| match measurement {
+            RuleMeasurement::Motion { counts, scene, blocks } => {
+                state.evaluate(motion, input, counts, scene, blocks)
+            }
+            _ => Evaluation::default(),
         })
     }
 
@@ -87,55 +91,66 @@ impl RuleKind for Motion {
     }
 }
 
-/// What one frame means to a motion rule.
-struct MotionResult {
-    /// The share of the watched pixels that move.
-    pub value: f64,
-    /// The tiles that move, in rising order.
-    pub active: Vec<u32>,
-    scene: SceneVerdict,
-}
-
 /// The memory of one motion rule, for one run.
-#[derive(Debug, Default)]
+#[derive(Default)]
 struct MotionState {
     /// The latest frame of the present scene change, and the threshold that its first one passed.
     change: Option<(MediaTime, u32)>,
-    /// The watched pixels of the fullest tile and of all, which stay the same.
-    watched: Option<(u32, u32)>,
+    /// The foreground pixels that make one of its tiles move.
+    enough: Option<u32>,
+    arrivals: Arrivals,
 }
 
 impl MotionState {
-    /// `areas` and `counts` are the watched pixels and the foreground among them, per tile.
     fn evaluate(
         &mut self,
-        pts: MediaTime,
-        areas: &[u32],
-        counts: &[u32],
+        motion: Motion,
+        input: &Input,
+        counts: Vec<u32>,
         scene: Scene,
-    ) -> MotionResult {
+        blocks: Arc<[BlockReport]>,
+    ) -> Evaluation {
+        // By the fullest tile, not by each: a sliver at a zone's edge must not fire on a few
+        // pixels, and a zone that is all slivers must still be able to.
+        let fullest = || input.areas.iter().copied().max().unwrap_or(0);
+        let active =
+            reaching(&counts, *self.enough.get_or_insert_with(|| (fullest() / 7).clamp(1, ENOUGH)));
+        let moving: u32 = active.iter().map(|&tile| counts[tile as usize]).sum();
+        let mut sample =
+            Sample { value: f64::from(moving) / input.pixels.max(1) as f64, ..Sample::default() };
+        if motion.of_change {
+            sample.evidence = if scene.learning { Evidence::Unknown } else { Evidence::Plain };
+        } else {
+            let report = |tile: u32| report_of_tile(&blocks, input.grid, tile as usize);
+            let tiles = active.iter().map(|&tile| (tile, counts[tile as usize], report(tile)));
+            sample.evidence = match tiles.clone().map(|(.., report)| report.verdict()).max() {
+                Some(Verdict::Brief) => Evidence::Brief,
+                Some(Verdict::Travelling) if !motion.always_holds => Evidence::Urgent,
+                _ => Evidence::Plain,
+            };
+            sample.newcomer = self.arrivals.latest(input, tiles);
+        }
+        Evaluation {
+            samples: vec![(None, sample)],
+            counts,
+            active,
+            scene: Some(self.judge_scene(input.pts, scene)),
+            blocks: (!motion.of_change).then_some(blocks),
+            obstacle: None,
+        }
+    }
+
+    fn judge_scene(&mut self, pts: MediaTime, scene: Scene) -> SceneVerdict {
         if scene.restarting {
             let passed = if scene.changed > Scene::MOST { Scene::MOST } else { Scene::SWITCHED };
             self.change = Some((pts, self.change.map_or(passed, |(_, threshold)| threshold)));
         }
         self.change.take_if(|(latest, _)| pts.since(*latest) >= SCENE_RELEASE);
-
-        let (fullest, watched) = *(self.watched)
-            .get_or_insert_with(|| (areas.iter().copied().max().unwrap_or(0), areas.iter().sum()));
-        // By the fullest tile, not by each: a sliver at a zone's edge must not fire on a few
-        // pixels, and a zone that is all slivers must still be able to.
-        let enough = (fullest / 7).clamp(1, ENOUGH);
-        let active = if self.change.is_none() { reaching(counts, enough) } else { Vec::new() };
-        let moving: u32 = active.iter().map(|&tile| counts[tile as usize]).sum();
         let threshold = self.change.map_or(Scene::MOST, |(_, threshold)| threshold);
-        MotionResult {
-            value: f64::from(moving) / f64::from(watched.max(1)),
-            active,
-            scene: SceneVerdict {
-                changing: self.change.is_some(),
-                value: f64::from(scene.changed) / 1000.0,
-                threshold: f64::from(threshold) / 1000.0,
-            },
+        SceneVerdict {
+            changing: self.change.is_some(),
+            value: f64::from(scene.changed) / 1000.0,
+            threshold: f64::from(threshold) / 1000.0,
         }
     }
 }
@@ -156,43 +171,64 @@ fn reaching(counts: &[u32], enough: u32) -> Vec<u32> {
 mod tests {
     use super::*;
 
-    fn active(areas: &[u32], counts: &[u32]) -> Vec<u32> {
-        let mut state = MotionState::default();
-        state.evaluate(MediaTime::default(), areas, counts, Scene::default()).active
+    use crate::analyzer::rules::kind::Limit;
+    use crate::model::geometry::{Grid, Size};
+    use crate::model::picture::Depth;
+
+    fn evaluate(
+        state: &mut MotionState,
+        pts: MediaTime,
+        areas: &[u32],
+        counts: &[u32],
+        scene: Scene,
+    ) -> Evaluation {
+        let input = Input {
+            pts,
+            video: Video { depth: Depth::U8, colour: false, thermal: None },
+            grid: Grid { size: Size::new(16 * areas.len() as u32, 16), tile: 16 },
+            areas,
+            pixels: areas.iter().sum::<u32>().into(),
+            limit: Limit::Above(0.0),
+        };
+        let blocks = vec![BlockReport::new(Verdict::Object, false, 1); areas.len()].into();
+        state.evaluate(Motion::default(), &input, counts.to_vec(), scene, blocks)
+    }
+
+    fn first(areas: &[u32], counts: &[u32]) -> Evaluation {
+        evaluate(&mut MotionState::default(), MediaTime::default(), areas, counts, Scene::default())
     }
 
     #[test]
     fn the_value_is_the_share_of_watched_pixels_that_move_in_moving_tiles() {
-        let (areas, counts) = ([256, 256, 256, 232], [35, 36, 64, 0]);
-        let mut state = MotionState::default();
-        let result = state.evaluate(MediaTime::default(), &areas, &counts, Scene::default());
-        assert_eq!((result.active, result.value), (vec![1, 2], 0.1));
+        let result = first(&[256, 256, 256, 232], &[35, 36, 64, 0]);
+        assert_eq!((result.active, result.samples[0].1.value), (vec![1, 2], 0.1));
     }
 
     #[test]
     fn large_tiles_hide_nothing_and_small_ones_still_move() {
-        assert_eq!(active(&[128 * 128; 2], &[36, 35]), [0]);
-        assert_eq!(active(&[16; 2], &[0, 4]), [1]);
+        assert_eq!(first(&[128 * 128; 2], &[36, 35]).active, [0]);
+        assert_eq!(first(&[16; 2], &[0, 4]).active, [1]);
     }
 
     #[test]
     fn a_sliver_of_a_zone_moves_only_if_the_zone_is_all_slivers() {
-        assert_eq!(active(&[256, 16], &[0, 16]), [0; 0]);
-        assert_eq!(active(&[16, 16], &[0, 16]), [1]);
-        assert_eq!(active(&[0, 0], &[0, 0]), [0; 0]);
+        assert_eq!(first(&[256, 16], &[0, 16]).active, [0; 0]);
+        assert_eq!(first(&[16, 16], &[0, 16]).active, [1]);
+        assert_eq!(first(&[0, 0], &[0, 0]).active, [0; 0]);
     }
 
     #[test]
-    fn restarts_close_together_are_one_change_of_scene_without_motion() {
+    fn restarts_close_together_are_one_change_of_scene_that_hides_no_motion() {
         let mut state = MotionState::default();
         let frames = [(0, 0), (100, 120), (500, 0), (550, 900), (1_000, 0), (1_050, 0)];
         let results = frames.map(|(milliseconds, changed)| {
             let pts = MediaTime(Duration::from_millis(milliseconds));
-            let scene = Scene { changed, restarting: changed > 0 };
-            let result = state.evaluate(pts, &[256], &[256], scene);
-            (result.scene.changing, result.scene.threshold, result.value)
+            let scene = Scene { changed, restarting: changed > 0, learning: false };
+            let Evaluation { scene, samples, .. } =
+                evaluate(&mut state, pts, &[256], &[256], scene);
+            (scene.unwrap().changing, scene.unwrap().threshold, samples[0].1.value)
         });
-        let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 0.0));
+        let (calm, changing) = ((false, 0.5, 1.0), (true, 0.07, 1.0));
         assert_eq!(results, [calm, changing, changing, changing, changing, calm]);
     }
 }

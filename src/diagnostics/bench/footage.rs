@@ -16,6 +16,7 @@ use crate::diagnostics::parity;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
 use crate::model::picture::Luma;
+use crate::model::plane::Image;
 use crate::node::{Config, Stop};
 
 /// So many that no cache holds them, unless they would fill a small board's memory.
@@ -69,11 +70,17 @@ fn as_decoded(luma: &Luma) -> (Format, Vec<u8>) {
     };
     let (colours, sample, bytes) = match luma {
         Luma::U8(image) => {
-            // The default rules read no chroma, so it may as well lie where the luma does.
-            let colours =
-                Colours::Yuv { components: [plane(image.size, 1); 3], range: LumaRange::Limited };
+            // The recording's colours are not kept. A quarter of the luma stands in for them, so
+            // that motion has as much chroma to read, and finds it changing where the luma does.
+            let half = Size::new(image.size.width.div_ceil(2), image.size.height.div_ceil(2));
+            let offsets = [0, 1].map(|it| image.size.area() + it * half.area());
+            let [cb, cr] = offsets.map(|offset| Component { offset, ..plane(half, 1) });
+            let components = [plane(image.size, 1), cb, cr];
+            let tint =
+                Image::from_fn(half, |x, y| 96 + image.plane().row(2 * y)[2 * x as usize] / 4);
             let limited = |&level| (16 + (u16::from(level) * 219 + 127) / 255) as u8;
-            (colours, Sample::Byte, image.data.iter().map(limited).collect())
+            let bytes = image.data.iter().map(limited).chain(tint.data.repeat(2)).collect();
+            (Colours::Yuv { components, range: LumaRange::Limited }, Sample::Byte, bytes)
         }
         Luma::U16(image) => {
             let sample = Sample::Word { bits: 16, shift: 0, big_endian: false };

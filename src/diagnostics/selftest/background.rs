@@ -1,17 +1,17 @@
 //! Holds the SIMD path and the kernels against the reference, bit for bit.
 #![allow(unsafe_code, reason = "kernels are launched on raw addresses")]
 
-use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
+use bytemuck::{cast_slice, pod_read_unaligned};
 use fastrand::Rng;
 
 use super::synthetic_scene::{FRAMES, SyntheticScene};
 use crate::Error;
-use crate::model::geometry::Size;
-use crate::model::motion::Scene;
+use crate::model::geometry::{Grid, Size};
+use crate::model::motion::{BLOCK, BlockReport, FOREGROUND, Scene};
 use crate::model::plane::Image;
 use crate::ops::cuda::{Caching, DeviceBuffer, Gpu, PinnedBuffer, Region, Stream};
-use crate::ops::motion::cuda::{self, MotionJob, SceneReport};
-use crate::ops::motion::{Background, LearningRates, Rates};
+use crate::ops::motion::cuda::{self, MotionJob, Outputs, SceneReport};
+use crate::ops::motion::{Background, Frame, LearningRates, Rates, chroma_size};
 use crate::ops::pixel::{Kind, Whole};
 
 /// Plays a seeded scene to an 8-bit and a 16-bit camera of each of `sizes`, all in one batch.
@@ -36,7 +36,7 @@ pub fn check(gpu: Option<&Gpu>, sizes: &[Size], seed: u64) -> Result<(), Error> 
                 Kind::U8 => camera.play::<u8>(number)?,
                 _ => camera.play::<u16>(number)?,
             });
-            objects |= camera.foreground.data.contains(&255);
+            objects |= camera.marks.data.iter().any(|mark| FOREGROUND.contains(mark));
             restarts |= camera.scene.restarting;
         }
         if let (Some(stream), Some(table)) = (&stream, &table) {
@@ -63,7 +63,7 @@ struct SceneJob {
     reference: Background,
     simd: Background,
     /// What the reference made of the latest frame.
-    foreground: Image<u8>,
+    marks: Image<u8>,
     scene: Scene,
     device: Option<Mapped>,
 }
@@ -71,9 +71,11 @@ struct SceneJob {
 /// A job's memory, where both sides can reach it.
 struct Mapped {
     picture: PinnedBuffer,
+    chroma: [PinnedBuffer; 2],
     watched: PinnedBuffer,
     state: PinnedBuffer,
-    foreground: PinnedBuffer,
+    marks: PinnedBuffer,
+    reports: PinnedBuffer,
     scene: PinnedBuffer,
 }
 
@@ -90,7 +92,9 @@ impl SceneJob {
                 picture: rubbish(size.area() * kind.bytes() as usize)?,
                 watched: rubbish(size.area())?,
                 state: rubbish(cuda::state_bytes(size))?,
-                foreground: rubbish(size.area())?,
+                chroma: [rubbish(chroma_size(size).area())?, rubbish(chroma_size(size).area())?],
+                marks: rubbish(size.area())?,
+                reports: rubbish(Grid { size, tile: BLOCK }.tiles() * size_of::<BlockReport>())?,
                 scene: rubbish(size_of::<SceneReport>())?,
             })
         };
@@ -99,7 +103,7 @@ impl SceneJob {
             learning: LearningRates::new(synthetic.motion),
             reference: Background::new(size),
             simd: Background::new(size),
-            foreground: Image::new(size),
+            marks: Image::new(size),
             scene: Scene::default(),
             device: gpu.map(map).transpose()?,
             synthetic,
@@ -108,33 +112,29 @@ impl SceneJob {
 
     /// Steps both CPU paths, and readies the GPU's job.
     fn play<T: Whole>(&mut self, number: u32) -> Result<Option<MotionJob>, Error> {
-        let (pts, picture) = self.synthetic.frame::<T>(number);
-        let (rates, watched) =
-            (self.learning.step(pts), self.synthetic.watched.as_ref().map(Image::plane));
-        self.scene = self.reference.step_reference(
-            picture.plane(),
-            watched,
-            &rates,
-            self.foreground.plane_mut(),
-        );
-        let mut foreground = Image::from_fn(picture.size, |_, _| 1);
-        let scene = self.simd.step(picture.plane(), watched, &rates, foreground.plane_mut());
-        if (scene, &foreground, &self.simd) != (self.scene, &self.foreground, &self.reference) {
+        let (pts, picture, chroma) = self.synthetic.frame::<T>(number);
+        let rates = self.learning.step(pts);
+        let frame = Frame {
+            luma: picture.plane(),
+            chroma: chroma.as_ref().map(|planes| planes.each_ref().map(Image::plane)),
+            watched: self.synthetic.watched.as_ref().map(Image::plane),
+        };
+        self.scene = self.reference.step_reference(&frame, &rates, self.marks.plane_mut());
+        let mut marks = Image::from_fn(picture.size, |_, _| 9);
+        let scene = self.simd.step(&frame, &rates, marks.plane_mut());
+        if (scene, &marks, &self.simd) != (self.scene, &self.marks, &self.reference) {
             return Err(Error::failed(self.mismatch("SIMD", number)));
         }
-        Ok(self
-            .device
-            .as_mut()
-            .map(|device| device.job(&picture, self.synthetic.watched.as_ref(), rates)))
+        Ok(self.device.as_mut().map(|device| device.job(&frame, rates)))
     }
 
     fn compare_device(&self, number: u32) -> Result<(), Error> {
         let Some(device) = &self.device else { return Ok(()) };
-        let learned: Vec<i32> = self.reference.learned().collect();
         let scene = Scene::from(pod_read_unaligned::<SceneReport>(device.scene.bytes()));
         let same = scene == self.scene
-            && device.foreground.bytes() == self.foreground.data
-            && device.state.bytes().ends_with(cast_slice(&learned));
+            && device.marks.bytes() == self.marks.data
+            && device.reports.bytes() == cast_slice::<_, u8>(self.reference.reports())
+            && device.state.bytes().ends_with(self.reference.learned());
         if same { Ok(()) } else { Err(Error::gpu(self.mismatch("GPU", number))) }
     }
 
@@ -147,20 +147,19 @@ impl SceneJob {
 }
 
 impl Mapped {
-    fn job<T: Whole>(
-        &mut self,
-        picture: &Image<T>,
-        watched: Option<&Image<u8>>,
-        rates: Rates,
-    ) -> MotionJob {
-        cast_slice_mut(self.picture.bytes_mut()).copy_from_slice(&picture.data);
-        let watched = watched.map(|mask| {
-            self.watched.bytes_mut().copy_from_slice(&mask.data);
-            self.watched.address()
-        });
-        let picture = Region::packed(self.picture.address(), picture.size, T::KIND);
-        let [state, foreground, scene] =
-            [&self.state, &self.foreground, &self.scene].map(PinnedBuffer::address);
-        MotionJob::new(picture, watched, state, foreground, scene, rates)
+    /// The planes of `frame` have no padding.
+    fn job<T: Whole>(&mut self, frame: &Frame<T>, rates: Rates) -> MotionJob {
+        let fill = |buffer: &mut PinnedBuffer, bytes: &[u8]| {
+            buffer.bytes_mut().copy_from_slice(bytes);
+            buffer.address()
+        };
+        let picture = fill(&mut self.picture, cast_slice(frame.luma.data));
+        let chroma =
+            frame.chroma.map(|planes| [0, 1].map(|it| fill(&mut self.chroma[it], planes[it].data)));
+        let watched = frame.watched.map(|mask| fill(&mut self.watched, mask.data));
+        let [state, marks, scene, reports] =
+            [&self.state, &self.marks, &self.scene, &self.reports].map(PinnedBuffer::address);
+        let picture = Region::packed(picture, frame.luma.size, T::KIND);
+        MotionJob::new(picture, chroma, watched, Outputs { state, marks, scene, reports }, rates)
     }
 }

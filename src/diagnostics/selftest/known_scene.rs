@@ -26,7 +26,7 @@ const ARRIVAL: u32 = 12;
 
 /// The one tile that a bright object fills in this frame.
 fn object(frame: u32) -> Option<u32> {
-    frame.checked_sub(ARRIVAL).map(|step| 2 * COLUMNS + 1 + 2 * step)
+    frame.checked_sub(ARRIVAL).map(|step| 2 * COLUMNS + 1 + step)
 }
 
 pub fn check(subject: &Subject) -> Result<(), Error> {

@@ -1,11 +1,13 @@
-//! A background in host memory, and the walk over its blocks that both CPU paths share.
+//! A background in host memory.
 
 use super::block::{Block, CELLS, Cells, GlobalStatistics, Memory, PIXELS};
 use super::rates::Rates;
+use super::track::Track;
+use super::walk::Frame;
 use super::{reference, simd};
 use crate::model::geometry::{Grid, Size};
-use crate::model::motion::Scene;
-use crate::model::plane::{Plane, PlaneMut};
+use crate::model::motion::{BlockReport, Scene};
+use crate::model::plane::PlaneMut;
 use crate::ops::pixel::Whole;
 
 /// What one camera has learned of its view.
@@ -19,36 +21,39 @@ impl Background {
             global: GlobalStatistics::default(),
             columns: grid.columns() as usize,
             blocks: vec![Block::default(); grid.tiles()],
+            tracks: vec![Track::default(); grid.tiles()],
+            reports: vec![BlockReport::default(); grid.tiles()],
             cells: vec![Cells::new([0; CELLS]); grid.tiles()],
         })
     }
 
-    /// Learns from `picture`, and writes 255 to `foreground` where it shows an object and 0
-    /// elsewhere. Pixels where `watched` is 0 are ignored. All planes are of this one's size.
+    /// Learns from `frame`, and marks the pixels of `marks` that show an object or are changing.
     pub fn step<T: Whole>(
         &mut self,
-        picture: Plane<T>,
-        watched: Option<Plane<u8>>,
+        frame: &Frame<T>,
         rates: &Rates,
-        foreground: PlaneMut<u8>,
+        marks: PlaneMut<u8>,
     ) -> Scene {
-        simd::step(&mut self.0, picture, watched, rates, foreground)
+        simd::step(&mut self.0, frame, rates, marks)
     }
 
     /// The specification of [`Self::step`].
     pub fn step_reference<T: Whole>(
         &mut self,
-        picture: Plane<T>,
-        watched: Option<Plane<u8>>,
+        frame: &Frame<T>,
         rates: &Rates,
-        foreground: PlaneMut<u8>,
+        marks: PlaneMut<u8>,
     ) -> Scene {
-        self.0.walk::<T, reference::Reference>(picture, watched, rates, foreground)
+        self.0.walk::<T, reference::Reference>(frame, rates, marks)
+    }
+
+    /// What the latest step made of each block, row by row.
+    pub fn reports(&self) -> &[BlockReport] {
+        &self.0.reports
     }
 
     /// What the cells have learned, in the order of the GPU's memory.
-    pub fn learned(&self) -> impl Iterator<Item = i32> {
-        let planes = |cells: &Cells| [cells.mean, cells.broad_deviation, cells.fine_deviation];
-        self.0.cells.iter().flat_map(planes).flatten()
+    pub fn learned(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.0.cells)
     }
 }

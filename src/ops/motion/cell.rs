@@ -172,6 +172,9 @@ pub struct Update {
     /// The rate at which a mean that is not covered follows its own cell. At most `gain`.
     pub mean: i32,
     pub deviation: i32,
+    /// In the run's first second nothing tells a passing object from the background, so errors
+    /// are capped. A block that warms up later was restless for too long, and takes them all.
+    pub is_first: bool,
     pub warming: bool,
     /// An object is in the block, or may be.
     pub guarded: bool,
@@ -197,7 +200,8 @@ impl Update {
     pub fn deviation(self, learned: i32, error: i32, limit: i32, floor: i32) -> i32 {
         let deviation = learned >> FRACTION;
         let cap = if self.guarded { deviation.max(floor) } else { limit + (limit >> 1) };
-        let cap = if self.warming { LARGEST } else { cap.min(LARGEST) };
+        let warming_cap = if self.is_first { floor >> 1 } else { LARGEST };
+        let cap = if self.warming { warming_cap } else { cap }.min(LARGEST);
         learned + (error.min(cap) - deviation) * self.deviation
     }
 }

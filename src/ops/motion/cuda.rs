@@ -1,9 +1,9 @@
-//! The background model on the GPU: the job of `kernels/motion_global.cu` and `kernels/motion.cu`.
+//! The background model on the GPU: the job of the three kernels `kernels/motion*.cu`.
 #![allow(unsafe_code, reason = "kernels are launched on raw addresses")]
 
 use bytemuck::{Pod, Zeroable};
 
-use super::block::{Block, Cells, PIXELS, SIDE};
+use super::block::{Cells, PIXELS, SIDE};
 use super::rates::Rates;
 use crate::Error;
 use crate::model::geometry::{Grid, Size};
@@ -13,10 +13,12 @@ use crate::ops::pixel::Kind;
 
 /// The room for the global statistics, which keeps the blocks after it aligned.
 const GLOBAL_BYTES: usize = 256;
+/// A `Block` and a `Node` of the kernels.
+const BLOCK_BYTES: usize = 64 + 208;
 
 /// The device memory of one background. It needs no clearing, and a 16-byte alignment.
 pub fn state_bytes(size: Size) -> usize {
-    GLOBAL_BYTES + Grid { size, tile: PIXELS }.tiles() * (size_of::<Block>() + size_of::<Cells>())
+    GLOBAL_BYTES + Grid { size, tile: PIXELS }.tiles() * (BLOCK_BYTES + size_of::<Cells>())
 }
 
 /// A [`Scene`] as the GPU writes it.
@@ -24,13 +26,29 @@ pub fn state_bytes(size: Size) -> usize {
 #[repr(C)]
 pub struct SceneReport {
     changed: u32,
-    restarting: u32,
+    restarting: u16,
+    learning: u16,
 }
 
 impl From<SceneReport> for Scene {
     fn from(report: SceneReport) -> Self {
-        Self { changed: report.changed, restarting: report.restarting != 0 }
+        let SceneReport { changed, restarting, learning } = report;
+        Self { changed, restarting: restarting != 0, learning: learning != 0 }
     }
+}
+
+/// Where a job writes.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Outputs {
+    /// It has [`state_bytes`].
+    pub state: u64,
+    /// A byte for each pixel, without padding.
+    pub marks: u64,
+    /// A [`SceneReport`].
+    pub scene: u64,
+    /// A [`BlockReport`](crate::model::motion::BlockReport) for each block.
+    pub reports: u64,
 }
 
 /// One frame's [`step`](super::Background::step) of one background.
@@ -38,10 +56,9 @@ impl From<SceneReport> for Scene {
 #[repr(C)]
 pub struct MotionJob {
     picture: u64,
+    chroma: [u64; 2],
     watched: u64,
-    state: u64,
-    foreground: u64,
-    scene: u64,
+    pub outputs: Outputs,
     width: u32,
     height: u32,
     pitch: u32,
@@ -50,31 +67,18 @@ pub struct MotionJob {
 }
 
 impl MotionJob {
-    /// `watched` and `foreground` are bytes without padding, of the size of `picture`. `state` has
-    /// [`state_bytes`], and `scene` receives a [`SceneReport`].
+    /// `chroma` and `watched` are as in a [`Frame`](super::Frame), without padding.
     pub fn new(
         picture: Region,
+        chroma: Option<[u64; 2]>,
         watched: Option<u64>,
-        state: u64,
-        foreground: u64,
-        scene: u64,
+        outputs: Outputs,
         rates: Rates,
     ) -> Self {
         assert_ne!(picture.kind, Kind::F32);
         let Region { address, pitch, size: Size { width, height }, kind } = picture;
-        let (watched, kind) = (watched.unwrap_or(0), kind as u32);
-        Self {
-            picture: address,
-            watched,
-            state,
-            foreground,
-            scene,
-            width,
-            height,
-            pitch,
-            kind,
-            rates,
-        }
+        let (chroma, watched, kind) = (chroma.unwrap_or([0; 2]), watched.unwrap_or(0), kind as u32);
+        Self { picture: address, chroma, watched, outputs, width, height, pitch, kind, rates }
     }
 }
 
@@ -104,15 +108,32 @@ impl Job for GlobalJob {
     }
 }
 
+/// The same job, for the kernel that goes last.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct RegionsJob {
+    job: MotionJob,
+}
+
+impl Job for RegionsJob {
+    const KERNEL: &str = "motion_regions";
+    const THREADS: u32 = 256;
+
+    fn blocks(&self) -> u32 {
+        1
+    }
+}
+
 /// Queues all of `jobs`, no two of which share a state. `table` holds a copy of them.
 ///
 /// # Safety
 ///
 /// As for [`Stream::run`].
 pub unsafe fn launch(stream: &Stream, jobs: &[MotionJob], table: u64) -> Result<(), Error> {
-    // SAFETY: the caller's promise. Both kernels read the same table.
+    // SAFETY: the caller's promise. The kernels read the same table.
     unsafe {
         stream.run(bytemuck::cast_slice::<_, GlobalJob>(jobs), table)?;
-        stream.run(jobs, table)
+        stream.run(jobs, table)?;
+        stream.run(bytemuck::cast_slice::<_, RegionsJob>(jobs), table)
     }
 }

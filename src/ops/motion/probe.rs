@@ -1,8 +1,9 @@
 //! A lattice of cells that stands for the whole frame, and robust statistics of it.
 
-use super::block::{Memory, SIDE};
+use super::block::{Memory, STILL};
 use super::cell::{self, FRACTION, GAIN_ONE, LEVEL, is_counts};
-use crate::model::plane::Plane;
+use super::chroma;
+use super::walk::Frame;
 use crate::ops::pixel::Whole;
 
 const LATTICE: u32 = 32;
@@ -21,39 +22,50 @@ pub struct Probe {
     pub calm: bool,
     /// Its block had an object in the frame before.
     pub busy: bool,
+    /// That object counted, and was solid there.
+    pub covered: bool,
+    /// Its block has just changed.
+    pub changing: bool,
+    /// Cb and Cr, and how far each is from the background's.
+    pub colour: [i32; 2],
+    pub tint: [i32; 2],
 }
 
-/// How many of the picture's 4x4 regions have a busy probe.
+/// How many of the picture's 4x4 parts have a busy probe.
 #[inline(always)]
-pub fn busy_regions(probes: &[Probe; PROBES]) -> i32 {
-    let region = |index: u32| index / LATTICE / 8 * 4 + index % LATTICE / 8;
-    let bits = (0..).zip(probes).map(|(index, probe)| u32::from(probe.busy) << region(index));
+pub fn busy_parts(probes: &[Probe; PROBES]) -> i32 {
+    let part = |index: u32| index / LATTICE / 8 * 4 + index % LATTICE / 8;
+    let bits = (0..).zip(probes).map(|(index, probe)| u32::from(probe.busy) << part(index));
     bits.fold(0, |set, bit| set | bit).count_ones() as i32
 }
 
 #[inline(always)]
-pub fn read<T: Whole>(
-    memory: &Memory,
-    picture: Plane<T>,
-    watched: Option<Plane<u8>>,
-) -> [Probe; PROBES] {
+pub fn read<T: Whole>(memory: &Memory, frame: &Frame<T>) -> [Probe; PROBES] {
     let place = |index: u32, pixels: u32| (2 * index + 1) * pixels.div_ceil(2) / (2 * LATTICE);
     let mut probes = [Probe::default(); PROBES];
     for (index, probe) in (0..).zip(&mut probes) {
-        let column = place(index % LATTICE, picture.size.width);
-        let row = place(index / LATTICE, picture.size.height);
-        let (x, y) = (column as usize, row as usize);
-        let (block, at) = (y / SIDE * memory.columns + x / SIDE, y % SIDE * SIDE + x % SIDE);
+        let column = place(index % LATTICE, frame.luma.size.width);
+        let row = place(index / LATTICE, frame.luma.size.height);
+        let (block, at) = memory.locate(column, row);
         let (block, cells) = (&memory.blocks[block], &memory.cells[block]);
-        let watched = cell::is_watched(watched, column, row);
+        let watched = cell::is_watched(frame.watched, column, row);
+        let colour =
+            frame.chroma.as_ref().map_or([0; 2], |planes| chroma::read(planes, column, row));
+        let tint = |plane: usize| {
+            colour[plane] - (cells.chroma.mean[plane][chroma::sample_of(at)] >> FRACTION)
+        };
         *probe = Probe {
-            value: cell::read(picture, column, row),
+            value: cell::read(frame.luma, column, row),
             mean: cells.mean[at] >> FRACTION,
             deviation: cells.broad_deviation[at].max(cells.fine_deviation[at]) >> FRACTION,
             contrast: block.contrast,
             watched,
             calm: watched && block.foreground >> at & 1 == 0,
             busy: block.foreground != 0,
+            covered: block.verdict.counts() && block.solid >= 12,
+            changing: block.still <= STILL / 2,
+            colour,
+            tint: [tint(0), tint(1)],
         };
     }
     probes
@@ -78,14 +90,42 @@ pub fn gain<T>(probes: &[Probe; PROBES]) -> i32 {
     }
 }
 
-/// Counts have no known scale, so their level is the sensor's noise, and at least two counts.
+/// Whether one of the picture's four edges shows its texture unchanged. Then neither the camera
+/// nor its exposure has moved, whatever fills the rest.
+pub fn is_anchored(probes: &[Probe; PROBES], level: i32, is_same: impl Fn(&Probe) -> bool) -> bool {
+    let last = LATTICE as usize - 1;
+    [(0, 1), (last * (last + 1), 1), (0, last + 1), (last, last + 1)].into_iter().any(
+        |(first, step)| {
+            let line = || probes[first..].iter().step_by(step).take(last + 1);
+            let same = line().filter(|probe| is_same(probe));
+            let textured = line().filter(|probe| is_same(probe) && probe.contrast >= 3 * level);
+            same.count() >= 28 && textured.count() >= 12
+        },
+    )
+}
+
+/// The median change of Cb and Cr, and the usual error that is left after it. All are whole levels.
 #[inline(always)]
-pub fn level<T>(probes: &[Probe; PROBES]) -> i32 {
-    if is_counts::<T>() {
-        quantile(probes, 2, 10, |probe| (probe.deviation, 1, probe.calm.into())).max(8)
-    } else {
-        LEVEL
+pub fn tint(probes: &[Probe; PROBES]) -> ([i32; 2], i32) {
+    let mut tint = [0; 2];
+    for (plane, tint) in tint.iter_mut().enumerate() {
+        let change =
+            |probe: &Probe| (probe.tint[plane] + 32 * LEVEL + LEVEL / 2, LEVEL, probe.calm.into());
+        *tint = (quantile(probes, 2, 6, change) - 32) * LEVEL;
     }
+    let error = |probe: &Probe| (probe.tint[0] - tint[0]).abs() + (probe.tint[1] - tint[1]).abs();
+    (tint, quantile(probes, 3, 5, |probe| (error(probe), LEVEL, probe.calm.into())) * LEVEL)
+}
+
+#[inline(always)]
+pub fn count(probes: &[Probe; PROBES], is_so: impl Fn(&Probe) -> bool) -> i32 {
+    probes.iter().map(|probe| i32::from(is_so(probe))).sum()
+}
+
+/// The median deviation.
+#[inline(always)]
+pub fn grain(probes: &[Probe; PROBES]) -> i32 {
+    quantile(probes, 2, 10, |probe| (probe.deviation, 1, probe.calm.into()))
 }
 
 /// The least value of `bits` bits that `quarters` of the weight do not exceed. `measure` gives a

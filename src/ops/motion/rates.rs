@@ -14,6 +14,7 @@ const MEAN_BESIDE_OBJECT: u64 = 10_000;
 const DEVIATION: u64 = 8_000;
 const DEVIATION_UNDER_OBJECT: u64 = 120_000;
 const RECENT: u64 = 200;
+const LASTING: u64 = 5_000;
 
 /// Every frame is classified, but a background learns only from *updates*, this many milliseconds
 /// apart or more. That is ample for time constants of seconds, and saves most of the work.
@@ -40,10 +41,12 @@ pub struct Rates {
     pub deviation: i32,
     pub deviation_under_object: i32,
     pub recent: i32,
+    pub lasting: i32,
     /// The sensitivity's factor on the fixed part of each limit, in 64ths.
     pub floor: i32,
     /// Its factor on the learned part, in 64ths.
     pub spread: i32,
+    padding: i32,
 }
 
 /// The clock of one background. Both back ends get their [`Rates`] from it.
@@ -85,8 +88,10 @@ impl LearningRates {
             deviation: rate(update, DEVIATION),
             deviation_under_object: rate(update, DEVIATION_UNDER_OBJECT),
             recent: rate(elapsed, RECENT),
+            lasting: rate(elapsed, LASTING),
             floor: factor(1.5),
             spread: factor(0.5),
+            padding: 0,
         };
         self.frames += 1;
         self.latest = now;

@@ -38,8 +38,11 @@ impl Path for Reference {
             tolerance.limits::<T>(expected[at], broad >> FRACTION, fine >> FRACTION)
         });
 
+        let colours = view.colours();
+        let recoloured = view.recoloured(&colours, &seen, cells) & watched;
         let evidence = Evidence {
             watched,
+            recoloured,
             unexplained: set_of(|at| limits[at].is_unexplained(errors[at])),
             shifted: set_of(|at| limits[at].is_shifted(errors[at])),
             stark: set_of(|at| limits[at].is_stark(errors[at])),
@@ -48,9 +51,12 @@ impl Path for Reference {
             texture: scatter(&values),
         };
         let update = block.decide::<Self>(&evidence, view.nearby(), view.global, view.rates);
+        view.describe::<Self>(block, cells, &values, &excess, &colours, recoloured);
         if !learns {
             return;
         }
+
+        view.remember::<Self>(block, cells, (&seen, watched), &colours, update);
 
         for (at, (errors, limits)) in errors.into_iter().zip(limits).enumerate() {
             let (broad, fine) = (&mut cells.broad_deviation[at], &mut cells.fine_deviation[at]);

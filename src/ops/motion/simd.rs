@@ -4,36 +4,27 @@
 use bytemuck::{cast_slice, pod_read_unaligned};
 use multiversion::multiversion;
 
-use super::block::{self, Block, CELLS, Cells, Evidence, Memory, Neighbourhood, PIXELS, SIDE};
+use super::block::{
+    self, BITS, Block, CELLS, Cells, Evidence, FIRST_COLUMN, Memory, Neighbourhood, PIXELS, SIDE,
+    set_of,
+};
 use super::cell::{self, Errors, FRACTION};
 use super::rates::Rates;
-use super::walk::{Path, View};
+use super::walk::{Frame, Path, View};
 use crate::model::motion::Scene;
 use crate::model::plane::{Plane, PlaneMut};
 use crate::ops::pixel::Whole;
 
 const WIDTH: usize = PIXELS as usize;
-const FIRST_COLUMN: u64 = 0x0101_0101_0101_0101;
 const LAST_COLUMN: u64 = FIRST_COLUMN << 7;
-/// Each cell's bit in its half of a set. Lanes are 32 bits wide.
-const BITS: [u32; CELLS] = {
-    let (mut bits, mut at) = ([0; CELLS], 0);
-    while at < CELLS {
-        bits[at] = 1 << (at % 32);
-        at += 1;
-    }
-    bits
-};
-
 #[multiversion(targets("x86_64+avx2+popcnt"))]
 pub fn step<T: Whole>(
     memory: &mut Memory,
-    picture: Plane<T>,
-    watched: Option<Plane<u8>>,
+    frame: &Frame<T>,
     rates: &Rates,
-    foreground: PlaneMut<u8>,
+    marks: PlaneMut<u8>,
 ) -> Scene {
-    memory.walk::<T, Simd>(picture, watched, rates, foreground)
+    memory.walk::<T, Simd>(frame, rates, marks)
 }
 
 struct Simd;
@@ -43,7 +34,11 @@ impl Path for Simd {
     fn step<T: Whole>(view: &View<T>, block: &mut Block, cells: &mut Cells) {
         let (seen, watched) = load(view);
         let learns = block.learns(view.rates);
-        if !learns && !block::may_be_object::<Self>(odd(view, block, cells, &seen) & watched) {
+        let colours = view.colours();
+        let recoloured = view.recoloured(&colours, &seen, cells) & watched;
+        if !learns
+            && !block::may_be_object::<Self>(odd(view, block, cells, &seen) & watched | recoloured)
+        {
             return block.record(0, 0, view.rates);
         }
         let mut values = seen;
@@ -68,7 +63,7 @@ impl Path for Simd {
         let gain = block::gain::<T>(value_sum, mean_sum);
         let broad = smooth(&excess);
 
-        let mut evidence = Evidence { watched, ..Evidence::default() };
+        let mut evidence = Evidence { watched, recoloured, ..Evidence::default() };
         let mut fine = [0; CELLS];
         for at in 0..CELLS {
             let mean = cells.mean[at] >> FRACTION;
@@ -113,10 +108,12 @@ impl Path for Simd {
             }
         }
         let update = block.decide::<Self>(&evidence, view.nearby(), view.global, view.rates);
+        view.describe::<Self>(block, cells, &values, &excess, &colours, recoloured);
         if !learns {
             return;
         }
 
+        view.remember::<Self>(block, cells, (&seen, watched), &colours, update);
         let covered = members(update.covered);
         for at in 0..CELLS {
             let lit = cell::lit(values[at], expected[at], excess[at], floors[at]);
@@ -166,16 +163,6 @@ impl Neighbourhood for Simd {
     }
 }
 
-#[inline(always)]
-fn set_of(member: impl Fn(usize) -> bool) -> u64 {
-    let (mut first, mut second) = (0, 0);
-    for at in 0..32 {
-        first |= BITS[at] * u32::from(member(at));
-        second |= BITS[at] * u32::from(member(at + 32));
-    }
-    u64::from(first) | u64::from(second) << 32
-}
-
 /// Not 0 for each cell in `set`.
 #[inline(always)]
 fn members(set: u64) -> [u32; CELLS] {
@@ -188,18 +175,18 @@ fn members(set: u64) -> [u32; CELLS] {
 /// The values of a block's cells, and those that are watched.
 #[inline(always)]
 fn load<T: Whole>(view: &View<T>) -> ([i32; CELLS], u64) {
-    let size = view.picture.size;
+    let size = view.frame.luma.size;
     if view.left + PIXELS > size.width {
         return (view.values(), view.watched_cells());
     }
-    let [upper, lower] = lines(view, view.picture);
+    let [upper, lower] = lines(view, view.frame.luma);
     let mut values = [0; CELLS];
     for at in 0..CELLS {
         values[at] = cell::value_of::<T>(pair(&upper, at) + pair(&lower, at));
     }
     let rows = (size.height - view.top).div_ceil(2).min(SIDE as u32);
     let mut watched = u64::MAX >> (64 - 8 * rows);
-    if let Some(mask) = view.watched {
+    if let Some(mask) = view.frame.watched {
         let [upper, lower] = lines(view, mask);
         let mut hidden = [0; 2 * CELLS];
         for at in 0..2 * CELLS {

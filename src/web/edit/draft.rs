@@ -193,6 +193,9 @@ impl Rule {
             Some(unit) => json!(format!("{} {unit}", self.threshold)),
             None => number(self.threshold),
         };
+        let skippable_hold = listed
+            .filter(|_| self.kind == Kind::Motion)
+            .map(|it| it.example.defaults().1.as_secs_f64());
         let first = [
             ("name", Some(json!(self.name))),
             ("kind", Some(json!(self.kind))),
@@ -201,7 +204,8 @@ impl Rule {
         let last = [
             (self.limit_key(), Some(threshold)),
             ("hysteresis", self.hysteresis.map(number)),
-            ("hold", self.hold.map(seconds)),
+            // A motion rule that spells its default out no longer starts early.
+            ("hold", self.hold.filter(|&hold| Some(hold) != skippable_hold).map(seconds)),
             ("release", self.release.map(seconds)),
         ];
         first.into_iter().chain(own).chain(last).collect()

@@ -1,7 +1,7 @@
 // One camera: its picture, what each rule makes of it, and the way into the editor.
 
 import { call, explain, repeat, search } from "./api.js";
-import { el, fill, icon, redraw, say, set, toast } from "./dom.js";
+import { dialog, el, fill, icon, redraw, say, set, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { recentEvents } from "./events.js";
 import { Gauge } from "./gauge.js";
@@ -49,6 +49,8 @@ class Readings {
   #details;
   #accept;
   #health;
+  /** The open health event that hides the view. @type {string | undefined} */
+  #blindness;
 
   /** @param {string} camera */
   constructor(camera) {
@@ -57,9 +59,26 @@ class Readings {
         () => toast("The present view becomes the reference."),
         (error) => toast(`The view was not accepted: ${explain(error)}.`),
       );
+    const ask = () => {
+      if (!this.#blindness) return accept();
+      const confirm = () => {
+        question.close();
+        void accept();
+      };
+      const question = dialog(
+        "Accept a view that shows little?",
+        el("p", {}, `The camera is ${this.#blindness}. If this becomes the reference, that is no longer reported.`),
+        el(
+          "footer",
+          {},
+          el("button", { type: "button", onclick: () => question.close() }, "Keep the old view"),
+          el("button", { type: "button", onclick: confirm }, "Accept anyway"),
+        ),
+      );
+    };
     const summary = el("summary", {}, el("h2", {}, "Camera health"), this.#verdict);
     this.#details = el("details", {}, summary, this.#checks.element);
-    this.#accept = el("button", { type: "button", onclick: accept }, "Accept this view");
+    this.#accept = el("button", { type: "button", onclick: ask }, "Accept this view");
     const advice = el("p", { class: "muted" }, "Turned the camera on purpose?");
     this.#health = el(
       "section",
@@ -89,6 +108,8 @@ class Readings {
       class: `chip ${troubles.length > 0 ? "firing" : verdict === "Good" ? "good" : ""}`,
     });
     this.#health.hidden = camera.health.length === 0;
+    const kinds = checks.filter(({ phase }) => phase !== "quiet").map(({ kind }) => kind);
+    this.#blindness = ["covered", "blurred", "dark", "bright"].find((kind) => kinds.some((it) => it === kind));
     this.#accept.disabled = camera.state !== "online";
     const subjects = checks.map(({ rule, kind, threshold }) => ({ name: rule, kind, threshold }));
     if (this.#details.open) this.#checks.update(subjects, checks, values);

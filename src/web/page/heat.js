@@ -1,5 +1,7 @@
 // Draws one rule's tile counts over the picture, with a box around each group of hit tiles.
 
+import { REASONS } from "./reasons.js";
+
 /**
  * The groups of tiles that touch at a side or a corner, as boxes in tiles.
  * @param {number[]} active
@@ -61,6 +63,16 @@ export function drawHeat(canvas, frame, readings) {
     const [x, y, across, down] = pixels([index % columns, Math.floor(index / columns), 1, 1]);
     context.fillStyle = `hsl(${hue - 36 * share} 100% 55% / ${0.14 + 0.4 * share})`;
     context.fillRect(x + gap, y + gap, across - gap, down - gap);
+  }
+
+  for (const [reason, tiles] of readings.flatMap(({ reasons }) => Object.entries(reasons ?? {}))) {
+    const { colour } = REASONS[reason];
+    if (!colour) continue;
+    context.fillStyle = colour;
+    for (const index of tiles) {
+      const [x, y, across, down] = pixels([index % columns, Math.floor(index / columns), 1, 1]);
+      context.fillRect(x + across / 3, y + down / 3, across / 3, down / 3);
+    }
   }
 
   for (const { active, phase } of readings) {

@@ -51,8 +51,9 @@ function colour([red, green, blue]) {
  * @param {string} camera
  * @param {HTMLElement} surface
  * @param {() => string | undefined} unit the degrees that the camera's rules use
+ * @param {(at: Corner) => string} reason what the rules make of a place
  */
-export function probe(signal, camera, surface, unit) {
+export function probe(signal, camera, surface, unit, reason) {
   const label = el("output");
   const element = el("div", { class: "probe", hidden: true }, label);
   /** @type {Corner | undefined} */
@@ -85,8 +86,8 @@ export function probe(signal, camera, surface, unit) {
       { camera, x: at[0], y: at[1] },
       { signal: round },
     );
-    if (celsius === null) say(label, rgb ? `Brightness ${value}${colour(rgb)}` : `${value} counts`);
-    else say(label, degrees(celsius, unit()));
+    const level = rgb ? `Brightness ${value}${colour(rgb)}` : `${value} counts`;
+    if (at) say(label, (celsius === null ? level : degrees(celsius, unit())) + reason(at));
   });
   return element;
 }

@@ -5,6 +5,7 @@ import { number } from "./format.js";
 import { drawHeat } from "./heat.js";
 import { Picture } from "./picture.js";
 import { degrees, probe } from "./probe.js";
+import { REASONS, reasonAt } from "./reasons.js";
 import { outlines } from "./shapes.js";
 
 /** Choices of the heat map that no rule's name can be. */
@@ -17,7 +18,10 @@ export class Stage {
   #shapes = el("div", { class: "layer" });
   #choice = el("div");
   #scale = el("div", { class: "scale" });
+  #ignored = el("div", { class: "ignored" });
   #chosen = ALL;
+  /** @type {Reading[]} */
+  #shown = [];
   /** @type {string | undefined} */
   #unit;
   /** The last frame. @type {Frame | undefined} */
@@ -38,7 +42,7 @@ export class Stage {
     "div",
     { class: "stage card" },
     el("div", { class: "backdrop" }, this.surface),
-    el("div", { class: "legend" }, this.#choice, this.#scale),
+    el("div", { class: "legend" }, this.#choice, this.#ignored, this.#scale),
   );
 
   /**
@@ -46,7 +50,8 @@ export class Stage {
    * @param {string} camera
    */
   constructor(signal, camera) {
-    this.surface.append(probe(signal, camera, this.surface, () => this.#unit));
+    const reason = (/** @type {Corner} */ at) => reasonAt(this.frame, this.#shown, at);
+    this.surface.append(probe(signal, camera, this.surface, () => this.#unit, reason));
   }
 
   /** @param {CameraStatus} camera */
@@ -89,8 +94,17 @@ export class Stage {
       });
       return [rules.length > 0 && el("label", { class: "inline" }, "Heat map", menu)];
     });
-    const shown = counting.filter(({ rule }) => [ALL, `=${rule}`].includes(this.#chosen));
-    drawHeat(this.#heat, this.frame, shown);
+    this.#shown = counting.filter(({ rule }) => [ALL, `=${rule}`].includes(this.#chosen));
+    drawHeat(this.#heat, this.frame, this.#shown);
+    const explains = this.#shown.some(({ reasons }) => reasons);
+    redraw(this.#ignored, explains, () => {
+      const keys = Object.entries(REASONS).flatMap(([name, { text, colour }]) => {
+        const key = el("span", { title: text }, name);
+        key.style.setProperty("--key", colour ?? "");
+        return colour ? [key] : [];
+      });
+      return explains ? ["Ignored:", ...keys] : [];
+    });
   }
 
   /** @param {Frame} frame */

@@ -126,6 +126,7 @@ interface Reading {
   phase: Phase;
   counts: number[];
   active: number[];
+  reasons: Record<string, number[]> | null;
 }
 
 interface Analysis {

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
-use crate::analyzer::engine::plan::{FOREGROUND, Plan, Task};
+use crate::analyzer::engine::plan::{NEUTRAL, Plan, Task};
 use crate::analyzer::engine::slot::Work;
 use crate::analyzer::engine::staging::Pixels;
-use crate::analyzer::frame::{Memory, Sample};
+use crate::analyzer::frame::{Component, Memory, Sample};
 use crate::model::measurement::RuleMeasurement;
 use crate::model::motion::Scene;
 use crate::model::picture::Luma;
 use crate::model::plane::{Image, PlaneMut};
 use crate::ops::cpu::{AreaResizer, count_tiles, statistics};
-use crate::ops::motion::{Background, LearningRates};
+use crate::ops::motion::{Background, Frame, LearningRates};
 use crate::ops::pixel::Whole;
 use crate::ops::scaling::Samples;
 
@@ -27,6 +27,8 @@ struct Analysis {
     resizers: [AreaResizer; 3],
     /// Empty until a frame brings chroma.
     chroma: [Image<u8>; 2],
+    /// For the backgrounds. Empty if they read none.
+    coarse: [(AreaResizer, Image<u8>); 2],
     /// The pixels of the right colour. Empty without a colour rule.
     selected: Image<u8>,
     models: Vec<Model>,
@@ -35,7 +37,7 @@ struct Analysis {
 struct Model {
     learning: LearningRates,
     background: Background,
-    foreground: Image<u8>,
+    marks: Image<u8>,
     scene: Scene,
 }
 
@@ -48,7 +50,7 @@ impl CpuState {
             learned.unwrap_or_else(|| Model {
                 learning: LearningRates::new(motion),
                 background: Background::new(size),
-                foreground: Image::new(size),
+                marks: Image::new(size),
                 scene: Scene::default(),
             })
         });
@@ -56,6 +58,9 @@ impl CpuState {
             plan: plan.clone(),
             resizers: Default::default(),
             chroma: Default::default(),
+            coarse: [(); 2].map(|()| {
+                (AreaResizer::default(), Image::new(plan.coarse_chroma().unwrap_or_default()))
+            }),
             selected: if plan.reads_chroma() { Image::new(size) } else { Image::default() },
             models: models.collect(),
         };
@@ -76,32 +81,44 @@ impl CpuState {
 
 impl Analysis {
     fn measure<T: Whole>(&mut self, luma: &mut Image<T>, work: &mut Work) {
-        let Self { plan, resizers, chroma, selected, models } = self;
-        resize(&mut resizers[0], &work.pixels, 0, luma.plane_mut());
-        for plane in 1..work.pixels.planes {
-            let image = &mut chroma[plane - 1];
+        let Self { plan, resizers, chroma, coarse, selected, models } = self;
+        let pixels = &work.pixels;
+        resize(&mut resizers[0], pixels, 0, pixels.components()[0], luma.plane_mut());
+        for (plane, image) in (1..).zip(chroma.iter_mut()).filter(|_| work.needs_chroma()) {
             if image.size != luma.size {
                 *image = Image::new(luma.size);
             }
-            resize(&mut resizers[plane], &work.pixels, plane, image.plane_mut());
+            resize(
+                &mut resizers[plane],
+                pixels,
+                plane,
+                pixels.components()[plane],
+                image.plane_mut(),
+            );
         }
+        let coarse = plan.coarse_chroma().map(|size| {
+            for (plane, (resizer, image)) in (1..).zip(coarse.iter_mut()) {
+                resize(resizer, pixels, plane, pixels.thinned(plane, size), image.plane_mut());
+            }
+            coarse.each_ref().map(|(_, image)| image.plane())
+        });
 
+        let frame = Frame { luma: luma.plane(), chroma: coarse, watched: plan.mask(plan.watched) };
         for model in models.iter_mut() {
-            let (rates, foreground) =
-                (model.learning.step(work.stamp.pts), model.foreground.plane_mut());
-            model.scene =
-                model.background.step(luma.plane(), plan.mask(plan.watched), &rates, foreground);
+            let rates = model.learning.step(work.stamp.pts);
+            model.scene = model.background.step(&frame, &rates, model.marks.plane_mut());
         }
 
         let grid = plan.layout.grid;
         let rules = plan.steps.iter().map(|step| {
             let mut mask = plan.mask(step.mask);
             match &step.task {
-                Task::Motion { background } => {
-                    let Model { foreground, scene, .. } = &models[*background];
+                Task::Motion { background, marks } => {
+                    let model = &models[*background];
                     let mut counts = vec![0; grid.tiles()];
-                    count_tiles(foreground.plane(), mask, FOREGROUND, grid.tile, &mut counts);
-                    RuleMeasurement::Motion { counts, scene: *scene }
+                    count_tiles(model.marks.plane(), mask, marks.clone(), grid.tile, &mut counts);
+                    let (scene, blocks) = (model.scene, model.background.reports().into());
+                    RuleMeasurement::Motion { counts, scene, blocks }
                 }
                 Task::Count { range, colours } => {
                     if let Some(colours) = colours {
@@ -116,7 +133,15 @@ impl Analysis {
                         [*range.start(), *range.end()].map(|end| T::truncate(end.into()));
                     let mut counts = vec![0; grid.tiles()];
                     count_tiles(luma.plane(), mask, low..=high, grid.tile, &mut counts);
-                    RuleMeasurement::Range { counts }
+                    if colours.is_none() {
+                        return RuleMeasurement::Range { counts };
+                    }
+                    let mut neutral = vec![0; grid.tiles()];
+                    let [cb, cr] = chroma.each_ref().map(|image| {
+                        count_tiles(image.plane(), None, NEUTRAL, grid.tile, &mut neutral);
+                        neutral.iter().sum::<u32>()
+                    });
+                    RuleMeasurement::Colour { counts, grey: cb.min(cr) }
                 }
                 Task::CountNothing => RuleMeasurement::Range { counts: vec![0; grid.tiles()] },
                 Task::Statistics => RuleMeasurement::Level(statistics(luma.plane(), mask)),
@@ -132,21 +157,29 @@ impl Analysis {
     }
 }
 
-fn resize<U: Whole>(resizer: &mut AreaResizer, pixels: &Pixels, plane: usize, target: PlaneMut<U>) {
+fn resize<U: Whole>(
+    resizer: &mut AreaResizer,
+    pixels: &Pixels,
+    plane: usize,
+    component: Component,
+    target: PlaneMut<U>,
+) {
     let (levels, orientation) = (pixels.levels(plane), pixels.format.orientation);
     match pixels.format.sample {
-        Sample::Byte => resizer.resize(samples::<u8>(pixels, plane), levels, orientation, target),
+        Sample::Byte => {
+            resizer.resize(samples::<u8>(pixels, component), levels, orientation, target)
+        }
         Sample::Word { .. } => {
-            resizer.resize(samples::<u16>(pixels, plane), levels, orientation, target)
+            resizer.resize(samples::<u16>(pixels, component), levels, orientation, target)
         }
     }
 }
 
-fn samples<T: Whole>(pixels: &Pixels, plane: usize) -> Samples<'_, T> {
+fn samples<T: Whole>(pixels: &Pixels, component: Component) -> Samples<'_, T> {
     let Memory::Host(memory) = &pixels.memory else {
         unreachable!("without a GPU, no source has other memory to deliver");
     };
-    let (component, width) = (pixels.components()[plane], size_of::<T>());
+    let width = size_of::<T>();
     let bytes = &memory.plane(component.plane)[component.offset..];
     Samples {
         data: cast_slice(&bytes[..bytes.len() / width * width]),

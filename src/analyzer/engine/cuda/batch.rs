@@ -1,22 +1,24 @@
 //! The jobs of one batch, kernel by kernel, and how their results are read back.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytemuck::{cast_slice, pod_collect_to_vec, pod_read_unaligned};
 
 use super::buffers::{Arena, Buffers, reserve};
 use super::camera::CudaState;
-use crate::analyzer::engine::plan::{FOREGROUND, Task};
+use crate::analyzer::engine::plan::{NEUTRAL, Task};
 use crate::analyzer::engine::slot::Work;
 use crate::analyzer::engine::staging::Pixels;
-use crate::analyzer::frame::{Memory, Sample};
+use crate::analyzer::frame::{Component, Memory, Sample};
 use crate::model::error::Error;
+use crate::model::geometry::Grid;
 use crate::model::measurement::RuleMeasurement;
-use crate::model::motion::Scene;
+use crate::model::motion::{BLOCK, BlockReport, Scene};
 use crate::model::picture::Depth;
 use crate::ops::colour::ColourJob;
 use crate::ops::cuda::{CountJob, Gpu, Region, ResizeJob, StatisticsJob, Stream};
-use crate::ops::motion::cuda::{self as motion, MotionJob, SceneReport};
+use crate::ops::motion::cuda::{self as motion, MotionJob, Outputs, SceneReport};
 use crate::ops::pixel::Kind;
 
 const FETCH_THREADS: u32 = 256;
@@ -76,39 +78,64 @@ impl Batch {
 
         let luma = space.take(size.area() * kind.bytes() as usize, work.needs_picture());
         let luma = Region::packed(luma, size, kind);
-        self.resizes.push(resize(pixels, sources[index], 0, luma));
-        let mut chroma = [0; 2];
-        for plane in 1..pixels.planes {
-            chroma[plane - 1] = space.take(size.area(), work.shows_chroma());
-            self.resizes.push(resize(pixels, sources[index], plane, bytes(chroma[plane - 1])));
-        }
+        let mut add_resize = |plane: usize, component: Component, target: Region| {
+            self.resizes.push(resize(pixels, sources[index], plane, component, target));
+            target.address
+        };
+        add_resize(0, pixels.components()[0], luma);
+        let chroma = work.needs_chroma().then(|| {
+            [1, 2].map(|plane| {
+                let target = bytes(space.take(size.area(), work.shows_chroma()));
+                add_resize(plane, pixels.components()[plane], target)
+            })
+        });
+        let coarse = plan.coarse_chroma().map(|size| {
+            [1, 2].map(|plane| {
+                let target = Region::packed(space.scratch.take(size.area()), size, Kind::U8);
+                add_resize(plane, pixels.thinned(plane, size), target)
+            })
+        });
 
-        let mut foregrounds = Vec::with_capacity(camera.models.len());
+        let first_motion = self.motions.len();
         for model in &camera.models {
-            let (foreground, scene) =
-                (space.scratch.take(size.area()), space.result(size_of::<SceneReport>()));
-            let (watched, state) = (camera.mask(plan.watched), model.state.address());
-            self.motions.push(MotionJob::new(luma, watched, state, foreground, scene, model.rates));
-            foregrounds.push(bytes(foreground));
+            let outputs = Outputs {
+                state: model.state.address(),
+                marks: space.scratch.take(size.area()),
+                scene: space.result(size_of::<SceneReport>()),
+                reports: space
+                    .result(Grid { size, tile: BLOCK }.tiles() * size_of::<BlockReport>()),
+            };
+            let watched = camera.mask(plan.watched);
+            self.motions.push(MotionJob::new(luma, coarse, watched, outputs, model.rates));
         }
 
         let count_bytes = grid.tiles() * size_of::<u32>();
         for (rule, step) in plan.steps.iter().enumerate() {
             let mut mask = camera.mask(step.mask);
             match &step.task {
-                Task::Motion { background } => {
-                    let (foreground, counts) =
-                        (foregrounds[*background], space.result(count_bytes));
+                Task::Motion { background, marks } => {
+                    let plane = self.motions[first_motion + background].outputs.marks;
+                    let counts = space.result(count_bytes);
                     self.counts.push(CountJob::new(
-                        foreground,
+                        bytes(plane),
                         mask.map(bytes),
-                        FOREGROUND,
+                        marks.clone(),
                         grid.tile,
                         counts,
                     ));
                 }
                 Task::Count { range, colours } => {
-                    if colours.is_some() {
+                    if let Some(chroma) = chroma.filter(|_| colours.is_some()) {
+                        for plane in chroma {
+                            let counts = space.result(count_bytes);
+                            self.counts.push(CountJob::new(
+                                bytes(plane),
+                                None,
+                                NEUTRAL,
+                                grid.tile,
+                                counts,
+                            ));
+                        }
                         let selected = space.scratch.take(size.area());
                         self.colours.push(ColourJob::new(
                             camera.colour_table(rule),
@@ -194,8 +221,14 @@ impl Batch {
 }
 
 /// `pinned` is where the GPU finds the frame, unless it was in device memory all along.
-fn resize(pixels: &Pixels, pinned: u64, plane: usize, target: Region) -> ResizeJob {
-    let (component, sample) = (pixels.components()[plane], pixels.format.sample);
+fn resize(
+    pixels: &Pixels,
+    pinned: u64,
+    plane: usize,
+    component: Component,
+    target: Region,
+) -> ResizeJob {
+    let sample = pixels.format.sample;
     let address = match &pixels.memory {
         Memory::Device(memory) => memory.address(component),
         _ => pinned + component.offset as u64,
@@ -220,13 +253,21 @@ pub fn read<'a>(work: &mut Work, mut parts: impl Iterator<Item = &'a [u8]>) {
         let (luma, chroma) = (next(), work.shows_chroma().then(|| [next(), next()]));
         work.picture = Some(work.plan.picture(luma, chroma));
     }
-    let scene = |_| Scene::from(pod_read_unaligned::<SceneReport>(next()));
-    let scenes: Vec<Scene> = work.plan.backgrounds.iter().map(scene).collect();
+    let model = |_| {
+        let scene = Scene::from(pod_read_unaligned::<SceneReport>(next()));
+        (scene, Arc::<[BlockReport]>::from(cast_slice(next())))
+    };
+    let models: Vec<_> = work.plan.backgrounds.iter().map(model).collect();
     let rules = work.plan.steps.iter().map(|step| match step.task {
-        Task::Motion { background } => RuleMeasurement::Motion {
-            counts: pod_collect_to_vec(next()),
-            scene: scenes[background],
-        },
+        Task::Motion { background, .. } => {
+            let (scene, blocks) = models[background].clone();
+            RuleMeasurement::Motion { counts: pod_collect_to_vec(next()), scene, blocks }
+        }
+        Task::Count { colours: Some(_), .. } => {
+            let [cb, cr] =
+                [next(), next()].map(|part| cast_slice::<_, u32>(part).iter().sum::<u32>());
+            RuleMeasurement::Colour { counts: pod_collect_to_vec(next()), grey: cb.min(cr) }
+        }
         Task::Count { .. } => RuleMeasurement::Range { counts: pod_collect_to_vec(next()) },
         Task::CountNothing => {
             RuleMeasurement::Range { counts: vec![0; work.plan.layout.grid.tiles()] }

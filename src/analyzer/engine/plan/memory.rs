@@ -9,7 +9,7 @@ use crate::model::geometry::{Grid, Size};
 /// For a pixel: the picture, its copies for the checks and the outputs, and its colour.
 const PICTURE_BYTES: u64 = 6;
 /// For a pixel: what a background has learned of it, and whether it moves.
-const BACKGROUND_BYTES: u64 = 5;
+const BACKGROUND_BYTES: u64 = 7;
 /// For a tile of a rule: its area, and its counts on their way to the outputs.
 const TILE_BYTES: u64 = 24;
 

@@ -16,12 +16,13 @@ use crate::analyzer::rules::kind::Video;
 use crate::analyzer::settings::CameraSettings;
 use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
 use crate::model::measurement::Request;
-use crate::model::motion::BackgroundSettings;
+use crate::model::motion::{BackgroundSettings, CHANGING, FOREGROUND};
 use crate::model::picture::{Depth, Luma, Picture};
 use crate::model::plane::{Image, Plane};
 use crate::model::zone::{Zone, watched_pixels};
 use crate::ops::colour::ColourTable;
 use crate::ops::cpu::count_tiles;
+use crate::ops::motion::chroma_size;
 
 /// What stays the same in all frames of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +64,7 @@ pub struct Step {
 pub enum Task {
     Motion {
         background: usize,
+        marks: RangeInclusive<u8>,
     },
     /// Both ends of `range` fit the picture's depth.
     Count {
@@ -74,8 +76,8 @@ pub enum Task {
     Statistics,
 }
 
-/// The range of a foreground plane that is motion.
-pub const FOREGROUND: RangeInclusive<u8> = 1..=u8::MAX;
+/// The Cb and Cr of grey, with room for a codec's errors.
+pub const NEUTRAL: RangeInclusive<u8> = 124..=132;
 
 impl Plan {
     pub fn new(camera: Arc<CameraSettings>, shape: Shape) -> Self {
@@ -92,9 +94,14 @@ impl Plan {
             .map(|rule| Step {
                 mask: mask_of(camera.zone_of(rule)),
                 task: match rule.measure.request(video) {
-                    Request::Foreground(settings) => {
-                        Task::Motion { background: index_of(&mut backgrounds, settings) }
-                    }
+                    Request::Foreground(settings) => Task::Motion {
+                        background: index_of(&mut backgrounds, settings),
+                        marks: FOREGROUND,
+                    },
+                    Request::Change(settings) => Task::Motion {
+                        background: index_of(&mut backgrounds, settings),
+                        marks: CHANGING,
+                    },
                     Request::Count { luma, colour } => Task::Count {
                         range: luma,
                         colours: colour.map(|it| ColourTable::new(|cb, cr| it.contains(cb, cr))),
@@ -137,6 +144,12 @@ impl Plan {
         index.map(|index| self.masks[index].plane())
     }
 
+    /// The size of the coarse chroma that its backgrounds read, if they read any.
+    pub fn coarse_chroma(&self) -> Option<Size> {
+        (self.shape.colour && !self.backgrounds.is_empty()).then(|| chroma_size(self.size()))
+    }
+
+    /// Whether a rule reads chroma at the picture's size.
     pub fn reads_chroma(&self) -> bool {
         self.steps.iter().any(|step| matches!(step.task, Task::Count { colours: Some(_), .. }))
     }

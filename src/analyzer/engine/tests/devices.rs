@@ -26,9 +26,9 @@ fn the_trial_cameras_give_every_kind_of_rule_something_to_find() {
     }
     for rule in 0..cameras[0].settings.rules.len() {
         let finds = findings.iter().flatten().any(|finding| match &finding.rules[rule] {
-            RuleMeasurement::Motion { counts, .. } | RuleMeasurement::Range { counts } => {
-                counts.iter().any(|&count| count > 0)
-            }
+            RuleMeasurement::Motion { counts, .. }
+            | RuleMeasurement::Range { counts }
+            | RuleMeasurement::Colour { counts, .. } => counts.iter().any(|&count| count > 0),
             RuleMeasurement::Level(statistics) => statistics.is_some(),
         });
         assert!(finds, "rule {rule}");

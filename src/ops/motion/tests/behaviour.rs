@@ -1,8 +1,6 @@
 //! What the model makes of things that come, stay and go, and of changes that are not things.
 
 use super::scene::{Stage, assert_once, in_car, yard};
-use crate::analyzer::rules::kind::RuleKind;
-use crate::analyzer::rules::motion::Motion;
 
 const FRAME_RATES: [f64; 3] = [1.0, 5.0, 30.0];
 
@@ -50,9 +48,9 @@ fn by_default_a_parked_car_stays_for_two_minutes() {
 }
 
 #[test]
-fn the_gap_that_a_car_leaves_is_absorbed() {
-    let log = Stage::new(5.0, 14.0).absorbing(6).play::<u8>(|time, x, y| parked(7.9 - time, x, y));
-    assert_once(log.motion(), 4.0..10.0, 0.3);
+fn the_gap_that_a_car_leaves_is_gone_at_once() {
+    let log = Stage::new(5.0, 14.0).play::<u8>(|time, x, y| parked(7.9 - time, x, y));
+    assert_once(log.motion(), 4.0..4.4, 0.3);
 }
 
 #[test]
@@ -131,12 +129,11 @@ fn a_switch_to_night_is_a_change_of_scene_and_then_visitors_are_seen() {
 }
 
 #[test]
-fn a_change_of_scene_lasts_until_the_camera_stops_turning() {
+fn a_camera_that_turns_is_a_change_of_scene_and_no_motion() {
     let log = Stage::new(10.0, 12.0)
         .play::<u8>(|time, x, y| yard(x + (50.0 * (time - 3.9).clamp(0.0, 4.0)) as u32, y));
-    assert_once(log.restarts(), 4.0..8.5, 0.5);
-    let hold = default_hold().as_secs_f64();
-    assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
+    assert!((4.0..4.5).contains(&log.restarts()[0].start));
+    assert_eq!(log.motion(), []);
 }
 
 /// A flat wall with a few thin lines, `shift` pixels to the left.
@@ -169,8 +166,7 @@ fn a_light_that_never_stops_flashing_is_learned() {
             yard(x, y) * if flash { 1.2 + f64::from(x) / 256.0 } else { 1.0 }
         });
         assert_once(log.restarts(), 4.0..15.0, 1.0);
-        let hold = default_hold().as_secs_f64();
-        assert!(log.motion().iter().all(|stretch| stretch.end - stretch.start < hold));
+        assert_eq!(log.motion(), []);
     }
 }
 
@@ -258,8 +254,4 @@ fn counts_of_any_scale_work() {
     let log = stage
         .play::<u16>(|time, x, y| 257.0 * if crossing(time, x, y) { 15.0 } else { yard(x, y) });
     assert_once(log.motion(), 4.0..8.0, 0.3);
-}
-
-fn default_hold() -> std::time::Duration {
-    Motion::default().defaults().1
 }

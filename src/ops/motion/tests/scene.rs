@@ -6,10 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 
 use crate::model::geometry::Size;
-use crate::model::motion::BackgroundSettings;
+use crate::model::motion::{BackgroundSettings, FOREGROUND};
 use crate::model::plane::Image;
 use crate::model::time::MediaTime;
-use crate::ops::motion::{Background, LearningRates};
+use crate::ops::motion::{Background, Frame, LearningRates};
 use crate::ops::pixel::Whole;
 
 pub const SIZE: Size = Size::new(128, 96);
@@ -60,7 +60,12 @@ impl Stage {
             let rates = learning.step(MediaTime(Duration::from_secs_f64(time)));
             let (watched, mut foreground) =
                 (self.watched.as_ref().map(Image::plane), Image::new(SIZE));
-            let scene = background.step(picture.plane(), watched, &rates, foreground.plane_mut());
+            let frame = Frame { luma: picture.plane(), chroma: None, watched };
+            let scene = background.step(&frame, &rates, foreground.plane_mut());
+            foreground
+                .data
+                .iter_mut()
+                .for_each(|mark| *mark = 255 * u8::from(FOREGROUND.contains(mark)));
             Seen { time, foreground, restarting: scene.restarting }
         };
         Log((0..(self.seconds * self.fps) as u32).map(see).collect())
