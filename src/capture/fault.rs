@@ -11,7 +11,8 @@ use crate::model::redaction;
 /// How long to wait when asking why a host could not be reached.
 const TCP_PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{detail}")]
 pub struct Fault {
     pub reason: Reason,
     /// Holds no secret.
@@ -23,6 +24,7 @@ pub enum Reason {
     Refused,
     Unreachable,
     WrongPassword,
+    BadCertificate,
     WrongPath,
     NoDevice,
     NoPermission,
@@ -61,6 +63,7 @@ impl Reason {
             Self::Refused => "refused",
             Self::Unreachable => "unreachable",
             Self::WrongPassword => "wrong_password",
+            Self::BadCertificate => "bad_certificate",
             Self::WrongPath => "wrong_path",
             Self::NoDevice => "no_device",
             Self::NoPermission => "no_permission",
@@ -100,20 +103,32 @@ impl Fault {
 
     /// GStreamer says only that it could not connect. Trying it ourselves tells why.
     pub fn from_tcp_probe(host: &str, port: u16) -> Option<Self> {
-        let Ok(addresses) = (host, port).to_socket_addrs() else {
-            return Some(Reason::Unreachable.because(format!("the host name {host} is not known")));
-        };
-        let mut failure = None;
-        for address in addresses.take(2) {
-            failure = Some(TcpStream::connect_timeout(&address, TCP_PROBE_TIMEOUT).err()?);
-        }
-        failure.map(|error| match error.kind() {
-            io::ErrorKind::ConnectionRefused => Reason::Refused.because(format!(
-                "{host} refuses connections to port {port}; is the port right, and the stream turned on?"
-            )),
-            _ => Reason::Unreachable.because(format!("{host} does not answer on port {port}: {error}")),
+        connect(host, port, TCP_PROBE_TIMEOUT).err()
+    }
+}
+
+/// Of a connection to a camera. A fault that had to pass through `Read` comes back as it was.
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| {
+            Reason::Disconnected.because(format!("the connection broke: {error}"))
         })
     }
+}
+
+/// Tries the host's first addresses, each for `timeout`.
+pub fn connect(host: &str, port: u16, timeout: Duration) -> Result<TcpStream, Fault> {
+    let mut fault = Reason::Unreachable.because(format!("the host name {host} is not known"));
+    for address in (host, port).to_socket_addrs().into_iter().flatten().take(4) {
+        fault = match TcpStream::connect_timeout(&address, timeout) {
+            Ok(socket) => return Ok(socket),
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => Reason::Refused.because(format!(
+                "{host} refuses connections to port {port}; is the port right, and the stream turned on?"
+            )),
+            Err(error) => Reason::Unreachable.because(format!("{host} does not answer on port {port}: {error}")),
+        };
+    }
+    Err(fault)
 }
 
 pub fn spawn<T: Send + 'static>(

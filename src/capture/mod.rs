@@ -1,15 +1,18 @@
 //! Sources, decoders and reconnection. The only user of GStreamer.
 //!
 //! Each camera has a `supervisor` thread, which builds one `pipeline` after another. `source`
-//! makes the pipeline's first elements and `decode` its hardware path. `camera` outlives the
-//! pipelines: it numbers the frames and hands them to the analyzer.
+//! makes the pipeline's first elements, `network` feeds those of a URL, and `decode` makes its
+//! hardware path. `camera` outlives the pipelines: it numbers the frames and hands them to the
+//! analyzer. `discover` finds cameras and their streams when the user asks.
 
 mod camera;
 pub mod decode;
+pub mod discover;
 pub mod elements;
 mod fault;
 pub mod inventory;
 mod logs;
+mod network;
 mod pipeline;
 pub mod plugins;
 pub mod settings;
@@ -31,16 +34,17 @@ pub use self::camera::Stream;
 pub use self::decode::nvdec::NVDEC;
 use self::fault::spawn;
 pub use self::fault::{Fault, Reason};
+use self::network::Target;
 pub use self::pipeline::wait_for_pipelines;
 use self::settings::{CaptureSettings, Source};
 pub use self::source::folder::sources_in;
-use self::source::kind::Producer;
 use self::source::{identity, launch};
 use self::supervisor::Supervisor;
 pub use self::tap::{Encoded, Tap};
 use crate::analyzer::engine::{FrameSender, Gpu};
 use crate::model::error::Error;
 use crate::model::record::EndReason;
+use crate::tls;
 
 /// Set by the program, before [`init`]. A library leaves its host's log handlers alone.
 pub static MASKS_LIBRARY_LOGS: AtomicBool = AtomicBool::new(false);
@@ -78,6 +82,7 @@ pub struct Checked {
 /// A bad launch line or URL is bad usage; a file that cannot be read is a failure.
 pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
     prepare(settings)?;
+    settings.trust.ca_file.as_deref().map(|file| tls::roots(Some(file))).transpose()?;
     let source_bin = || {
         source::build(settings).map_err(|fault| match settings.source {
             Source::File(_) => Error::failed(fault.detail),
@@ -90,12 +95,13 @@ pub fn check(settings: &CaptureSettings) -> Result<Checked, Error> {
         Source::Launch(_) => source_bin().map(|source_bin| {
             (source_bin.source_kind.is_live(), launch::has_encoded_frames(&source_bin))
         })?,
+        _ if Target::of(settings).is_some() => (settings.live.unwrap_or(true), true),
         _ => (source_bin()?.source_kind.is_live(), true),
     };
     let is_stored = match &settings.source {
         // A pipe's writer may be feeding another of the sources too.
         Source::File(path) => path.is_file() || path.is_dir(),
-        Source::Url { url, .. } => Producer::of_url(url.expose()) == Producer::File,
+        Source::Url { url, .. } => url.expose().starts_with("http"),
         _ => false,
     };
     let recording = identity::recording(&settings.source);
@@ -155,6 +161,11 @@ impl Capture {
     pub fn progress(&self) -> Option<(Duration, Duration)> {
         let length = (*self.camera.length.lock())?;
         Some((self.camera.count.lock().timeline.end().min(length), length))
+    }
+
+    /// Whether a source that was taken for a camera has turned out to be a file.
+    pub fn is_file(&self) -> bool {
+        self.camera.is_file.load(Ordering::Relaxed)
     }
 
     /// Closes the sender and starts to take the pipeline down. Never blocks.

@@ -1,5 +1,6 @@
 //! Where a camera's frames come from, and how they are fetched.
 
+use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,16 +9,18 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::analyzer::settings::CameraSettings;
+use crate::analyzer::settings::{AnalysisSize, CameraSettings};
+use crate::model::geometry::Size;
 use crate::model::secret::Secret;
-use crate::schema::types::{Switch, key_type};
-use crate::schema::values;
+use crate::schema::types::{Name, Switch, key_type};
+use crate::schema::{Invalid, values};
 
 key_type!(Fps: f64 = values::fps, { "type": ["number", "string"] });
 key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(3600));
 key_type!(Frames: Decode, one of "all" => Decode::All, "keyframes" => Decode::Keyframes);
 key_type!(Decoder: DecoderChoice, one of "auto" => DecoderChoice::Auto, "software" => DecoderChoice::Software);
 key_type!(Protocol: Transport, one of "tcp" => Transport::Tcp, "udp" => Transport::Udp);
+key_type!(Sha256: Fingerprint = Fingerprint::parse, { "type": "string" });
 
 /// A `[[camera]]`: its analysis, whose settings it lends, and its source.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +73,14 @@ pub struct CaptureSettings {
     /// How RTSP carries the video: TCP by default.
     #[serde(with = "Protocol")]
     pub transport: Transport,
+    /// The ONVIF profile to play, by name or token. By default, the smallest that is large enough.
+    #[serde(with = "Name")]
+    pub profile: Option<String>,
+    /// The analysis size of an ONVIF camera, which picks its profile.
+    #[serde(skip)]
+    pub wanted_size: AnalysisSize,
+    #[serde(skip)]
+    pub trust: Trust,
     /// The silence after which a camera is offline. 5 seconds by default.
     #[serde(with = "Timeout")]
     pub stall_timeout: Duration,
@@ -98,6 +109,9 @@ impl CaptureSettings {
             decoder: DecoderChoice::Auto,
             zero_copy: false,
             transport: Transport::Tcp,
+            profile: None,
+            wanted_size: AnalysisSize::Default,
+            trust: Trust::default(),
             stall_timeout: Duration::from_secs(5),
             first_frame_timeout: Duration::from_secs(15),
             dry_run: false,
@@ -114,13 +128,61 @@ pub enum Source {
     Url { url: Secret, user: Option<String>, password: Option<Secret> },
     /// A V4L2 device.
     Device(PathBuf),
-    /// A Jetson's CSI camera, by sensor number.
-    Csi(u32),
+    /// A Jetson's CSI camera.
+    Csi(Sensor),
     /// The words of a launch line, as a shell would hand them to `gst-launch-1.0`.
     Launch(Vec<Secret>),
 }
 
+/// Without a size or a rate, NVIDIA's element takes 1920x1080 at 30 frames a second.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Sensor {
+    pub number: u32,
+    pub size: Option<Size>,
+    pub rate: Option<u32>,
+}
+
+/// Which TLS certificates a camera may show. By default, those that the system trusts.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trust {
+    pub fingerprint: Option<Fingerprint>,
+    pub ca_file: Option<PathBuf>,
+}
+
+/// The SHA-256 of a certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint(pub [u8; 32]);
+
+impl Fingerprint {
+    /// Takes it as browsers show it, and as `openssl x509 -fingerprint` does.
+    fn parse(text: &str) -> Result<Self, Invalid> {
+        let text = text.rsplit('=').next().unwrap_or(text).trim().to_ascii_lowercase();
+        let digits =
+            text.trim_start_matches("sha256").chars().filter(|&c| !c.is_whitespace() && c != ':');
+        let digits: Option<Vec<_>> = digits.map(|digit| digit.to_digit(16)).collect();
+        match digits.filter(|digits| digits.len() == 64) {
+            Some(digits) => {
+                Ok(Self(std::array::from_fn(|at| (digits[2 * at] << 4 | digits[2 * at + 1]) as u8)))
+            }
+            None => {
+                Err("expected the certificate's SHA-256: 64 hex digits, with colons or without"
+                    .into())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|byte| write!(f, "{byte:02x}"))
+    }
+}
+
 impl Source {
+    pub fn is_onvif(&self) -> bool {
+        matches!(self, Self::Url { url, .. } if url.expose().starts_with("onvif:"))
+    }
+
     /// What records call the file, if the source is one.
     pub fn file_label(&self) -> Option<String> {
         let Self::File(path) = self else { return None };

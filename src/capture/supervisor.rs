@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{Receiver, RecvTimeoutError, TryRecvError, select};
 
 use super::camera::{Camera, Stream};
+use super::decode::jetson;
 use super::fault::{Fault, Reason};
+use super::network::History;
+use super::network::deadline::Deadline;
 use super::pipeline::{Connection, Progress, Stop};
 use super::settings::Source;
 use super::source;
@@ -32,6 +35,7 @@ pub struct Supervisor {
     retried: bool,
     /// For a login that has two spellings, whether the second is in use.
     respelled: Option<bool>,
+    history: History,
     recordings: Recordings,
     stuck: Vec<Receiver<()>>,
 }
@@ -45,6 +49,8 @@ struct Attempt {
     stream: Option<Stream>,
     lasted: Duration,
     found_no_keyframe: bool,
+    /// It saw, lost a part of its video, and then waited in vain for a keyframe.
+    went_blind: bool,
 }
 
 impl Supervisor {
@@ -56,6 +62,7 @@ impl Supervisor {
             failed: Vec::new(),
             retried: false,
             respelled: None,
+            history: History::default(),
             recordings: Recordings::default(),
             stuck: Vec::new(),
         }
@@ -88,11 +95,13 @@ impl Supervisor {
         attempt.stream.ok_or_else(|| attempt.fault.unwrap_or_else(Fault::no_video))
     }
 
-    /// Connects, and again at once for as long as a flag, an accelerator or a spelling is to blame.
+    /// Connects, and again at once for as long as a flag, an accelerator or a spelling is to
+    /// blame. Most cameras greet a new client with a keyframe, so that also cures blindness.
     fn attempt(&mut self, first_frame_only: bool) -> Attempt {
         loop {
             let attempt = self.connect(first_frame_only);
-            let tries_again = self.ignores_flags(&attempt)
+            let tries_again = attempt.went_blind
+                || self.ignores_flags(&attempt)
                 || self.falls_back(&attempt)
                 || self.respells(&attempt);
             // A file that is over keeps its position, which its progress shows.
@@ -160,10 +169,13 @@ impl Supervisor {
             stream: None,
             lasted: Duration::ZERO,
             found_no_keyframe: false,
+            went_blind: false,
         };
         let connection = match self.open(&mut attempt.source_kind) {
             Ok(connection) => connection,
-            Err(fault) => return Attempt { fault: Some(fault), ..attempt },
+            Err(fault) => {
+                return Attempt { fault: Some(fault).filter(|_| !self.is_stopped()), ..attempt };
+            }
         };
         attempt.fault = loop {
             match connection.next_progress(&self.stop) {
@@ -172,6 +184,17 @@ impl Supervisor {
                     break self.end_of(&connection).map(|fault| connection.explain(fault));
                 }
                 Progress::Failed(fault) => break Some(connection.explain(fault)),
+                Progress::Blind => {
+                    attempt.went_blind = attempt.stream.is_some();
+                    log::info!(
+                        "{}: no keyframe follows a loss, connecting again",
+                        self.camera.label()
+                    );
+                    break Some(
+                        Reason::NoFrames
+                            .because("its keyframe came damaged, and no other followed"),
+                    );
+                }
                 Progress::Stopped => break None,
             }
             if first_frame_only {
@@ -189,10 +212,11 @@ impl Supervisor {
         if down.recv_timeout(TEARDOWN) == Err(RecvTimeoutError::Timeout) {
             self.stuck.push(down);
         }
-        let state = context.state();
-        let is_stopped = self.stop.try_recv() == Err(TryRecvError::Disconnected);
+        let (state, is_stopped) = (context.state(), self.is_stopped());
+        self.camera.is_file.store(!state.source_kind.is_live(), Ordering::Relaxed);
         let fault = attempt.fault.filter(|_| !is_stopped);
         Attempt {
+            went_blind: attempt.went_blind && !is_stopped,
             fault,
             found_no_keyframe: state.awaits_keyframe(),
             source_kind: state.source_kind,
@@ -201,8 +225,13 @@ impl Supervisor {
         }
     }
 
+    fn is_stopped(&self) -> bool {
+        self.stop.try_recv() == Err(TryRecvError::Disconnected)
+    }
+
     fn open(&mut self, source_kind: &mut SourceKind) -> Result<Connection, Fault> {
-        let source_bin = source::build(&self.camera.settings)?;
+        let deadline = Deadline::new(self.stop.clone());
+        let source_bin = source::open(&self.camera.settings, &mut self.history, &deadline)?;
         *source_kind = source_bin.source_kind;
         // A TCP probe costs far less than starting a pipeline to be refused again.
         if self.was_refused
@@ -218,17 +247,17 @@ impl Supervisor {
         if self.stuck.len() >= MOST_STUCK {
             return Err(Reason::Busy.because("its driver hangs and does not let go of it"));
         }
-        Connection::open(&self.camera, source_bin, &self.failed, &mut self.recordings)
+        Connection::open(&self.camera, source_bin, deadline, &self.failed, &mut self.recordings)
     }
 
     /// For a source whose pipeline cannot even be built.
     fn presumed_source_kind(&self) -> SourceKind {
         let settings = &self.camera.settings;
         let kind = match settings.source {
-            Source::Device(_) | Source::Csi(_) => Producer::Camera,
+            Source::Url { .. } | Source::Device(_) | Source::Csi(_) => Producer::Camera,
             _ => Producer::File,
         };
-        SourceKind { producer: kind, counted: false, live: settings.live }
+        SourceKind::new(kind, settings.live)
     }
 
     /// What is wrong with the stream's having ended, if anything.
@@ -237,6 +266,11 @@ impl Supervisor {
             let state = connection.context.state();
             (state.source_kind, state.delivering)
         };
+        if let Source::Csi(sensor) = &self.camera.settings.source
+            && !delivering
+        {
+            return Some(Reason::NoDevice.because(jetson::why_no_frames(sensor)));
+        }
         if !source_kind.has_an_end() {
             return Some(Reason::Disconnected.because("the camera ended the stream"));
         }

@@ -1,6 +1,7 @@
 //! The command line: one file per subcommand.
 
 mod check;
+mod discover;
 mod events;
 mod generate;
 mod guard;
@@ -36,13 +37,15 @@ const EXIT_STATUS: &str = "Exit status: 0 done, or stopped by a signal; 1 a sour
 enum Command {
     /// Watch cameras or files, and write records as JSON Lines
     Run(run::Arguments),
+    /// List the ONVIF cameras nearby, or the streams of the camera at an address
+    Discover(discover::Arguments),
     /// Validate a config without starting a camera
     Check(check::Arguments),
     /// List the journal's records as a table, JSON Lines or CSV
     Events(events::Arguments),
     /// Write the JSON Schema of a config, for editors
     Schema,
-    /// Report what this machine has and lacks, and try the cameras of a config
+    /// Report what this machine has and lacks, and try a source or the cameras of a config
     Doctor(doctor::Arguments),
     /// Prove the pixel operations on this machine's CPU and GPU
     Selftest(selftest::Arguments),
@@ -79,6 +82,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Run(arguments) => return run::run(arguments),
         Command::Bench(arguments) => bench::run(arguments, stdout::take()?)?,
         Command::Check(arguments) => check::run(arguments)?,
+        Command::Discover(arguments) => discover::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,
         Command::Doctor(arguments) => doctor::run(arguments, stdout::take()?)?,
         Command::Selftest(arguments) => return selftest::run(arguments, stdout::take()?),

@@ -1,6 +1,7 @@
 //! Makes cameras of the sources on the command line.
 
 use std::ffi::OsString;
+use std::net::Ipv6Addr;
 use std::path::Path;
 
 use super::settings::Loaded;
@@ -39,6 +40,17 @@ pub fn from_arguments(
     }
     overrides.apply(&mut loaded)?;
     Ok(loaded)
+}
+
+/// A camera's address, with or without a scheme and a login.
+pub fn from_address(text: &str) -> Result<CaptureSettings, Error> {
+    let url = match text.trim() {
+        text if address::split_scheme(text).is_some() => text.to_owned(),
+        text if text.parse::<Ipv6Addr>().is_ok() => format!("onvif://[{text}]"),
+        text => format!("onvif://{text}"),
+    };
+    source::from_url(&url, &Template::literal(""))
+        .map_err(|cause| Error::usage(format!("the address: {cause}")))
 }
 
 enum Argument<'a> {
@@ -92,7 +104,10 @@ impl Argument<'_> {
         let no_variables = Template::literal("");
         match self {
             Self::Existing(path) => Ok(source::from_path(path.into())),
-            Self::Missing(path) => source::from_missing_path(path.into()),
+            Self::Missing(path) => {
+                source::refuse_bare_address(&path.to_string_lossy())?;
+                source::from_missing_path(path.into())
+            }
             Self::Url(url) => source::from_url(url, &no_variables),
             Self::Line(pieces) => {
                 let mut words = Vec::new();

@@ -18,7 +18,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::arguments::{from_arguments, is_config};
+pub use self::arguments::{from_address, from_arguments, is_config};
 use self::document::Document;
 pub use self::overrides::Overrides;
 use self::settings::{Loaded, Settings, empty};

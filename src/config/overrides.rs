@@ -91,6 +91,9 @@ impl Overrides {
         }
         camera.capture.dry_run = self.is_dry_run();
         camera.size = self.size.unwrap_or(camera.size);
+        if camera.capture.source.is_onvif() {
+            camera.capture.wanted_size = camera.size;
+        }
         camera.tile = self.tile.unwrap_or(camera.tile);
         camera.capture.fps = self.fps.or(camera.capture.fps);
         if self.live {

@@ -1,8 +1,10 @@
 //! Tells files, devices, URLs and launch lines apart, and finds the secrets in them.
 
+use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use crate::capture::settings::{CaptureSettings, Source};
+use crate::analyzer::settings::{AnalysisSize, SizeKey};
+use crate::capture::settings::{CaptureSettings, Sensor, Source};
 use crate::model::secret::{Secret, is_secret_name};
 use crate::schema::address::{self, Address};
 use crate::schema::template::{MARK, Template};
@@ -24,6 +26,7 @@ pub fn read(template: &Template, folder: &Path) -> Result<CaptureSettings, Inval
     } else if text.contains('!') || is_one_element(&text) {
         from_words(split(&text)?, template)
     } else {
+        refuse_bare_address(&template.fill(&text, str::to_owned, str::to_owned))?;
         from_missing_path(path)
     }
 }
@@ -69,13 +72,10 @@ pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, Inva
             let path = address.url()?.to_file_path();
             return Ok(from_path(path.map_err(|()| "a file URL starts with file:///")?));
         }
-        "csi" => {
-            let number = address.host().ok().and_then(|number| number.parse().ok());
-            Source::Csi(number.ok_or("expected a sensor's number, as in csi://0")?)
-        }
+        "csi" => return Ok(CaptureSettings::new(Source::Csi(sensor(&address)?))),
         _ => {
             address.url()?;
-            if address.scheme.starts_with("rtsp") {
+            if address.scheme.starts_with("rtsp") || address.scheme == "onvif" {
                 address.host()?;
             }
             let url = Secret::new(address.without_credentials());
@@ -83,6 +83,53 @@ pub fn from_url(text: &str, template: &Template) -> Result<CaptureSettings, Inva
         }
     };
     Ok(CaptureSettings { secrets: address.secrets, ..CaptureSettings::new(source) })
+}
+
+fn sensor(address: &Address) -> Result<Sensor, Invalid> {
+    let number = address.host().ok().and_then(|number| number.parse().ok());
+    let number = number.ok_or("expected a sensor's number, as in csi://0")?;
+    let mut sensor = Sensor { number, ..Sensor::default() };
+    for (key, value) in address.url()?.query_pairs() {
+        match (&*key, SizeKey::parse(&value), value.parse()) {
+            ("size", Ok(AnalysisSize::Exact(size)), _) => sensor.size = Some(size),
+            ("rate" | "fps", _, Ok(rate @ 1..=1000)) => sensor.rate = Some(rate),
+            _ => {
+                return Err(
+                    "expected a size and a whole rate, as in csi://0?size=1280x720&rate=60".into(),
+                );
+            }
+        }
+    }
+    Ok(sensor)
+}
+
+/// Says what to do with a camera's address, which would otherwise be a missing file.
+pub fn refuse_bare_address(text: &str) -> Result<(), Invalid> {
+    const LOCAL_DOMAINS: [&str; 5] = [".local", ".lan", ".home", ".internal", ".home.arpa"];
+    let location = text.trim().rsplit('@').next().unwrap_or_default();
+    let authority = location.split(['/', '?']).next().unwrap_or_default();
+    let (name, port) = authority.rsplit_once(':').unwrap_or((authority, ""));
+    let is_name =
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    let is_local = LOCAL_DOMAINS.iter().any(|domain| name.ends_with(domain));
+    // A name after a login may be a piece of the password, and is not shown unless it has a domain.
+    let has_port = port.parse::<u16>().is_ok() && (name.contains('.') || name == "localhost");
+    let host = match authority.trim_matches(['[', ']']).parse() {
+        Ok(IpAddr::V6(address)) => format!("[{address}]"),
+        Ok(IpAddr::V4(_)) => authority.to_owned(),
+        _ if authority.parse::<SocketAddr>().is_ok() => authority.to_owned(),
+        _ if is_name && (has_port || is_local && port.is_empty()) => authority.to_owned(),
+        _ => return Ok(()),
+    };
+    let url = match port == "554" || location.trim_end_matches('/') != authority {
+        true => format!("rtsp://USER:PASSWORD@{host}/PATH"),
+        false => format!("onvif://USER:PASSWORD@{host}"),
+    };
+    Err(format!(
+        "no such file; for the camera at this address write {url}, or let \
+         `tilewatch discover {host}` find its streams"
+    )
+    .into())
 }
 
 /// Undoes quotes, backslashes and line continuations as a shell does.

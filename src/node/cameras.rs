@@ -56,6 +56,8 @@ struct CameraEntry {
     length: Option<Duration>,
     feed: Option<CameraId>,
     next: Next,
+    /// Its source gave up, so a reload tries it again.
+    has_failed: bool,
     /// Of its earlier feeds.
     totals: Totals,
     view: Option<ReferenceView>,
@@ -92,7 +94,8 @@ impl Cameras {
             let mut camera =
                 before.remove(&settings.name).unwrap_or_else(|| CameraEntry::new(settings));
             let feed = camera.feed.map(|id| &self.feeds[&id]);
-            if camera.next == Next::Remove || camera.settings.capture != settings.capture {
+            let is_changed = camera.settings.capture != settings.capture;
+            if std::mem::take(&mut camera.has_failed) || camera.next == Next::Remove || is_changed {
                 feed.inspect(|feed| feed.capture.stop(EndReason::Reconfigured));
                 camera.next = Next::Start;
             } else if camera.settings != *settings {
@@ -125,7 +128,10 @@ impl Cameras {
                 camera.totals = sum(camera.totals, feed.sender.totals());
                 camera.length = feed.capture.progress().map(|(_, length)| length);
                 camera.view = feed.new_view.or(camera.view.take());
-                failures.extend(feed.capture.join(Instant::now()).err());
+                camera.is_live &= !(camera.next == Next::Stay && feed.capture.is_file());
+                let failure = feed.capture.join(Instant::now()).err();
+                camera.has_failed = failure.is_some() && camera.next == Next::Stay;
+                failures.extend(failure);
                 if camera.next == Next::Stay {
                     out.source_ended(&feed.name);
                 }
@@ -273,6 +279,7 @@ impl CameraEntry {
             length: None,
             feed: None,
             next: Next::Start,
+            has_failed: false,
             totals: Totals::default(),
             view: None,
         }

@@ -3,6 +3,7 @@
 mod api;
 mod cameras;
 mod dispatcher;
+mod gpu;
 mod memory;
 pub mod outputs;
 mod run_loop;

@@ -9,9 +9,10 @@ use crossbeam::channel::{self, Receiver, select};
 use super::cameras::{self, Cameras};
 use super::dispatcher::Dispatcher;
 use super::validate::{Sources, validate};
-use super::{Commands, Config, Finished, Observer, Stop, memory};
+use super::{Commands, Config, Finished, Observer, Stop, gpu, memory};
 use crate::analyzer::engine::Outcomes;
 use crate::analyzer::outcome::Outcome;
+use crate::analyzer::settings::BackendChoice;
 use crate::analyzer::{Analyzer, Options};
 use crate::config;
 use crate::config::settings::Settings;
@@ -78,7 +79,12 @@ pub fn run<'a>(
         memory_limit: Some(memory::available(1)),
     })?;
     let outcomes = analyzer.outcomes.clone();
-    let out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
+    let mut out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
+    let has_fallen_back =
+        settings.backend == BackendChoice::Auto && analyzer.engine.gpu().is_none();
+    if let Some(detail) = has_fallen_back.then(gpu::missing).flatten() {
+        out.notify(log::Level::Warn, None, "gpu_unavailable", detail);
+    }
     let most_open_files =
         config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&analyzer.engine));
     let mut cameras = Cameras::new(analyzer.backend(), most_open_files);

@@ -5,6 +5,7 @@ mod disturbances;
 mod files;
 mod folders;
 mod formats;
+mod habits;
 mod launch;
 mod passwords;
 mod rig;

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::rig::*;
-use crate::support::camera::{Camera, Codec, Options, Scene};
+use crate::support::camera::{Camera, Codec, Onvif, Options, Scene};
 use crate::support::{Running, matching, poll};
 
 struct Plan {
@@ -77,6 +77,8 @@ impl Level {
 struct Subject {
     name: String,
     camera: Camera,
+    /// It is then known only by its address.
+    onvif: Option<Onvif>,
     random: Rng,
     /// It always shows a visit, so that faults strike open events.
     is_busy: bool,
@@ -94,8 +96,16 @@ impl Subject {
             login: (index % 2 == 1).then(|| ("viewer".to_owned(), "p@ss/word".to_owned())),
             ..Options::default()
         });
+        let login = camera
+            .options()
+            .login
+            .as_ref()
+            .filter(|_| index % 4 == 1 && camera.url().starts_with("rtsp"));
         Self {
             name: format!("camera{index}"),
+            onvif: login.map(|(user, password)| {
+                Onvif::start(&camera.url(), (user, password), index % 8 == 5)
+            }),
             camera,
             random: Rng::with_seed(seed + index as u64),
             is_busy,
@@ -106,9 +116,11 @@ impl Subject {
     fn suffer(&mut self, slot: Duration) -> &'static str {
         let Self { camera, random, .. } = self;
         let mut faults = vec!["stall", "hang", "drop", "kill", "freeze", "resize"];
-        if camera.options().codec != Codec::HttpMjpeg {
-            faults.extend(["loss", "jump"]);
-        }
+        faults.extend(match camera.options().codec {
+            Codec::HttpMjpeg => &["bare parts"][..],
+            Codec::Mjpeg => &["loss", "jump"],
+            _ => &["loss", "jump", "markers", "no keyframes"],
+        });
         let (fault, length) = (random.choice(faults).unwrap(), slot.mul_f64(random.f64() * 0.6));
         sleep(slot.mul_f64(random.f64() * 0.3));
         match fault {
@@ -118,6 +130,9 @@ impl Subject {
             "kill" => camera.kill(),
             "freeze" => camera.freeze(),
             "loss" => camera.lose_packets(0.01 + random.f64() * 0.2),
+            "bare parts" => camera.omit_part_headers(),
+            "markers" => camera.mark_every_packet(),
+            "no keyframes" => camera.withhold_keyframes(),
             "jump" => camera.jump(random.i32(-7200..7200)),
             _ => match camera.options().size {
                 (160, 120) => camera.resize(192, 112),
@@ -137,13 +152,15 @@ impl Subject {
 fn soak(plan: Plan) {
     let seed: u64 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut subjects = each(0..plan.cameras, |index| Subject::new(index, seed * 1000));
-    let table = |(index, Subject { name, camera: source, .. }): (usize, &Subject)| {
+    let table = |(index, Subject { name, camera: source, onvif, .. }): (usize, &Subject)| {
         let transport = if index % 6 == 4 || index % 6 == 3 { "udp" } else { "tcp" };
         let login = source.options().login.as_ref();
         let login =
             login.map(|(user, password)| format!("user = '{user}'\npassword = '{password}'"));
         let keys = format!("transport = '{transport}'\nstall_timeout = '{}'\n", plan.stall_timeout);
-        camera(name, &source.url(), &(keys + &login.unwrap_or_default()))
+        let url =
+            onvif.as_ref().map_or_else(|| source.url(), |it| format!("onvif://{}", it.address));
+        camera(name, &url, &(keys + &login.unwrap_or_default()))
     };
     let folder = Folder::new();
     folder.write("soak.toml", subjects.iter().enumerate().map(table).collect::<String>());

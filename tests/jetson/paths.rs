@@ -103,7 +103,8 @@ fn grey_frames_in_nvmm_memory_stay_grey() {
 #[test]
 fn a_csi_address_opens_that_sensor() {
     let board = Board::new();
-    let running = Running::start(&mut board.command(&["run", "csi://3", "--tiles"]));
+    let running =
+        Running::start(&mut board.command(&["run", "csi://3?size=160x120&rate=10", "--tiles"]));
     let online = running.wait_for(1, json!({"type": "camera", "state": "online"}));
     assert_eq!(online["detail"], "NV12 160x120 at 10 fps, jetson");
     running.wait_for(2, json!({"type": "tiles"}));
@@ -123,6 +124,7 @@ fn an_rtsp_camera_stays_in_hardware_when_a_new_size_breaks_the_converter() {
     let finished = running.terminate().succeeded();
     assert_says(&finished.stderr, "jetson failed, starting it again");
     assert_eq!(board.saw("decoder").len(), 2);
+    assert_eq!(board.saw("disable-dpb"), [1, 1], "the camera sends no B-frames");
 }
 
 #[test]

@@ -49,6 +49,7 @@ class Viewer:
 
     send: Callable[[Frame], bool]
     has_keyframe: bool = False
+    gets_no_keyframes: bool = False
 
 
 class Camera:
@@ -56,7 +57,7 @@ class Camera:
         self.options = options
         self.clip = self.load(options.clip)
         self.viewers: set[Viewer] = set()
-        self.stalled = self.frozen = False
+        self.stalled = self.frozen = self.marks_all = self.is_bare = self.loses_one = False
         self.loss = 0.0
         self.jump = 0
         self.random = random.Random(1)
@@ -86,7 +87,9 @@ class Camera:
                 clip, index = self.clip, 0
             frame = clip[index]
             for viewer in self.viewers.copy():
-                if viewer.has_keyframe or frame.is_key:
+                if frame.is_key and viewer.gets_no_keyframes and viewer.has_keyframe:
+                    self.loses_one = True
+                elif viewer.has_keyframe or frame.is_key:
                     viewer.has_keyframe = viewer.send(frame)
             if not (self.frozen and frame.is_key):
                 index = (index + 1) % len(clip)
@@ -102,7 +105,15 @@ class Camera:
                 case ["lose", share]:
                     self.loss = float(share)
                 case ["resume"]:
-                    self.stalled, self.frozen, self.loss = False, False, 0.0
+                    self.stalled = self.frozen = self.marks_all = self.is_bare = False
+                    self.loss = 0.0
+                case ["mark"]:
+                    self.marks_all = True
+                case ["bare"]:
+                    self.is_bare = True
+                case ["withhold"]:
+                    for viewer in self.viewers.copy():
+                        viewer.gets_no_keyframes = True
                 case ["jump", seconds]:
                     self.jump += int(seconds) * 90_000
                 case ["drop"]:
@@ -174,9 +185,9 @@ class Rtsp:
         pad.add_probe(packets, self.tamper, threading.Lock())
 
     def tamper(self, pad: Any, info: Any, busy: threading.Lock) -> Any:
-        """Loses packets and shifts their time. What it sends on comes by here again."""
+        """Loses packets, marks them and shifts their time. What it sends on comes by here again."""
         camera = self.camera
-        if busy.locked() or not (camera.loss or camera.jump):
+        if busy.locked() or not (camera.loss or camera.jump or camera.marks_all or camera.loses_one):
             return Gst.PadProbeReturn.OK
         if info.type & Gst.PadProbeType.BUFFER_LIST:
             listed = info.get_buffer_list()
@@ -187,10 +198,12 @@ class Rtsp:
             for packet in packets:
                 data = packet.extract_dup(0, packet.get_size())
                 stamp = (int.from_bytes(data[4:8], "big") + camera.jump) % 2**32
+                data = bytes([data[0], data[1] | camera.marks_all << 7]) + data[2:]
                 changed = Gst.Buffer.new_wrapped(data[:4] + stamp.to_bytes(4, "big") + data[8:])
                 changed.pts = packet.pts
-                if camera.random.random() >= camera.loss:
+                if camera.random.random() >= camera.loss and not camera.loses_one:
                     pad.push(changed)
+                camera.loses_one = False
         return Gst.PadProbeReturn.DROP
 
     def drop_clients(self) -> None:
@@ -236,7 +249,7 @@ class Http:
             while is_known and generation == self.generation:
                 data = pictures.get()
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(data)}\r\n\r\n"
-                request.wfile.write(head.encode() + data + b"\r\n")
+                request.wfile.write(data if self.camera.is_bare else head.encode() + data + b"\r\n")
         except ConnectionError:
             pass
         finally:

@@ -154,7 +154,22 @@ impl Camera {
         self.command(&format!("lose {share}"));
     }
 
-    /// Ends a stall, a freeze and the loss of packets.
+    /// Sets the RTP marker bit on every packet.
+    pub fn mark_every_packet(&mut self) {
+        self.command("mark");
+    }
+
+    /// Sends HTTP's pictures with nothing between them.
+    pub fn omit_part_headers(&mut self) {
+        self.command("bare");
+    }
+
+    /// The present clients lose a packet in place of each keyframe, until they connect again.
+    pub fn withhold_keyframes(&mut self) {
+        self.command("withhold");
+    }
+
+    /// Ends a stall, a freeze, the loss of packets, wrong markers and missing part headers.
     pub fn resume(&mut self) {
         self.command("resume");
     }
@@ -265,5 +280,38 @@ impl Camera {
 impl Drop for Camera {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// The ONVIF services of a camera whose clock is wrong. Of its profiles, only `sub` plays.
+pub struct Onvif {
+    pub address: String,
+    server: Child,
+    said: BufReader<ChildStdout>,
+}
+
+impl Onvif {
+    /// It takes WS-UsernameToken, or else SHA-256 Digest.
+    pub fn start(stream: &str, (user, password): (&str, &str), digest: bool) -> Self {
+        let mut command = Command::new(PYTHON);
+        command.arg(SERVER.replace("camera.py", "onvif.py")).args(digest.then_some("--digest"));
+        command.args(["--stream", stream, "--user", user, "--password", password]);
+        let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut said, mut port) = (BufReader::new(server.stdout.take().unwrap()), String::new());
+        said.read_line(&mut port).unwrap();
+        Self { address: format!("127.0.0.1:{}", port.trim()), server, said }
+    }
+
+    /// Ends it, and counts the logins that it has refused.
+    pub fn refused_logins(mut self) -> usize {
+        self.server.stdin.take();
+        (&mut self.said).lines().count()
+    }
+}
+
+impl Drop for Onvif {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
     }
 }

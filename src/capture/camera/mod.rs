@@ -16,7 +16,7 @@ use self::loss::LossMeter;
 use self::outage::{News, Outage};
 use self::rate::{FrameDecimator, Pacer};
 use self::timeline::Timeline;
-use super::fault::Fault;
+use super::fault::{Fault, Reason};
 use super::settings::{CaptureSettings, Source};
 use super::tap::Tap;
 use crate::analyzer::engine::{FrameSender, Gpu};
@@ -30,6 +30,8 @@ pub struct Stream {
     pub size: Size,
     /// The frames a second that it declares.
     pub rate: Option<f64>,
+    /// How it crosses the network, if it does.
+    pub transport: Option<&'static str>,
     /// The decode path of its frames.
     pub path: &'static str,
     /// The frames never leave the GPU's memory.
@@ -41,6 +43,9 @@ impl fmt::Display for Stream {
         write!(f, "{} {}", self.codec, self.size)?;
         if let Some(rate) = self.rate {
             write!(f, " at {} fps", (rate * 100.0).round() / 100.0)?;
+        }
+        if let Some(transport) = self.transport {
+            write!(f, " over {transport}")?;
         }
         write!(f, ", {}", self.path)
     }
@@ -59,6 +64,8 @@ pub struct Camera {
     pub length: Mutex<Option<Duration>>,
     /// Its file marks no frame as a keyframe, so the decoder gets all of them.
     pub lacks_keyframe_flags: AtomicBool,
+    /// Its URL has turned out to be a file.
+    pub is_file: AtomicBool,
     outage: Mutex<Outage>,
     warned: Mutex<HashSet<String>>,
 }
@@ -98,6 +105,7 @@ impl Camera {
             loss: Mutex::default(),
             length: Mutex::default(),
             lacks_keyframe_flags: AtomicBool::new(false),
+            is_file: AtomicBool::new(false),
             outage: Mutex::new(Outage::new()),
             warned: Mutex::default(),
         }
@@ -147,6 +155,18 @@ impl Camera {
         if self.sender.is_some() && self.outage.lock().connected(Instant::now()) {
             log::info!("{}: online: {stream}", self.label());
             self.report_state(CameraState::Online, "connected", stream.to_string());
+        }
+    }
+
+    /// Video arrives, and has had no keyframe for a while. That is no reason to hang up, but a
+    /// camera that cannot see is not online.
+    pub fn report_wait_for_keyframe(&self) {
+        const DETAIL: &str = "video arrives, and nothing can be seen until its next keyframe; \
+                              shorten the keyframe interval in the camera's settings";
+        let is_online = self.outage.lock().is_online();
+        match is_online {
+            true => _ = self.report_offline(&Reason::NoFrames.because(DETAIL)),
+            false => self.warn_once(DETAIL.to_owned()),
         }
     }
 

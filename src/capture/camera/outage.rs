@@ -37,9 +37,13 @@ impl Outage {
         Self { state: State::Starting, backoff: Backoff::new(FIRST_WAIT, LONGEST_WAIT) }
     }
 
+    pub fn is_online(&self) -> bool {
+        matches!(self.state, State::Online(_))
+    }
+
     /// A connection gave its first frame. Returns whether that is news.
     pub fn connected(&mut self, now: Instant) -> bool {
-        let news = !matches!(self.state, State::Online(_));
+        let news = !self.is_online();
         if news {
             self.state = State::Online(now);
         }
@@ -59,7 +63,9 @@ impl Outage {
         let (growing, fixed) = (self.backoff.pause(), |wait| Backoff::new(wait, wait).pause());
         let wait = match reason {
             Reason::WrongPassword => fixed(WAIT_AFTER_WRONG_PASSWORD),
-            Reason::WrongPath | Reason::NoDecoder | Reason::TooLarge => fixed(LONGEST_WAIT),
+            Reason::WrongPath | Reason::BadCertificate | Reason::NoDecoder | Reason::TooLarge => {
+                fixed(LONGEST_WAIT)
+            }
             _ => growing,
         };
         (news, wait)

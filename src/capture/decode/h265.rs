@@ -1,4 +1,4 @@
-//! Finds the range flag in H.265's sequence parameter set (ITU-T H.265, 7.3.2.2). The data comes
+//! Reads the range and the reordering from H.265's sequence parameter set (ITU-T H.265, 7.3.2.2). The data comes
 //! from cameras and damaged files, so nothing here panics or allocates by what it reads.
 
 use h264_reader::rbsp::{self, BitRead, BitReader};
@@ -8,10 +8,20 @@ const SEQUENCE_PARAMETER_SET: u8 = 33;
 const RECORD_HEADER: usize = 22;
 
 /// `None` unless `unit` is a sound sequence parameter set.
-pub fn is_full_range(unit: &[u8]) -> Option<bool> {
+pub fn may_reorder(unit: &[u8]) -> Option<bool> {
+    let payload = payload(unit)?;
+    Bits(BitReader::new(&payload[..])).read_buffering().map(|(_, may_reorder)| may_reorder)
+}
+
+fn payload(unit: &[u8]) -> Option<std::borrow::Cow<'_, [u8]>> {
     unit.first().filter(|&header| header >> 1 == SEQUENCE_PARAMETER_SET)?;
     // The header has a second byte, and `decode_nal` drops one.
-    let payload = rbsp::decode_nal(unit.get(1..).filter(|rest| rest.len() > 1)?).ok()?;
+    rbsp::decode_nal(unit.get(1..).filter(|rest| rest.len() > 1)?).ok()
+}
+
+/// `None` unless `unit` is a sound sequence parameter set.
+pub fn is_full_range(unit: &[u8]) -> Option<bool> {
+    let payload = payload(unit)?;
     let mut bits = Bits(BitReader::new(&payload[..]));
     bits.skip_to_usability()?;
     if !bits.flag()? {
@@ -28,15 +38,15 @@ pub fn is_full_range(unit: &[u8]) -> Option<bool> {
     Some(bits.flag()? && bits.number(4)? & 1 == 1)
 }
 
-/// As [`is_full_range`], for the parameter sets in an `hvcC` record.
-pub fn is_full_range_in_record(record: &[u8]) -> Option<bool> {
+/// The first answer for the parameter sets in an `hvcC` record.
+pub fn find_in_record(record: &[u8], ask: impl Fn(&[u8]) -> Option<bool>) -> Option<bool> {
     let mut rest = record.get(RECORD_HEADER..)?;
     let word = |rest: &mut &[u8]| Some(u16::from_be_bytes(*rest.split_off(..2)?.first_chunk()?));
     for _ in 0..*rest.split_off_first()? {
         rest.split_off_first()?;
         for _ in 0..word(&mut rest)? {
             let length = usize::from(word(&mut rest)?);
-            if let Some(found) = is_full_range(rest.split_off(..length)?) {
+            if let Some(found) = ask(rest.split_off(..length)?) {
                 return Some(found);
             }
         }
@@ -69,8 +79,8 @@ impl Bits<'_> {
         (0..count).try_for_each(|_| self.code().map(drop))
     }
 
-    /// Up to `vui_parameters_present_flag`.
-    fn skip_to_usability(&mut self) -> Option<()> {
+    /// From the start. Gives the bits of a picture's order count, and whether pictures are reordered.
+    fn read_buffering(&mut self) -> Option<(u32, bool)> {
         self.skip(4)?;
         let sub_layers = self.number(3)?;
         self.skip(1)?;
@@ -86,9 +96,21 @@ impl Bits<'_> {
         }
         self.skip_codes(2)?;
         let order_bits = self.code()?.checked_add(4)?;
-        // The buffering of each layer, and the sizes of blocks.
         let layers = if self.flag()? { sub_layers + 1 } else { 1 };
-        self.skip_codes(3 * layers + 6)?;
+        let mut may_reorder = false;
+        for _ in 0..layers {
+            self.skip_codes(1)?;
+            may_reorder |= self.code()? > 0;
+            self.skip_codes(1)?;
+        }
+        Some((order_bits, may_reorder))
+    }
+
+    /// Up to `vui_parameters_present_flag`.
+    fn skip_to_usability(&mut self) -> Option<()> {
+        let (order_bits, _) = self.read_buffering()?;
+        // The sizes of blocks.
+        self.skip_codes(6)?;
         if self.flag()? && self.flag()? {
             self.skip_scaling_lists()?;
         }

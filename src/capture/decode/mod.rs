@@ -6,4 +6,5 @@ pub mod h265;
 pub mod jetson;
 pub mod jpeg;
 pub mod nvdec;
+pub mod parameter_sets;
 pub mod range;

@@ -7,28 +7,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use gstreamer as gst;
 use gstreamer::prelude::*;
 use gstreamer_video::{VideoColorRange, VideoColorimetry};
-use h264_reader::avcc::AvcDecoderConfigurationRecord;
-use h264_reader::nal::sps::SeqParameterSet;
-use h264_reader::nal::{Nal, RefNal};
 
 use super::h265;
+use super::parameter_sets::{self, H264, H265, ask_codec_data, ask_frame};
 
-const H264: &str = "video/x-h264";
-const H265: &str = "video/x-h265";
-/// Parameter sets come first in a keyframe.
-const SEARCHED_BYTES: usize = 4096;
-
-/// On a decoder's input. Keeps `is_full` up to date.
-pub fn follow(input: &gst::Pad, is_full: Arc<AtomicBool>) {
+/// On a decoder's input. Keeps `flag` up to date.
+pub fn follow(input: &gst::Pad, flag: Arc<AtomicBool>) {
     input.add_probe(gst::PadProbeType::BUFFER, move |pad, info| {
         if let Some(buffer) = info.buffer()
             && !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT)
             && let (Some(caps), Ok(frame)) = (pad.current_caps(), buffer.map_readable())
             && let Some(stream) = caps.structure(0)
             && let Some(found) =
-                is_full_by_frame(stream, &frame).or_else(|| is_full_by_caps(stream))
+                ask_frame(stream, &frame, is_full).or_else(|| is_full_by_caps(stream))
         {
-            is_full.store(found, Ordering::Relaxed);
+            flag.store(found, Ordering::Relaxed);
         }
         gst::PadProbeReturn::Ok
     });
@@ -38,40 +31,17 @@ pub fn follow(input: &gst::Pad, is_full: Arc<AtomicBool>) {
 fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
     let tag = stream.get::<&str>("colorimetry").ok().and_then(|tag| tag.parse().ok());
     let tagged = tag.map(|tag: VideoColorimetry| tag.range() == VideoColorRange::Range0_255);
-    is_full_by_codec_data(stream).or(tagged)
-}
-
-fn is_full_by_codec_data(stream: &gst::StructureRef) -> Option<bool> {
-    let data = stream.get::<&gst::BufferRef>("codec_data").ok()?.map_readable().ok()?;
-    match stream.name().as_str() {
-        H264 => {
-            let record = AvcDecoderConfigurationRecord::try_from(&data[..]).ok()?;
-            record.sequence_parameter_sets().flatten().find_map(|unit| is_full(H264, unit))
-        }
-        H265 => h265::is_full_range_in_record(&data),
-        _ => None,
-    }
-}
-
-/// `None` unless the frame is part of a byte stream and has a sequence parameter set.
-fn is_full_by_frame(stream: &gst::StructureRef, frame: &[u8]) -> Option<bool> {
-    stream.get::<&str>("stream-format").ok().filter(|&format| format == "byte-stream")?;
-    let head = &frame[..frame.len().min(SEARCHED_BYTES)];
-    let starts: Vec<_> = (3..=head.len()).filter(|&at| head[..at].ends_with(&[0, 0, 1])).collect();
-    starts.windows(2).find_map(|pair| {
-        let unit = &head[pair[0]..pair[1] - 1];
-        is_full(stream.name(), &unit[..=unit.iter().rposition(|&byte| byte != 0)?])
-    })
+    ask_codec_data(stream, is_full).or(tagged)
 }
 
 fn is_full(codec: &str, unit: &[u8]) -> Option<bool> {
-    match (codec, unit.first()?) {
-        (H264, header) if header & 31 == 7 => {
-            let set = SeqParameterSet::from_bits(RefNal::new(unit, &[], true).rbsp_bits()).ok()?;
-            let signal = set.vui_parameters.and_then(|usability| usability.video_signal_type);
+    match codec {
+        H264 => {
+            let signal =
+                parameter_sets::h264(unit)?.vui_parameters.and_then(|it| it.video_signal_type);
             Some(signal.is_some_and(|signal| signal.video_full_range_flag))
         }
-        (H265, _) => h265::is_full_range(unit),
+        H265 => h265::is_full_range(unit),
         _ => None,
     }
 }
@@ -99,7 +69,7 @@ mod tests {
             gst::init().unwrap();
             let stream =
                 gst::Structure::builder(H265).field("stream-format", "byte-stream").build();
-            assert_eq!(is_full_by_frame(&stream, &frame), Some(range == "pc"), "{options}");
+            assert_eq!(ask_frame(&stream, &frame, is_full), Some(range == "pc"), "{options}");
         }
     }
 
@@ -166,7 +136,7 @@ mod tests {
 
                 let stream = sample.caps().unwrap().structure(0).unwrap();
                 let frame = sample.buffer().unwrap().map_readable().unwrap();
-                let found = is_full_by_frame(stream, &frame).or(is_full_by_caps(stream));
+                let found = ask_frame(stream, &frame, is_full).or(is_full_by_caps(stream));
                 assert_eq!(found, Some(pixels == "yuvj420p"), "{line}");
             }
         }

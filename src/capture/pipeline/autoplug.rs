@@ -16,6 +16,7 @@ use crate::capture::decode::accelerator::FRAMES_IN_SINK;
 use crate::capture::decode::{frames, range};
 use crate::capture::elements::{self, Content, set_if_present};
 use crate::capture::fault::{Fault, Reason};
+use crate::capture::settings::Decode;
 use crate::capture::source::kind::Producer;
 use crate::capture::source::{Output, containers, pipes};
 
@@ -127,9 +128,18 @@ impl Autoplugger {
                 let context = self.context.clone();
                 element.connect_pad_added(move |_, pad| probes::time_arrivals(pad, &context));
             }
-            // A clip begins at any keyframe, so it needs this of a launch line's own parser too.
-            "h264parse" | "h265parse" if is_autoplugged || is_tapped => {
-                probes::repeat_parameters(element);
+            "h264parse" | "h265parse" => {
+                element.sink_pads().iter().for_each(|pad| probes::watch_parser(pad, &self.context));
+                // A clip begins at any keyframe, so it needs this of a launch line's own parser too.
+                if is_autoplugged || is_tapped {
+                    probes::repeat_parameters(element);
+                }
+            }
+            "souphttpsrc" | "curlhttpsrc" => {
+                element
+                    .src_pads()
+                    .iter()
+                    .for_each(|pad| probes::learn_source_kind(pad, &self.context));
             }
             _ => {}
         }
@@ -185,8 +195,7 @@ impl Autoplugger {
     fn unwrap(self: &Arc<Self>, pipeline: &gst::Pipeline, pad: &gst::Pad) -> Result<(), Fault> {
         let tracks = elements::make("parsebin")?;
         let this = self.clone();
-        tracks.connect_pad_added(move |tracks, pad| {
-            this.learn_source_kind(tracks);
+        tracks.connect_pad_added(move |_, pad| {
             if this.context.state().source_kind.producer == Producer::File {
                 probes::measure_track(pad, &this.context);
             }
@@ -209,27 +218,6 @@ impl Autoplugger {
         elements::attach(pipeline, pad, &[tracks])
     }
 
-    /// Only a web server's answer shows whether a URL is a file or a camera.
-    fn learn_source_kind(&self, tracks: &gst::Element) {
-        let input = tracks.static_pad("sink").and_then(|pad| pad.peer()?.parent_element());
-        let Some(source) = input.filter(|it| elements::factory_name(it).ends_with("httpsrc"))
-        else {
-            return;
-        };
-        let inside =
-            tracks.downcast_ref::<gst::Bin>().map(|bin| bin.children()).unwrap_or_default();
-        let is_multipart =
-            inside.iter().any(|element| elements::factory_name(element) == "multipartdemux");
-        let has_length =
-            source.query_duration::<gst::format::Bytes>().is_some_and(|length| *length > 0);
-        let source_kind = &mut self.context.state().source_kind;
-        if is_multipart || (!has_length && source_kind.live == Some(true)) {
-            source_kind.producer = Producer::Camera;
-        } else if has_length {
-            source_kind.producer = Producer::File;
-        }
-    }
-
     fn plug_decoder(
         &self,
         pipeline: &gst::Pipeline,
@@ -244,9 +232,15 @@ impl Autoplugger {
         decoder.set_property("name", OUR_DECODER);
         let (input, output) = (decoder.static_pad("sink").zip(decoder.static_pad("src")))
             .ok_or_else(|| Reason::DecodeFailed.because("the decoder has no pads"))?;
+        // A Jetson's decoder otherwise holds up to 12 frames back, to put B-frames in order.
+        if self.context.state().may_reorder == Some(false)
+            || self.context.camera.settings.decode == Decode::Keyframes
+        {
+            set_if_present(decoder, "disable-dpb", true);
+        }
         let mut chain = Vec::new();
         let source_kind = self.context.state().source_kind;
-        if source_kind.is_camera() && source_kind.is_live() {
+        if source_kind.is_live() && !source_kind.is_paced() {
             chain.push(backlog(&self.context)?);
         }
         if !caps.is_subset(&input.pad_template_caps()) {

@@ -21,7 +21,7 @@ use crate::capture::decode::accelerator::Accelerator;
 use crate::capture::decode::frames::HostReader;
 use crate::capture::elements;
 use crate::capture::fault::{DecodeError, Fault, Reason};
-use crate::capture::settings::Source;
+use crate::capture::settings::{Decode, Source};
 use crate::capture::source::kind::{Producer, SourceKind};
 use crate::capture::tap::Encoded;
 use crate::model::geometry::Orientation;
@@ -65,7 +65,10 @@ pub struct StreamContext {
 
 pub struct State {
     pub source_kind: SourceKind,
+    pub transport: Option<&'static str>,
     pub watchdog: Watchdog,
+    /// Whether the stream's parameter set allows B-frames, once one has come.
+    pub may_reorder: Option<bool>,
     /// The accelerator that the frames go through.
     pub accelerator: Option<Arc<dyn Accelerator>>,
     pub orientation: Orientation,
@@ -101,9 +104,13 @@ struct Untapped {
 
 impl StreamContext {
     pub fn new(camera: Arc<Camera>, source_kind: SourceKind, signals: Sender<Signal>) -> Self {
+        let mut watchdog = Watchdog::new(&camera.settings, Instant::now());
+        watchdog.allow_pauses(source_kind.longest_pause());
         let state = State {
             source_kind,
-            watchdog: Watchdog::new(&camera.settings, Instant::now()),
+            transport: None,
+            watchdog,
+            may_reorder: None,
             accelerator: None,
             orientation: Orientation::Upright,
             is_queued: false,
@@ -162,10 +169,10 @@ impl StreamContext {
     }
 
     pub fn packet(&self, packet: &Packet, timestamp: Option<gst::ClockTime>) {
-        let mut state = self.state();
+        let (mut state, now) = (self.state(), Instant::now());
+        state.watchdog.arrives(now);
         state.gate.packet(packet.missing.is_some(), packet.rtp_time, timestamp.map(Duration::from));
         if let Some(missing) = packet.missing {
-            let now = Instant::now();
             state.watchdog.heard(now);
             self.camera.loss.lock().add(missing, 0, now);
         }
@@ -182,6 +189,10 @@ impl StreamContext {
         let keyframe = is_flagged || self.camera.lacks_keyframe_flags.load(Ordering::Relaxed);
         let waited = state.waited;
         let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
+        // With keyframes alone, the next one is never missed.
+        let is_missed = matches!(verdict, Verdict::Damaged | Verdict::Late)
+            && self.camera.settings.decode == Decode::All;
+        state.watchdog.gated(keyframe, is_missed, now);
         match (verdict, &self.camera.sender) {
             (Verdict::Early, _) => return false,
             (Verdict::Damaged, _) => {
@@ -351,6 +362,7 @@ impl StreamContext {
             codec: elements::codec_name(state.codec.as_ref().unwrap_or(caps)),
             size: format.size(),
             rate: elements::rate_of(caps),
+            transport: state.transport,
             path: state.accelerator.as_ref().map_or("software", |accelerator| accelerator.name()),
             on_device: matches!(memory, Memory::Device(_)),
         };

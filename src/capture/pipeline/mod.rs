@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Receiver, select};
 use gstreamer as gst;
 use gstreamer::prelude::*;
+use gstreamer_app::AppSrc;
 
 use self::autoplug::Autoplugger;
 use self::context::{Signal, StreamContext};
@@ -25,6 +26,8 @@ use self::selector::DecoderSelector;
 use super::camera::{Camera, Stream};
 use super::fault::{Fault, Reason, spawn};
 use super::logs;
+use super::network::Pump;
+use super::network::deadline::Deadline;
 use super::source::launch::recording::{self, Recordings};
 use super::source::{self, SourceBin, pictures};
 
@@ -39,6 +42,8 @@ pub type Stop = Receiver<()>;
 pub enum Progress {
     Delivering(Stream),
     Ended,
+    /// Frames arrive, and all are left out for want of a keyframe.
+    Blind,
     Failed(Fault),
     Stopped,
 }
@@ -48,7 +53,9 @@ pub struct Connection {
     pipeline: gst::Pipeline,
     signals: Receiver<Signal>,
     ended: Receiver<()>,
-    starter: JoinHandle<()>,
+    deadline: Deadline,
+    /// It gives the thread that feeds the pipeline, if there is one.
+    starter: JoinHandle<Option<JoinHandle<()>>>,
 }
 
 impl Connection {
@@ -56,13 +63,15 @@ impl Connection {
     pub fn open(
         camera: &Arc<Camera>,
         source_bin: SourceBin,
+        deadline: Deadline,
         failed: &[&str],
         recordings: &mut Recordings,
     ) -> Result<Self, Fault> {
-        let SourceBin { pipeline, outputs, source_kind } = source_bin;
+        let SourceBin { pipeline, outputs, source_kind, transport, pump } = source_bin;
         recordings.continue_in(&pipeline, source_kind.starts_over());
         let (signal, signals) = channel::unbounded();
         let context = Arc::new(StreamContext::new(camera.clone(), source_kind, signal));
+        context.state().transport = transport;
         let ended = listen(&pipeline, &context);
         Autoplugger::install(
             &pipeline,
@@ -77,9 +86,14 @@ impl Connection {
             if starting.set_state(gst::State::Playing).is_err() {
                 listener
                     .signal(Signal::Failed(Reason::Failed.because("its pipeline does not start")));
+                return None;
             }
+            let ((source, pump), context) = (pump?, listener.clone());
+            spawn("feed", move || feed(&source, pump, &context))
+                .map_err(|fault| listener.fail(fault))
+                .ok()
         })?;
-        Ok(Self { context, pipeline, signals, ended, starter })
+        Ok(Self { context, pipeline, signals, ended, deadline, starter })
     }
 
     /// Watches the connection until something happens to it.
@@ -107,7 +121,17 @@ impl Connection {
             if !self.context.state().source_kind.is_camera() {
                 *self.context.camera.length.lock() = self.length();
             }
+            let awaits_keyframe = {
+                let state = self.context.state();
+                state.source_kind.reconnects() && state.watchdog.awaits_keyframe()
+            };
+            if awaits_keyframe {
+                self.context.camera.report_wait_for_keyframe();
+            }
             let state = self.context.state();
+            if state.source_kind.reconnects() && state.watchdog.is_blind(now) {
+                return Progress::Blind;
+            }
             // Hardware can hang without a word, also on a file.
             let verdict = match state.source_kind.must_keep_sending() || state.accelerator.is_some()
             {
@@ -164,17 +188,19 @@ impl Connection {
     /// Takes the pipeline down on a thread of its own, since a driver can hang in that.
     /// The channel is disconnected once it is down.
     pub fn close(self) -> Receiver<()> {
-        let Self { context, pipeline, ended, starter, .. } = self;
+        let Self { context, pipeline, ended, deadline, starter, .. } = self;
         context.close();
+        deadline.cancel();
         let (done, down) = channel::bounded(0);
         let stopping = pipeline.clone();
         STOPPING.fetch_add(1, Ordering::Relaxed);
         let stopper = spawn("stop", move || {
-            let _ = starter.join();
+            let feeder = starter.join().ok().flatten();
             if context.state().watchdog.has_heard() {
                 recording::finish(&stopping, &ended);
             }
             tear_down(&stopping);
+            feeder.map(JoinHandle::join);
             drop((stopping, context));
             STOPPING.fetch_sub(1, Ordering::Relaxed);
             drop(done);
@@ -184,6 +210,18 @@ impl Connection {
             STOPPING.fetch_sub(1, Ordering::Relaxed);
         }
         down
+    }
+}
+
+fn feed(source: &AppSrc, pump: Pump, context: &StreamContext) {
+    if let Err(fault) = pump(source) {
+        return context.signal(Signal::Failed(fault));
+    }
+    let state = context.state();
+    // A camera's last picture may be cut off, and the end of the stream would flush it out.
+    match state.delivering && state.source_kind.reconnects() && !state.source_kind.is_paced() {
+        true => context.signal(Signal::End),
+        false => _ = source.end_of_stream(),
     }
 }
 

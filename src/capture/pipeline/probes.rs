@@ -14,9 +14,11 @@ use parking_lot::Mutex;
 use super::context::{PadBuffer, StreamContext};
 use crate::capture::camera::loss::{Packet, Sequence};
 use crate::capture::decode::jpeg::JpegHeader;
+use crate::capture::decode::parameter_sets;
 use crate::capture::elements;
 use crate::capture::fault::Fault;
 use crate::capture::fault::Reason;
+use crate::capture::source::kind::Producer;
 use crate::capture::source::pictures::{self, decode};
 use crate::model::geometry::Orientation;
 
@@ -63,6 +65,39 @@ pub fn count_packets(pad: &gst::Pad, context: &Arc<StreamContext>) {
             _ => {}
         }
         PadProbeReturn::Ok
+    });
+}
+
+/// On the input of a parser of H.264 or H.265. It passes nothing on before a parameter set, so this
+/// sees the video that comes until then, and that set before a decoder is chosen.
+pub fn watch_parser(pad: &gst::Pad, context: &Arc<StreamContext>) {
+    let context = context.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        let data = info.buffer().and_then(|buffer| buffer.map_readable().ok());
+        let mut state = context.state();
+        state.watchdog.arrives(Instant::now());
+        if let (None, Some(caps), Some(data)) = (state.may_reorder, pad.current_caps(), data) {
+            state.may_reorder = parameter_sets::may_reorder(&caps, &data);
+        }
+        if state.delivering { PadProbeReturn::Remove } else { PadProbeReturn::Ok }
+    });
+}
+
+/// On the output of GStreamer's own HTTP source. Only the answer shows whether a URL is a file.
+pub fn learn_source_kind(pad: &gst::Pad, context: &Arc<StreamContext>) {
+    let context = context.clone();
+    pad.add_probe(PadProbeType::BUFFER, move |pad, info| {
+        let has_length =
+            pad.query_duration::<gst::format::Bytes>().is_some_and(|length| *length > 0);
+        let data = info.buffer().and_then(|buffer| buffer.map_readable().ok());
+        let text = String::from_utf8_lossy(data.as_deref().unwrap_or_default());
+        let is_endless = text.starts_with("--")
+            || text.starts_with("#EXTM3U") && !text.contains("#EXT-X-ENDLIST");
+        let source_kind = &mut context.state().source_kind;
+        if std::mem::take(&mut source_kind.is_presumed) && has_length && !is_endless {
+            source_kind.producer = Producer::File;
+        }
+        PadProbeReturn::Remove
     });
 }
 

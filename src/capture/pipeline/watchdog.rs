@@ -9,6 +9,10 @@ use crate::capture::settings::CaptureSettings;
 
 /// More frames than any decoder holds back.
 const MOST_HELD_BY_A_DECODER: u32 = 48;
+/// How long video may arrive without a first keyframe. Cameras send one every minute or two at worst.
+const LONGEST_KEYFRAME_INTERVAL: Duration = Duration::from_secs(150);
+/// Longer than the usual keyframe intervals, which need no help.
+const LONGEST_BLINDNESS: Duration = Duration::from_secs(5);
 
 /// The signs of life of one connection.
 pub struct Watchdog {
@@ -17,7 +21,12 @@ pub struct Watchdog {
     started: Instant,
     /// When a file last gave data.
     read: Instant,
+    /// When encoded video last came, whether or not it made a frame.
+    arrived: Option<Instant>,
     heard: Option<Instant>,
+    has_seen_keyframe: bool,
+    /// Since when frames have been left out with no keyframe among them.
+    blind_since: Option<Instant>,
     decoded: Option<Instant>,
     /// Frames that went into the decoder since one came out.
     swallowed: u32,
@@ -34,12 +43,45 @@ impl Watchdog {
             stall_timeout: settings.stall_timeout,
             started: now,
             read: now,
+            arrived: None,
             heard: None,
+            has_seen_keyframe: false,
+            blind_since: None,
             decoded: None,
             swallowed: 0,
             untaken: None,
             holding: false,
         }
+    }
+
+    /// For a camera that sends nothing for this long when all is well.
+    pub fn allow_pauses(&mut self, longest: Duration) {
+        self.stall_timeout += longest;
+        self.first_frame_timeout += longest;
+    }
+
+    pub fn arrives(&mut self, now: Instant) {
+        self.arrived = Some(now);
+    }
+
+    /// A frame has passed the gate, or `is_missed`.
+    pub fn gated(&mut self, is_keyframe: bool, is_missed: bool, now: Instant) {
+        self.has_seen_keyframe |= is_keyframe;
+        let since = self.blind_since.filter(|_| !is_keyframe).unwrap_or(now);
+        self.blind_since = (is_missed && self.has_seen_keyframe).then_some(since);
+    }
+
+    /// Frames keep coming, and are missed for want of a keyframe.
+    pub fn is_blind(&self, now: Instant) -> bool {
+        let is_long = self.blind_since.is_some_and(|since| now - since >= LONGEST_BLINDNESS);
+        is_long && self.heard.is_some_and(|heard| now - heard < LONGEST_BLINDNESS / 2)
+    }
+
+    /// Video has been arriving for a while, and its first keyframe has not.
+    pub fn awaits_keyframe(&self) -> bool {
+        let is_long =
+            self.arrived.is_some_and(|arrived| arrived - self.started >= LONGEST_BLINDNESS);
+        is_long && !self.has_seen_keyframe && self.decoded.is_none() && !self.holding
     }
 
     /// A frame came, wanted or not, or a packet showed that one was lost.
@@ -122,16 +164,27 @@ impl Watchdog {
             }
             Some((_, heard)) => left(heard, self.stall_timeout)
                 .map_err(|limit| Reason::Stalled.because(format!("no frame came for {limit}"))),
-            None => left(self.started, self.first_frame_timeout).map_err(|limit| {
-                let what = match self.heard {
-                    _ if self.swallowed > MOST_HELD_BY_A_DECODER => return swallowing(limit),
-                    Some(_) => "video came, but no whole keyframe,",
-                    None => "no frame came",
-                };
-                Reason::NoFrames.because(format!(
-                    "{what} within {limit}; a slow camera needs a longer first_frame_timeout"
-                ))
-            }),
+            None => {
+                let longest = LONGEST_KEYFRAME_INTERVAL.max(self.first_frame_timeout);
+                let is_swallowing = self.swallowed > MOST_HELD_BY_A_DECODER;
+                // A frame that stays in the queue shows a decoder that hangs.
+                let is_stuck = self.untaken.is_some_and(|since| now - since >= self.stall_timeout);
+                let flowing = self.arrived.filter(|_| !is_swallowing && !is_stuck);
+                let waited = flowing.map(|at| {
+                    Duration::from_secs((at - self.started + self.stall_timeout).as_secs())
+                });
+                let limit = waited.unwrap_or_default().clamp(self.first_frame_timeout, longest);
+                left(self.started, limit).map_err(|limit| {
+                    let what = match self.heard.or(self.arrived) {
+                        _ if is_swallowing => return swallowing(limit),
+                        Some(_) => "video came, but no whole keyframe,",
+                        None => "no frame came",
+                    };
+                    Reason::NoFrames.because(format!(
+                        "{what} within {limit}; a slow camera needs a longer first_frame_timeout"
+                    ))
+                })
+            }
         }
     }
 }
@@ -142,7 +195,7 @@ mod tests {
     use crate::capture::settings::Source;
 
     fn start(first_frame_timeout: u64) -> (Watchdog, impl Fn(u64) -> Instant) {
-        let mut settings = CaptureSettings::new(Source::Csi(0));
+        let mut settings = CaptureSettings::new(Source::Csi(Default::default()));
         settings.first_frame_timeout = Duration::from_secs(first_frame_timeout);
         let zero = Instant::now();
         (Watchdog::new(&settings, zero), move |second| zero + Duration::from_secs(second))
@@ -157,6 +210,43 @@ mod tests {
         let (watchdog, at) = start(40);
         assert_eq!(verdict(&watchdog, at(39)), Ok(1));
         assert_eq!(verdict(&watchdog, at(40)), Err(Reason::NoFrames));
+    }
+
+    #[test]
+    fn a_first_keyframe_is_awaited_while_video_arrives_but_not_for_ever() {
+        let (mut watchdog, at) = start(15);
+        watchdog.arrives(at(2));
+        assert!(!watchdog.awaits_keyframe());
+        watchdog.arrives(at(59));
+        assert!(watchdog.awaits_keyframe());
+        assert_eq!(verdict(&watchdog, at(60)), Ok(4));
+        assert_eq!(verdict(&watchdog, at(64)), Err(Reason::NoFrames));
+        watchdog.arrives(at(150));
+        assert_eq!(verdict(&watchdog, at(150)), Err(Reason::NoFrames));
+    }
+
+    #[test]
+    fn only_missed_frames_with_no_keyframe_among_them_are_blindness() {
+        let blind_at = |keyframes: &[u64]| {
+            let (mut watchdog, at) = start(15);
+            (0..20).find(|&second| {
+                watchdog.heard(at(second));
+                watchdog.gated(keyframes.contains(&second), second >= 3, at(second));
+                watchdog.is_blind(at(second))
+            })
+        };
+        assert_eq!(blind_at(&[0]), Some(8));
+        assert_eq!(blind_at(&[0, 4, 8, 12, 16]), None);
+        assert_eq!(blind_at(&[]), None);
+    }
+
+    #[test]
+    fn the_pause_between_segments_is_not_silence() {
+        let (mut watchdog, at) = start(15);
+        watchdog.allow_pauses(Duration::from_secs(9));
+        watchdog.released(at(1));
+        assert_eq!(verdict(&watchdog, at(14)), Ok(1));
+        assert_eq!(verdict(&watchdog, at(15)), Err(Reason::Stalled));
     }
 
     #[test]

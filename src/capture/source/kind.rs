@@ -1,12 +1,6 @@
 //! What kind of thing a source is, and what follows from that.
 
-use url::Url;
-
-/// A URL with one of these endings is taken for a file until its server has answered.
-const FILE_ENDINGS: [&str; 14] = [
-    "mp4", "m4v", "mov", "mkv", "webm", "avi", "ts", "mpg", "flv", "ogv", "h264", "h265", "jpg",
-    "png",
-];
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Producer {
@@ -21,22 +15,28 @@ pub enum Producer {
 }
 
 impl Producer {
+    /// A URL is a camera until its server's answer shows a file.
     pub fn of_url(url: &str) -> Self {
-        let Ok(url) = Url::parse(url) else { return Self::Camera };
-        let ending = url.path().rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase());
-        match url.scheme() {
-            "file" => Self::File,
-            "http" | "https" if ending.as_deref().is_some_and(|it| FILE_ENDINGS.contains(&it)) => {
-                Self::File
-            }
-            _ => Self::Camera,
-        }
+        if url.to_ascii_lowercase().starts_with("file:") { Self::File } else { Self::Camera }
     }
+}
+
+/// How a camera's frames arrive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Steady,
+    /// One is asked for at this interval.
+    Polled(Duration),
+    /// Up to this much video comes at once.
+    Segments(Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SourceKind {
     pub producer: Producer,
+    /// A web server's answer may yet change `producer`.
+    pub is_presumed: bool,
+    pub delivery: Delivery,
     /// The source stops after a set number of frames.
     pub counted: bool,
     /// The user's word on whether it is live.
@@ -44,6 +44,24 @@ pub struct SourceKind {
 }
 
 impl SourceKind {
+    pub fn new(producer: Producer, live: Option<bool>) -> Self {
+        Self { producer, is_presumed: false, delivery: Delivery::Steady, counted: false, live }
+    }
+
+    pub fn presumed(producer: Producer, live: Option<bool>) -> Self {
+        Self { is_presumed: true, ..Self::new(producer, live) }
+    }
+
+    /// How long a sound camera may send nothing.
+    pub fn longest_pause(self) -> Duration {
+        match self.delivery {
+            Delivery::Steady => Duration::ZERO,
+            Delivery::Polled(period) => period,
+            // The playlist is read twice in that time.
+            Delivery::Segments(duration) => duration * 3 / 2,
+        }
+    }
+
     pub fn is_camera(self) -> bool {
         self.producer == Producer::Camera
     }
@@ -54,7 +72,7 @@ impl SourceKind {
     }
 
     pub fn is_paced(self) -> bool {
-        self.is_live() && !self.is_camera()
+        self.is_live() && (!self.is_camera() || matches!(self.delivery, Delivery::Segments(_)))
     }
 
     pub fn reconnects(self) -> bool {
@@ -73,18 +91,5 @@ impl SourceKind {
     /// Whether a new pipeline gives the frames of the old one again.
     pub fn starts_over(self) -> bool {
         !self.must_keep_sending()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_url_is_a_camera_unless_it_names_a_file() {
-        for url in ["rtsp://gate/live.h264", "http://gate/video.mjpg", "http://gate/cgi?as=a.mp4"] {
-            assert_eq!(Producer::of_url(url), Producer::Camera, "{url}");
-        }
-        assert_eq!(Producer::of_url("https://store/Clip.MP4?token=1"), Producer::File);
     }
 }

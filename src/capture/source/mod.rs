@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
+use gstreamer_app::AppSrc;
 use url::Url;
 
 use self::kind::{Producer, SourceKind};
@@ -22,6 +23,8 @@ use super::decode::jetson::csi_source;
 use super::elements::{self, make, set_if_present};
 use super::fault::{Fault, Reason};
 use super::logs;
+use super::network::deadline::Deadline;
+use super::network::{self, Feed, History, Opened, Pump, Target};
 use super::settings::{CaptureSettings, Source, Transport};
 use crate::model::secret::Secret;
 
@@ -35,6 +38,9 @@ pub struct SourceBin {
     pub pipeline: gst::Pipeline,
     pub outputs: Vec<Output>,
     pub source_kind: SourceKind,
+    pub transport: Option<&'static str>,
+    /// What feeds its `appsrc`.
+    pub pump: Option<(AppSrc, Pump)>,
 }
 
 /// Where the video may come out.
@@ -45,7 +51,27 @@ pub enum Output {
     Unused(gst::Pad),
 }
 
-/// Opens no camera.
+/// Connects to a network camera. Any other source is opened when its pipeline starts.
+pub fn open(
+    settings: &CaptureSettings,
+    history: &mut History,
+    deadline: &Deadline,
+) -> Result<SourceBin, Fault> {
+    let Some(target) = Target::of(settings) else { return build(settings) };
+    match network::open(&target, settings, history, deadline)? {
+        Opened::LeftToGstreamer(source_kind) => Ok(SourceBin { source_kind, ..build(settings)? }),
+        Opened::Feed(Feed { source, pump, transport, source_kind }) => {
+            let source_bin = assemble(&[source.clone().upcast()], source_kind)?;
+            Ok(SourceBin {
+                transport: Some(transport),
+                pump: pump.map(|pump| (source, pump)),
+                ..source_bin
+            })
+        }
+    }
+}
+
+/// Of GStreamer's own sources. Opens no camera.
 pub fn build(settings: &CaptureSettings) -> Result<SourceBin, Fault> {
     let (chain, kind) = match &settings.source {
         Source::File(path) => file(path)?,
@@ -53,25 +79,46 @@ pub fn build(settings: &CaptureSettings) -> Result<SourceBin, Fault> {
             let password = password.as_ref().map_or("", Secret::expose);
             let login = (user.is_some() || !password.is_empty())
                 .then(|| (user.as_deref().unwrap_or(""), password));
-            (vec![network(url.expose(), login, settings)?], Producer::of_url(url.expose()))
+            (vec![from_url(url.expose(), login, settings)?], Producer::of_url(url.expose()))
         }
         Source::Device(path) => (device(path)?, Producer::Camera),
-        Source::Csi(sensor) => (
-            csi_source(*sensor).map_err(|cause| Reason::NoDevice.because(cause))?,
-            Producer::Camera,
-        ),
+        Source::Csi(sensor) => {
+            (csi_source(sensor).map_err(|cause| Reason::NoDevice.because(cause))?, Producer::Camera)
+        }
         Source::Launch(words) => {
             return launch::build(words, settings).map_err(|cause| Reason::Failed.because(cause));
         }
     };
+    assemble(&chain, SourceKind::new(kind, settings.live))
+}
+
+fn assemble(chain: &[gst::Element], source_kind: SourceKind) -> Result<SourceBin, Fault> {
     let pipeline = gst::Pipeline::new();
-    let linked = pipeline.add_many(&chain).and_then(|()| gst::Element::link_many(&chain));
+    let linked = pipeline.add_many(chain).and_then(|()| gst::Element::link_many(chain));
     linked.map_err(|error| Reason::Failed.because(error.to_string()))?;
     let output = |last: &gst::Element| {
         last.static_pad("src").map_or_else(|| Output::LaterPads(last.clone()), Output::Pad)
     };
-    let source_kind = SourceKind { producer: kind, counted: false, live: settings.live };
-    Ok(SourceBin { pipeline, outputs: chain.last().map(output).into_iter().collect(), source_kind })
+    let outputs = chain.last().map(output).into_iter().collect();
+    Ok(SourceBin {
+        transport: rtsp_transport(&pipeline),
+        pipeline,
+        outputs,
+        source_kind,
+        pump: None,
+    })
+}
+
+/// That of an `rtspsrc` which has no choice.
+fn rtsp_transport(pipeline: &gst::Pipeline) -> Option<&'static str> {
+    let source =
+        elements::all(pipeline).into_iter().find(|it| elements::factory_name(it) == "rtspsrc")?;
+    let allowed = source.property_value("protocols").serialize().ok()?;
+    match (allowed.contains("tcp"), allowed.contains("udp")) {
+        (true, false) => Some("TCP"),
+        (false, true) => Some("UDP"),
+        _ => None,
+    }
 }
 
 fn file(path: &Path) -> Result<(Vec<gst::Element>, Producer), Fault> {
@@ -139,7 +186,7 @@ pub fn diagnose(pipeline: &gst::Pipeline, connected: bool) -> Option<Fault> {
     })
 }
 
-fn network(
+fn from_url(
     url: &str,
     login: Option<(&str, &str)>,
     settings: &CaptureSettings,
@@ -166,10 +213,6 @@ fn network(
     }
     match elements::factory_name(&source).as_str() {
         "rtspsrc" => {
-            // Schemes such as rtspu and rtsph name their transport themselves.
-            if url.starts_with("rtsp:") || url.starts_with("rtsps:") {
-                source.set_property_from_str("protocols", protocols(settings.transport));
-            }
             source.set_property("latency", RTSP_LATENCY);
             // The waits for an answer and for a first UDP packet must outlast ours.
             for property in ["tcp-timeout", "timeout"] {
@@ -177,8 +220,8 @@ fn network(
             }
             take_first_video(&source);
         }
-        "souphttpsrc" if Producer::of_url(url) == Producer::Camera => {
-            // Silence and retries are our business, unless the answer turns out to be a file.
+        "souphttpsrc" => {
+            // Silence and retries are our business.
             let longest = settings.first_frame_timeout.max(settings.stall_timeout).as_secs();
             source.set_property("timeout", (2 * longest as u32 + 15).min(3600));
             source.set_property("retries", 0_i32);

@@ -36,7 +36,7 @@ fn each_kind_of_source_is_recognised() {
     for (typed, expected) in [
         ("/dev/video7", r#"Device("/dev/video7")"#),
         ("/dev/v4l/by-id/usb-cam", r#"Device("/dev/v4l/by-id/usb-cam")"#),
-        ("csi://1", "Csi(1)"),
+        ("csi://1", "Csi(Sensor { number: 1, size: None, rate: None })"),
         ("file:///a%20b.mp4", r#"File("/a b.mp4")"#),
         ("frames", r#"File("/etc/site/frames")"#),
         ("a $$5 $6.mp4", r#"File("/etc/site/a $5 $6.mp4")"#),
@@ -151,4 +151,20 @@ fn a_derived_name_never_takes_one_that_was_given() {
     let text = "[[camera]]\nsource = 'gate.mp4'\n[[camera]]\nname = 'gate'\nsource = 'b.mp4'";
     let cameras = settings(text).cameras;
     assert_eq!([&*cameras[0].name, &*cameras[1].name], ["gate-2", "gate"]);
+}
+
+#[test]
+fn a_bare_address_and_keys_that_do_not_suit_the_source_get_advice() {
+    let fingerprint = format!("tls_fingerprint = '{}'", "AB:".repeat(32));
+    for (source, keys, line, advice) in [
+        ("192.0.2.7", "", 2, "onvif://USER:PASSWORD@192.0.2.7,"),
+        ("admin:hunter2@gate.local", "", 2, "`tilewatch discover gate.local`"),
+        ("192.0.2.7:554/live", "", 2, "rtsp://USER:PASSWORD@192.0.2.7:554/PATH"),
+        ("csi://0?size=big", "", 2, "csi://0?size=1280x720"),
+        ("rtsp://gate/1", "profile = 'sub'", 3, "onvif://"),
+        ("rtsp://gate/1", &fingerprint, 3, "rtsps://"),
+        ("rtsps://gate/1", "tls_fingerprint = 'ab'", 3, "64 hex digits"),
+    ] {
+        assert_refused(&format!("[[camera]]\nsource = '{source}'\n{keys}"), line, advice);
+    }
 }

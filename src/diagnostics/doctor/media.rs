@@ -3,6 +3,7 @@
 use std::env;
 
 use super::finding::Finding;
+use crate::capture::decode::nvdec::Nvdec;
 use crate::capture::elements::loads;
 use crate::capture::inventory::Inventory;
 use crate::capture::plugins::missing_element_hint;
@@ -34,6 +35,9 @@ pub fn examine(inventory: &Inventory, jetson: bool) -> Vec<Finding> {
         findings.extend(jetson_elements());
     } else if desktop.is_empty() {
         findings.push(Finding::note("decoder", "none of NVIDIA's hardware decoders"));
+    } else if let Err(cause) = Nvdec::check_library() {
+        let text = format!("{} cannot be used, so the CPU decodes: {cause}", desktop.join(", "));
+        findings.push(Finding::note("decoder", text));
     } else {
         findings.push(Finding::ok("decoder", format!("in hardware: {}", desktop.join(", "))));
     }

@@ -7,9 +7,10 @@ mod finding;
 mod gpu;
 mod media;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::board::Board;
 use self::finding::Finding;
@@ -25,15 +26,15 @@ use crate::storage::journal::Forecast;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Also connect to each camera of this config
-    config: Option<PathBuf>,
+    /// Also connect to these cameras: URLs, devices or files as for `run`, or one .toml config
+    #[arg(value_name = "SOURCE")]
+    sources: Vec<OsString>,
 }
 
 pub fn run(arguments: Arguments, output: File) -> Result<(), Error> {
-    let load = |path: PathBuf| config::load(&path, &Overrides::default());
     let mut report = Report { output, problems: 0 };
     let gpu = examine_machine(&mut report)?;
-    if let Some(Loaded { settings, .. }) = arguments.config.map(load).transpose()? {
+    if let Some(Loaded { settings, .. }) = load(&arguments.sources)? {
         redaction::remember_all(&settings.secrets());
         let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
         report.add(examine_journal(&settings));
@@ -43,6 +44,17 @@ pub fn run(arguments: Arguments, output: File) -> Result<(), Error> {
         0 => Ok(()),
         1 => Err(Error::failed("found 1 problem")),
         count => Err(Error::failed(format!("found {count} problems"))),
+    }
+}
+
+fn load(sources: &[OsString]) -> Result<Option<Loaded>, Error> {
+    let overrides = Overrides::default();
+    match sources {
+        [] => Ok(None),
+        [path] if config::is_config(path.as_ref()) => {
+            config::load(path.as_ref(), &overrides).map(Some)
+        }
+        _ => config::from_arguments(sources, &overrides, &capture::is_element).map(Some),
     }
 }
 

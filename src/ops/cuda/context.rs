@@ -49,6 +49,12 @@ unsafe impl Send for Context {}
 unsafe impl Sync for Context {}
 
 impl Gpu {
+    /// Whether NVIDIA's driver is installed, whether or not it works.
+    pub(crate) fn has_driver() -> bool {
+        // SAFETY: it only loads the driver's library.
+        unsafe { sys::is_culib_present() }
+    }
+
     /// The primary context, which other libraries in the process share, with every kernel
     /// compiled. The error is one line that says why there is no GPU to use.
     pub fn open() -> Result<Self, Error> {

@@ -23,8 +23,15 @@ static GstStateChangeReturn change_state(GstElement *element, GstStateChange cha
     return GST_ELEMENT_CLASS(decoder_parent_class)->change_state(element, change);
 }
 
+static void set_disable_dpb(GObject *object, guint id, const GValue *value, GParamSpec *spec) {
+    note("disable-dpb", g_value_get_boolean(value));
+}
+
 static void decoder_class_init(DecoderClass *class) {
     GstElementClass *element = GST_ELEMENT_CLASS(class);
+    G_OBJECT_CLASS(class)->set_property = set_disable_dpb;
+    g_object_class_install_property(G_OBJECT_CLASS(class), 1,
+                                    g_param_spec_boolean("disable-dpb", NULL, NULL, FALSE, G_PARAM_WRITABLE));
     gst_element_class_add_pad_template(
         element, gst_pad_template_new("sink", GST_PAD_SINK, GST_PAD_ALWAYS, gst_caps_from_string(ENCODED)));
     gst_element_class_add_pad_template(

@@ -6,18 +6,40 @@ use gstreamer::prelude::*;
 use super::NVMM;
 use crate::capture::elements::{self, codec_name, media_type};
 use crate::capture::fault::DecodeError;
+use crate::capture::settings::Sensor;
+use crate::model::geometry::Size;
 
 /// The most that `nvarguscamerasrc` takes.
 const LAST_SENSOR: u32 = 255;
 
 /// The elements that deliver a CSI camera's frames, in NVMM memory.
-pub fn csi_source(sensor: u32) -> Result<Vec<gst::Element>, DecodeError> {
+pub fn csi_source(
+    &Sensor { number: sensor, size, rate }: &Sensor,
+) -> Result<Vec<gst::Element>, DecodeError> {
     if sensor > LAST_SENSOR {
         return Err(
             format!("there is no CSI sensor {sensor}; their numbers end at {LAST_SENSOR}").into()
         );
     }
-    Ok(vec![make("nvarguscamerasrc", &[("sensor-id", &sensor.to_string())])?, filter(nvmm_caps())?])
+    let mut caps = nvmm_caps();
+    if let Some(size) = size {
+        caps.make_mut().set("width", size.width as i32);
+        caps.make_mut().set("height", size.height as i32);
+    }
+    if let Some(rate) = rate {
+        caps.make_mut().set("framerate", gst::Fraction::from(rate as i32));
+    }
+    Ok(vec![make("nvarguscamerasrc", &[("sensor-id", &sensor.to_string())])?, filter(caps)?])
+}
+
+/// `nvarguscamerasrc` ends its stream without an error when it cannot open a sensor.
+pub fn why_no_frames(&Sensor { number, size, rate }: &Sensor) -> String {
+    let (size, rate) = (size.unwrap_or(Size::new(1920, 1080)), rate.unwrap_or(30));
+    format!(
+        "CSI sensor {number} gave no frame: it is not connected, is in use, or has no mode for \
+         {size} at {rate} fps (choose one as in csi://{number}?size=1280x720&rate=30); \
+         `journalctl -u nvargus-daemon` says which"
+    )
 }
 
 pub fn decoder(encoded: &gst::CapsRef) -> Result<gst::Element, DecodeError> {

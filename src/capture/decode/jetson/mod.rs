@@ -8,7 +8,7 @@ mod zero_copy;
 
 use gstreamer as gst;
 
-pub use self::elements::csi_source;
+pub use self::elements::{csi_source, why_no_frames};
 use self::zero_copy::InPlace;
 use super::accelerator::{Accelerator, FRAMES_IN_SINK};
 use crate::analyzer::engine::{FRAMES_HELD, Gpu};

@@ -63,6 +63,10 @@ impl Library {
     }
 }
 
+pub fn check_library() -> Result<(), DecodeError> {
+    Library::get().map(drop)
+}
+
 /// The engine's context, as GStreamer's elements want it.
 #[derive(Clone)]
 pub struct SharedContext {

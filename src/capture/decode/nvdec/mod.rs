@@ -39,6 +39,11 @@ impl Nvdec {
         Self { context: SharedContext::of(gpu), is_full_range: Arc::default() }
     }
 
+    /// Whether this GStreamer can leave frames in the engine's memory.
+    pub fn check_library() -> Result<(), DecodeError> {
+        gstcuda::check_library()
+    }
+
     fn context(&self) -> Result<&SharedContext, DecodeError> {
         self.context.as_ref().map_err(Clone::clone)
     }

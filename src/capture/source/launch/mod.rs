@@ -62,7 +62,8 @@ pub fn build(words: &[Secret], settings: &CaptureSettings) -> Result<SourceBin, 
             size.map(Fault::check_size).transpose().map_err(|fault| fault.detail)?;
         }
         let (outputs, source_kind) = (outputs(&pipeline, &line)?, source_kind(&all, settings.live));
-        Ok(SourceBin { pipeline, outputs, source_kind })
+        let transport = source::rtsp_transport(&pipeline);
+        Ok(SourceBin { pipeline, outputs, source_kind, transport, pump: None })
     };
     build().map_err(|cause: Invalid| format!("bad launch line: {cause}").into())
 }
@@ -181,5 +182,6 @@ fn source_kind(all: &[gst::Element], live: Option<bool>) -> SourceKind {
     } else {
         Producer::Generator
     };
-    SourceKind { producer: kind, counted: sources().any(|source| source.num_buffers() >= 0), live }
+    let counted = sources().any(|source| source.num_buffers() >= 0);
+    SourceKind { counted, ..SourceKind::presumed(kind, live) }
 }
