@@ -152,5 +152,6 @@ fn the_recording_example_records_beside_the_analysis() {
     assert_eq!(board.saw("decoder").len(), 1);
 
     let recording = board.folder.path().join("gate00000.ts");
-    assert!(tiles(&board.analyse(recording.to_str().unwrap(), "")).len() >= 2 * 8);
+    let replayed = board.analyse(recording.to_str().unwrap(), "");
+    assert!(replayed.matching(json!({"type": "tiles", "rule": "light"})).len() >= 8);
 }
