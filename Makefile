@@ -26,6 +26,7 @@ setup-test:
 	@scripts/setup --test
 	@scripts/setup-browser
 	@scripts/setup-broker
+	@scripts/fetch-runtime >/dev/null
 
 setup-lint:
 	@scripts/setup --run python3-venv python3-pip shellcheck cppcheck

@@ -15,9 +15,9 @@ sysroot=$tools/root
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-$repository/target}")
 aarch64_binary=$target_dir/$triple/release/tilewatch
 
-# The newest version of the C library that a program asks for.
+# The newest version of the C library that any of these programs asks for.
 newest_glibc() {
-    readelf --version-info "$1" | grep -oP 'GLIBC_\K[0-9.]+' | sort -V | tail -n 1
+    readelf --version-info "$@" | grep -oP 'GLIBC_\K[0-9.]+' | sort -V | tail -n 1
 }
 
 # Runs INSTALLER FOLDER ARGUMENT... unless the folder was made with these arguments.

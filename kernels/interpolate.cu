@@ -1,28 +1,9 @@
 // Bilinear and nearest-neighbour resizing of bytes. A thread makes a few rows of one column.
-#include "common.cuh"
+#include "sampling.cuh"
 
-// These mirror src/ops/cuda/interpolate.rs, and `Sampling` in src/ops/scaling.rs.
+// These mirror src/ops/cuda/interpolate.rs.
 constexpr u32 THREADS = 128;
 constexpr u32 ROWS = 4;
-constexpr u32 FRACTION_BITS = 11;
-constexpr u32 ONE = 1 << FRACTION_BITS;
-
-struct Between {
-    u32 first, second, fraction;
-};
-
-struct Sampling {
-    u64 half_step;
-    u32 source_pixels, target_pixels;
-
-    INLINE u32 nearest(u32 index) const { return (2 * index + 1) * half_step >> 32; }
-
-    INLINE Between between(u32 index) const {
-        const u32 centre = ((2 * index + 1) * half_step + (1 << (31 - FRACTION_BITS))) >> (32 - FRACTION_BITS);
-        const u32 position = max(centre, ONE / 2) - ONE / 2, first = position >> FRACTION_BITS;
-        return {first, min(first + 1, source_pixels - 1), position % ONE};
-    }
-};
 
 struct InterpolateJob {
     u64 source, target;
@@ -52,10 +33,6 @@ KERNEL __launch_bounds__(THREADS) resize_nearest(InterpolateJob job) {
     job.store(x, top, values);
 }
 
-INLINE u32 blend(const u8* row, Between at) {
-    return __ldg(row + at.first) * (ONE - at.fraction) + __ldg(row + at.second) * at.fraction;
-}
-
 KERNEL __launch_bounds__(THREADS) resize_bilinear(InterpolateJob job) {
     const u32 x = blockIdx.x * THREADS + threadIdx.x, top = blockIdx.y * ROWS;
     if (x >= job.across.target_pixels) return;
@@ -64,8 +41,7 @@ KERNEL __launch_bounds__(THREADS) resize_bilinear(InterpolateJob job) {
 #pragma unroll
     for (u32 row = 0; row < ROWS; row++) {
         const Between down = job.down.between(min(top + row, job.down.target_pixels - 1));
-        const u32 upper = blend(job.source_row(down.first), across), lower = blend(job.source_row(down.second), across);
-        values[row] = (upper * (ONE - down.fraction) + lower * down.fraction + ONE * ONE / 2) >> (2 * FRACTION_BITS);
+        values[row] = bilinear((const u8*)job.source, job.source_pitch, across, down);
     }
     job.store(x, top, values);
 }

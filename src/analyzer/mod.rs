@@ -1,4 +1,4 @@
-//! Frames in, records out. It needs no GStreamer, does no I/O, and reads no wall clock.
+//! Frames in, records out. It needs no GStreamer, reads no file but a [`Model`]'s, and no wall clock.
 //!
 //! ```
 //! use std::time::Duration;
@@ -23,6 +23,7 @@ pub(crate) mod engine;
 pub(crate) mod events;
 pub(crate) mod frame;
 pub(crate) mod health;
+pub(crate) mod objects;
 pub(crate) mod outcome;
 pub(crate) mod rules;
 pub(crate) mod settings;
@@ -41,6 +42,7 @@ use self::events::{Origin, RuleEngine};
 pub use self::frame::{
     Colours, Component, DeviceMemory, Format, Frame, HostMemory, LumaRange, Sample,
 };
+pub use self::objects::detector::{Model, Runtime};
 use self::outcome::{Observation, Outcome};
 pub use self::settings::BackendChoice;
 use self::settings::CameraSettings;
@@ -57,6 +59,10 @@ pub struct Options {
     pub backend: BackendChoice,
     /// Whether each frame's counts come as `tiles` records.
     pub tiles: bool,
+    /// Whether each frame's objects come as a `tracks` record.
+    pub tracks: bool,
+    /// Finds objects for the rules that have labels. Without it they are inactive.
+    pub model: Option<Model>,
     /// Starts the ids of live events.
     pub node: String,
     /// Dates the ends of live events that no frame causes. Without it, the last frame does.
@@ -65,7 +71,7 @@ pub struct Options {
     pub memory_limit: Option<u64>,
 }
 
-/// One camera's name, size, zones, masks, rules and health checks. It deserializes from the keys
+/// One camera's name, size, zones, masks, lines, rules and health checks. It deserializes from the keys
 /// of a config's `[[camera]]`, without those of its source, in any format that serde reads.
 #[derive(Clone, Debug)]
 pub struct CameraSetup(Arc<CameraSettings>);
@@ -124,6 +130,7 @@ impl Analyzer {
 
     pub(crate) fn on((mut engine, outcomes): (Engine, Outcomes), options: Options) -> Self {
         engine.memory_limit = options.memory_limit.unwrap_or(u64::MAX);
+        engine.set_model(options.model.clone());
         let (pending, cameras) = Default::default();
         Self { engine, outcomes, pending, cameras, options, instance: fastrand::u64(..1 << 48) }
     }
@@ -146,7 +153,8 @@ impl Analyzer {
     ) -> FrameSender {
         let sender = self.engine.add_camera(settings, reference);
         let live_prefix = format!("{}-{:012x}-{}", self.options.node, self.instance, sender.id().0);
-        let rules = RuleEngine::new(Origin { live_prefix, ..origin }, self.options.tiles);
+        let mut rules = RuleEngine::new(Origin { live_prefix, ..origin }, self.options.tiles);
+        rules.writes_tracks = self.options.tracks;
         self.cameras.insert(sender.id(), rules);
         sender
     }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::objects::{Sighting, Tracks};
 use super::rules::kind::Video;
 use super::settings::CameraSettings;
-use crate::model::geometry::{Grid, Orientation, PixelAspect, Size};
+use crate::model::geometry::{Grid, MAX_SIDE, Orientation, PixelAspect, Size};
 use crate::model::health::HealthMeasurement;
 use crate::model::measurement::{RuleMeasurement, Stamp};
 use crate::model::motion::BlockReport;
@@ -39,6 +40,8 @@ pub struct Layout {
     /// Whether the frames have chroma.
     pub colour: bool,
     pub grid: Grid,
+    /// That of the foreground which tracking follows, if a rule tracks.
+    pub fine_grid: Option<Grid>,
     /// For each rule, how many pixels of each tile it watches.
     pub areas: Vec<Vec<u32>>,
 }
@@ -46,6 +49,19 @@ pub struct Layout {
 impl Layout {
     pub fn video(&self) -> Video {
         Video { depth: self.depth, colour: self.colour, thermal: self.camera.thermal }
+    }
+
+    /// Whether frames are kept for the model.
+    pub fn has_looks(&self) -> bool {
+        self.depth == Depth::U8 && self.camera.needs_model()
+    }
+
+    /// The source's size, stretched so that its pixels are square.
+    pub fn full_size(&self) -> Size {
+        let ratio = self.pixel_aspect.ratio();
+        let stretch =
+            |side: u32, by: f64| ((f64::from(side) * by.max(1.0)).round() as u32).min(MAX_SIDE);
+        Size::new(stretch(self.source.width, ratio), stretch(self.source.height, ratio.recip()))
     }
 
     /// The analysis size, stretched to the shape in which a player shows frames whose pixels are
@@ -73,6 +89,9 @@ pub struct Measurement {
     pub health: Option<HealthMeasurement>,
     /// Only on request.
     pub picture: Option<Arc<Picture>>,
+    /// If a rule tracks. The track thread makes the second of the first.
+    pub sighting: Option<Sighting>,
+    pub tracks: Option<Arc<Tracks>>,
 }
 
 /// What the rules made of one frame, for the outputs that show more than events.
@@ -82,6 +101,7 @@ pub struct Observation {
     pub stamp: Stamp,
     /// The camera's rules in their order, then scene change and the health checks that are on.
     pub readings: Vec<Reading>,
+    pub tracks: Option<Arc<Tracks>>,
     pub picture: Option<Arc<Picture>>,
 }
 
@@ -101,7 +121,7 @@ pub struct Reading {
     pub blocks: Option<Arc<[BlockReport]>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Quiet,
     /// The condition holds, and `hold` is running.

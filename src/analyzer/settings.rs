@@ -7,13 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::objects::labels;
 use super::rules::motion::Motion;
 use super::rules::units::Thermal;
 use super::rules::{Measure, Rule};
 use crate::model::geometry::{MAX_PIXELS, MAX_SIDE, Size};
 use crate::model::health::HealthSettings;
 use crate::model::record::Kind;
-use crate::model::zone::Zone;
+use crate::model::zone::{Line, Zone};
 use crate::schema::types::{Name, key_type};
 use crate::schema::values::{self, within};
 use crate::schema::{self, Context, Invalid, Node, limits, names};
@@ -39,6 +40,12 @@ key_type!(Polygons: () = |_| Ok(()), {
         "x-items": "points",
         "examples": [[[0.1, 0.5], [0.6, 0.5], [0.7, 1.0]]],
     },
+});
+
+key_type!(Lines: () = |_| Ok(()), {
+    "type": "object",
+    "maxProperties": limits::LINES,
+    "additionalProperties": { "maxItems": 4, "x-items": "points", "examples": [[[0.5, 0.0], [0.5, 1.0]]] },
 });
 
 /// Where the pixels are counted.
@@ -72,6 +79,8 @@ pub struct CameraSettings {
     #[serde(skip)]
     pub masks: Vec<Zone>,
     #[serde(skip)]
+    pub lines: Vec<Line>,
+    #[serde(skip)]
     pub rules: Vec<Rule>,
     #[serde(skip)]
     pub health: HealthSettings,
@@ -88,6 +97,8 @@ pub struct Keys {
     zones: Option<Polygons>,
     /// Named polygons that no rule and no health check looks at.
     masks: Option<Polygons>,
+    /// Named pairs of points that crossing rules count at.
+    lines: Option<Lines>,
     /// The default is one motion rule over the whole picture.
     #[schemars(length(max = limits::RULES))]
     rule: Option<Vec<Rule>>,
@@ -102,6 +113,7 @@ impl Default for CameraSettings {
             tile: 16,
             zones: Vec::new(),
             masks: Vec::new(),
+            lines: Vec::new(),
             rules: vec![Rule::new(Measure::Motion(Motion::default()))],
             health: HealthSettings::default(),
             thermal: None,
@@ -123,15 +135,16 @@ impl CameraSettings {
 
     pub fn read(table: &Node) -> Result<Self, Invalid> {
         let mut camera = Self {
-            zones: polygons(&table.at("zones"))?,
-            masks: polygons(&table.at("masks"))?,
+            zones: shapes(&table.at("zones"), polygon)?,
+            masks: shapes(&table.at("masks"), polygon)?,
+            lines: shapes(&table.at("lines"), line)?,
             health: table.get("health").as_ref().map(health).transpose()?.unwrap_or_default(),
             ..table.read()?
         };
         if let Some(rules) = table.get("rule") {
             camera.rules.clear();
             for table in rules.items() {
-                let rule = Rule::read(&table, &camera.zones, camera.thermal)?;
+                let rule = Rule::read(&table, &camera)?;
                 if camera.rules.iter().any(|other| other.name == rule.name) {
                     let name = names::quoted(&rule.name);
                     return Err(table.table_error(format!(
@@ -147,6 +160,30 @@ impl CameraSettings {
     /// The zone that `rule` names, or `None` for the whole picture.
     pub fn zone_of(&self, rule: &Rule) -> Option<&Zone> {
         self.zones.iter().find(|zone| Some(&zone.name) == rule.zone.as_ref())
+    }
+
+    /// The two ends of the line of that name.
+    pub fn line(&self, name: &str) -> Option<[[f64; 2]; 2]> {
+        self.lines.iter().find(|line| line.name == name)?.corners[..].try_into().ok()
+    }
+
+    /// The labels of each rule that tracks.
+    fn label_lists(&self) -> impl Iterator<Item = &[String]> {
+        self.rules.iter().filter_map(|rule| rule.measure.labels())
+    }
+
+    pub fn needs_model(&self) -> bool {
+        self.rules.iter().any(Rule::needs_model)
+    }
+
+    /// Whether a rule tracks whatever moves.
+    pub fn follows_patches(&self) -> bool {
+        self.label_lists().any(<[String]>::is_empty)
+    }
+
+    /// The first rule's word for a track of this class, if any rule has one.
+    pub fn label_for(&self, class: Option<&str>) -> Option<&str> {
+        self.label_lists().find_map(|list| labels::label_for(list, class))
     }
 
     /// The name in records of a health check or of scene change: its kind, unless one of the
@@ -234,24 +271,37 @@ fn health(field: &Node) -> Result<HealthSettings, Invalid> {
     Ok(HealthSettings { kinds: CHECKS.into_iter().filter(|kind| kinds.contains(kind)).collect() })
 }
 
-fn polygons(table: &Node) -> Result<Vec<Zone>, Invalid> {
+type Corners = Result<Vec<[f64; 2]>, Invalid>;
+
+fn shapes(table: &Node, read: fn(&Node) -> Corners) -> Result<Vec<Zone>, Invalid> {
     let mut zones: Vec<Zone> = Vec::new();
     for field in table.entries() {
         let name = names::name(field.key()).map_err(|cause| field.error(cause))?;
         if zones.iter().any(|zone| zone.name == name) {
             return Err(field.error("this name is used twice"));
         }
-        zones.push(Zone { name, corners: polygon(&field)? });
+        zones.push(Zone { name, corners: read(&field)? });
     }
     Ok(zones)
 }
 
-fn polygon(field: &Node) -> Result<Vec<[f64; 2]>, Invalid> {
-    let corners = match field.value {
-        Value::Array(_) => field.items().iter().map(point).collect::<Result<_, _>>()?,
-        Value::Object(_) => return Err(field.error("expected points: [[x, y], …]")),
-        _ => field.parse(flat_list)?,
-    };
+fn points(field: &Node) -> Corners {
+    match field.value {
+        Value::Array(_) => field.items().iter().map(point).collect(),
+        Value::Object(_) => Err(field.error("expected points: [[x, y], …]")),
+        _ => field.parse(flat_list),
+    }
+}
+
+fn line(field: &Node) -> Corners {
+    match points(field)?[..] {
+        [from, to] if from != to => Ok(vec![from, to]),
+        _ => Err(field.error("a line needs two different points: [[x, y], [x, y]]")),
+    }
+}
+
+fn polygon(field: &Node) -> Corners {
+    let corners = points(field)?;
     let (count, limit) = (corners.len(), limits::POINTS);
     if count > limit {
         Err(field.error(format!("there are {count} points, and the limit is {limit}")))

@@ -13,7 +13,9 @@ use crate::capture::settings::{CameraConfig, Source};
 use crate::config::settings::Settings;
 use crate::config::{self, Overrides};
 use crate::model::error::Error;
+use crate::model::record::Kind;
 use crate::node;
+use crate::node::objects::{self, Download};
 use crate::storage::journal::Forecast;
 
 #[derive(clap::Args)]
@@ -28,6 +30,7 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
     let loaded = config::load(&path, &Overrides::default())?;
     let sources = node::validate(&loaded)?.into_iter().collect::<Result<Vec<_>, _>>();
     let sources = sources.map_err(|error| Error::usage(error.to_string()))?;
+    let model = objects::prepare(&loaded, Download::Never)?;
 
     let settings = &loaded.settings;
     let wants_clips = settings.outputs.evidence.as_ref().is_some_and(|it| it.clips.is_some());
@@ -44,6 +47,12 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
         } else if wants_clips && matches!(camera.capture.source, Source::Device(_)) {
             lines.push("  clips if the device gives encoded frames, else snapshots only".into());
         }
+    }
+    if objects::is_needed(settings) {
+        let state = model.map_or("not downloaded yet; `run` or `doctor` does that".into(), |it| {
+            format!("{it:?}")
+        });
+        lines.push(format!("model {}: {state}", settings.objects.model));
     }
     lines.push(format!("outputs: {}", outputs(settings)));
     if let Some(journal) = &settings.outputs.journal {
@@ -79,14 +88,16 @@ fn describe_rule(rule: &Rule) -> String {
     let side = if matches!(rule.limit, Limit::Above(_)) { "above" } else { "below" };
     let unit =
         rule.measure.quantity().symbol().map(|symbol| format!(" {symbol}")).unwrap_or_default();
-    format!(
-        "  rule {}: in {}, {measure} {side} {}{unit}, hold {}, release {}",
-        rule.name,
-        rule.zone.as_deref().unwrap_or("the whole picture"),
-        rule.limit.threshold(),
-        format_duration(rule.hold),
-        format_duration(rule.release),
-    )
+    let limit = format!(" {side} {}{unit}", rule.limit.threshold());
+    let [hold, release] = [rule.hold, rule.release].map(format_duration);
+    let times = format!(", hold {hold}, release {release}");
+    let rest = match rule.measure.kind() {
+        Kind::Crossing => String::new(),
+        Kind::Object => times,
+        _ => limit + &times,
+    };
+    let zone = rule.zone.as_deref().unwrap_or("the whole picture");
+    format!("  rule {}: in {zone}, {measure}{rest}", rule.name)
 }
 
 fn outputs(settings: &Settings) -> String {

@@ -5,6 +5,7 @@ mod discover;
 mod events;
 mod generate;
 mod guard;
+mod install_runtime;
 mod logging;
 mod run;
 mod stdout;
@@ -17,12 +18,13 @@ use std::sync::atomic::Ordering;
 
 use clap::{Parser, Subcommand};
 
+use crate::analyzer::objects::detector::runtime;
 use crate::diagnostics::{bench, doctor, selftest};
 use crate::model::error::Error;
 use crate::model::redaction;
 use crate::{capture, config};
 
-/// Watches live cameras and files for motion, brightness, colour, heat and tampering
+/// Watches live cameras and files for motion, objects, brightness, colour, heat and tampering
 #[derive(Parser)]
 #[command(name = "tilewatch", version, max_term_width = 100, after_help = EXIT_STATUS)]
 struct Cli {
@@ -51,6 +53,8 @@ enum Command {
     Selftest(selftest::Arguments),
     /// Measure this machine's speed, and how many cameras it can carry
     Bench(bench::Arguments),
+    /// Download ONNX Runtime for the CPU, which object rules need
+    InstallRuntime(install_runtime::Arguments),
     /// Write the man pages and shell completions
     #[command(hide = true)]
     Generate(generate::Arguments),
@@ -58,6 +62,7 @@ enum Command {
 
 /// The `tilewatch` program.
 pub fn main() -> ExitCode {
+    runtime::disable_telemetry();
     let arguments = without_gst_launch_options(std::env::args_os());
     let command = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli.command,
@@ -88,6 +93,7 @@ fn execute(command: Command) -> Result<u8, Error> {
         Command::Selftest(arguments) => return selftest::run(arguments, stdout::take()?),
         Command::Schema => writeln!(stdout::take()?, "{:#}", *config::SCHEMA)
             .map_err(|error| Error::failed(format!("standard output: {error}")))?,
+        Command::InstallRuntime(arguments) => install_runtime::run(arguments)?,
         Command::Generate(arguments) => generate::run(arguments)?,
     }
     Ok(0)

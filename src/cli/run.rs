@@ -9,16 +9,20 @@ use std::path::{Path, PathBuf};
 use super::guard::Guard;
 use super::stdout;
 use super::terminal::Terminal;
+use crate::analyzer::rules::object::Object;
+use crate::analyzer::rules::tracked::Labels;
 use crate::analyzer::settings::{AnalysisSize, BackendChoice, BackendKey, SizeKey, Tile};
 use crate::capture;
+use crate::config::objects::ModelSource;
 use crate::config::{self, Overrides};
 use crate::model::error::Error;
 use crate::node::{self, Commands, Config};
-use crate::schema::values;
+use crate::schema::{Invalid, values};
 
 const EXAMPLES: &str = "\
 Examples:
   tilewatch run clip.mp4
+  tilewatch run clip.mp4 --objects person,vehicle
   tilewatch run rtsp://viewer:password@192.0.2.7/stream1 --http 8790
   tilewatch run 'v4l2src ! jpegdec'
   tilewatch run yard.toml
@@ -53,6 +57,18 @@ pub struct Arguments {
     #[arg(long, value_name = "LO..HI", value_parser = values::levels)]
     range: Option<RangeInclusive<u16>>,
 
+    /// One object rule in place of all other rules, for labels such as person,vehicle,animal
+    #[arg(long, value_name = "LABELS", value_parser = object_rule, conflicts_with = "range")]
+    objects: Option<Object>,
+
+    /// The model that finds objects [default: yolox-nano]
+    #[arg(long, value_name = "FILE|hf:ORG/REPO/FILE", value_parser = model)]
+    model: Option<ModelSource>,
+
+    /// Write a `tracks` record per frame, with the objects in it
+    #[arg(long)]
+    tracks: bool,
+
     /// Write a `tiles` record per frame for each motion or range rule
     #[arg(long)]
     tiles: bool,
@@ -78,6 +94,14 @@ pub struct Arguments {
     http: Option<SocketAddr>,
 }
 
+fn object_rule(labels: &str) -> Result<Object, Invalid> {
+    Ok(Object { labels: Labels::parse(labels)?, at_least: None })
+}
+
+fn model(text: &str) -> Result<ModelSource, Invalid> {
+    ModelSource::parse(text, Path::new(""))
+}
+
 /// Gives the exit status of a run that got as far as handling signals, and has said what failed.
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let commands = Commands::default();
@@ -100,10 +124,11 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 impl Arguments {
     fn config(self) -> Result<Config, Error> {
         let Self { sources, backend, size, tile, fps, range, tiles, live, .. } = self;
-        let Self { camera, replay, snapshots, http, .. } = self;
+        let Self { camera, replay, snapshots, http, objects, model, tracks, .. } = self;
         #[rustfmt::skip]
         let overrides = Overrides {
             backend, size, tile, fps, range, tiles, live, camera, replay, snapshots, http,
+            objects, model, tracks,
         };
         match sources.iter().map(Path::new).find(|source| config::is_config(source)) {
             Some(path) if sources.len() == 1 => Config::load_with(path, overrides),

@@ -128,6 +128,7 @@ impl Observer for Terminal {
     fn record(&mut self, record: &Record) {
         let room = match record {
             Record::Tiles(tiles) => tiles.time.map(|_| TILES_DROP),
+            Record::Tracks(tracks) => tracks.time.map(|_| TILES_DROP),
             Record::Event(event) => event.time.map(|_| EVENTS_DROP),
             Record::Camera(camera) => camera.time.map(|_| EVENTS_DROP),
             Record::Loss(_) | Record::Notice(_) => Some(EVENTS_DROP),

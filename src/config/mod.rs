@@ -3,6 +3,7 @@
 mod arguments;
 mod camera;
 mod document;
+pub mod objects;
 mod outputs;
 mod overrides;
 pub mod settings;
@@ -41,6 +42,7 @@ struct Keys {
     node: NodeKeys,
     #[schemars(length(max = limits::CAMERAS))]
     camera: Option<Vec<camera::Keys>>,
+    objects: Option<objects::Keys>,
     journal: Option<outputs::JournalKeys>,
     #[serde(flatten)]
     sinks: sinks::Keys,
@@ -58,6 +60,9 @@ struct NodeKeys {
     /// Write every frame's counts as records.
     #[serde(default, with = "Switch")]
     tiles: bool,
+    /// Write every frame's objects as records.
+    #[serde(default, with = "Switch")]
+    tracks: bool,
 }
 
 /// Validates `text` as if it were the content of the file at `path`.
@@ -135,9 +140,10 @@ fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Load
     }
     let keys = typed.context.root(&keys).check(&SCHEMA)?;
     let root = typed.context.root(&keys);
-    let NodeKeys { node, backend, tiles } = root.read()?;
+    let NodeKeys { node, backend, tiles, tracks } = root.read()?;
     let defaults = empty();
-    let settings = Settings { node: node.unwrap_or(defaults.node), backend, tiles, ..defaults };
+    let settings =
+        Settings { node: node.unwrap_or(defaults.node), backend, tiles, tracks, ..defaults };
     let mut loaded = Loaded { settings, places: Default::default() };
     let Loaded { settings, places } = &mut loaded;
     let tables = root.at("camera").items();
@@ -147,6 +153,7 @@ fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Load
         places.insert(camera.name.clone(), document.place(&table.at("source").path));
         settings.cameras.push(camera.into());
     }
+    settings.objects = objects::read(&root.at("objects"))?;
     let (journal, evidence) =
         root.get("journal").as_ref().map(outputs::journal).transpose()?.unzip();
     settings.outputs.journal = journal;

@@ -5,8 +5,10 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::objects::{ModelSource, ObjectSettings};
 use super::settings::{Loaded, Settings};
 use super::source;
+use crate::analyzer::rules::object::Object;
 use crate::analyzer::rules::range::PixelRange;
 use crate::analyzer::rules::{Measure, Rule};
 use crate::analyzer::settings::{AnalysisSize, BackendChoice};
@@ -23,7 +25,10 @@ pub struct Overrides {
     pub tile: Option<u32>,
     pub fps: Option<f64>,
     pub range: Option<RangeInclusive<u16>>,
+    pub objects: Option<Object>,
+    pub model: Option<ModelSource>,
     pub tiles: bool,
+    pub tracks: bool,
     pub live: bool,
     pub camera: Option<String>,
     pub replay: Option<PathBuf>,
@@ -45,12 +50,18 @@ impl Overrides {
         if self.replay.is_some() {
             loaded.places.clear();
         }
-        if self.is_dry_run() || self.range.is_some() {
+        if self.is_dry_run() || self.range.is_some() || self.objects.is_some() {
             // The page would otherwise save what runs here over the file's own cameras and rules.
             settings.file = None;
         }
         settings.backend = self.backend.unwrap_or(settings.backend);
         settings.tiles |= self.tiles;
+        settings.tracks |= self.tracks;
+        if let Some(model) = self.model.clone() {
+            // The config's hash and labels are those of its own model.
+            let runtime = settings.objects.runtime.take();
+            settings.objects = ObjectSettings { model, runtime, ..ObjectSettings::default() };
+        }
         settings.cameras.iter_mut().for_each(|camera| self.apply_to(Arc::make_mut(camera)));
         if let Some(dir) = &self.snapshots {
             if settings.outputs.journal.is_some() {
@@ -98,6 +109,9 @@ impl Overrides {
         camera.capture.fps = self.fps.or(camera.capture.fps);
         if self.live {
             camera.capture.live = Some(true);
+        }
+        if let Some(rule) = self.objects.clone() {
+            camera.rules = vec![Rule::new(Measure::Object(rule))];
         }
         if let Some(luma) = self.range.clone() {
             let range = PixelRange { luma, thermal: false, colour: None };

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::objects::ObjectSettings;
 use crate::analyzer::settings::BackendChoice;
 use crate::capture::settings::CameraConfig;
 use crate::model::outputs::{EvidenceSettings, HttpSettings, JournalSettings};
@@ -25,6 +26,9 @@ pub struct Settings {
     pub cameras: Vec<Arc<CameraConfig>>,
     /// Write a `tiles` record per frame for each motion or range rule.
     pub tiles: bool,
+    /// Write a `tracks` record per frame.
+    pub tracks: bool,
+    pub objects: ObjectSettings,
     pub outputs: OutputSettings,
     pub http: Option<HttpSettings>,
     /// The config file, if the settings came from one.
@@ -54,6 +58,8 @@ pub fn empty() -> Settings {
         backend: Default::default(),
         cameras: Vec::new(),
         tiles: false,
+        tracks: false,
+        objects: Default::default(),
         outputs: Default::default(),
         http: None,
         file: None,

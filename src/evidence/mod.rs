@@ -14,14 +14,14 @@ use std::time::{Duration, Instant};
 
 use self::clips::{Clipper, EventClips, Writers};
 pub use self::held::{Files, HeldRecords, Item};
-use self::snapshots::{Marks, Publisher, Request, Snapshots, Target};
+use self::snapshots::{BestView, Marks, Publisher, Request, Snapshots, Source, Target};
 use crate::analyzer::outcome::{Observation, Phase};
 use crate::capture::Tap;
 use crate::capture::settings::CameraConfig;
 use crate::model::error::Error;
 use crate::model::evidence::{Backlog, FileStatus, Losses};
 use crate::model::outputs::EvidenceSettings;
-use crate::model::record::{CameraState, Event, EventState, Record};
+use crate::model::record::{CameraState, Event, EventState, Kind, Record};
 use crate::model::time::MediaTime;
 use crate::storage::journal::EvidenceStore;
 use crate::storage::shared::Shared;
@@ -32,6 +32,8 @@ const SHORT_HOLD: Duration = Duration::from_millis(250);
 const REPORT_EVERY: Duration = Duration::from_secs(60);
 /// How often it is tried whether evidence can be stored.
 const PROBE_EVERY: Duration = Duration::from_secs(3);
+/// Of one camera, since each holds a whole frame. With more, the oldest object's is stored early.
+const MOST_VIEWS_HELD: usize = 8;
 
 /// What the operator should know of a camera's evidence.
 pub struct Trouble {
@@ -44,9 +46,21 @@ pub struct Trouble {
 struct OpenEvent {
     snapshot: Option<FileStatus>,
     clips: EventClips,
+    camera: String,
+    best_view: Option<BestView>,
 }
 
 impl OpenEvent {
+    /// From then on its records name that view.
+    fn store_best_view(&mut self, target: Option<&Target>, snapshots: &Snapshots) {
+        if let Some((status, request, frame)) =
+            self.best_view.as_mut().zip(target).and_then(|(it, to)| it.take(to))
+        {
+            self.snapshot = Some(status);
+            snapshots.take(request, Source::Full(frame));
+        }
+    }
+
     fn files(&self) -> Files {
         Files { snapshot: self.snapshot.clone(), clips: self.clips.parts() }
     }
@@ -172,7 +186,7 @@ impl Evidence {
         self.takes_snapshots()
             && (!observation.stamp.live
                 || is_holding(observation)
-                || camera.rules.iter().any(|rule| rule.hold < SHORT_HOLD)
+                || camera.rules.iter().any(|rule| rule.hold < SHORT_HOLD && !rule.needs_model())
                 || self
                     .waiting
                     .iter()
@@ -202,6 +216,9 @@ impl Evidence {
                 self.take_snapshot(request, observation);
             }
         }
+        if observation.tracks.is_some() && self.takes_snapshots() {
+            self.keep_best_views(observation);
+        }
         let files = Vec::from_iter(records.iter().map(|record| match record {
             Record::Event(it) if it.state == EventState::Start => self.begin(it, observation),
             _ => self.note(record),
@@ -210,6 +227,19 @@ impl Evidence {
             clipper.advance(observation.stamp.pts, is_holding(observation));
         }
         files
+    }
+
+    fn keep_best_views(&mut self, observation: &Observation) {
+        let own = self.open.values_mut().filter(|it| it.camera == observation.layout.camera.name);
+        let mut holding = Vec::from_iter(own.filter_map(|open| {
+            let view = open.best_view.as_mut()?;
+            view.consider(observation);
+            Some((view.holder()?, open))
+        }));
+        holding.sort_by_key(|(track, _)| std::cmp::Reverse(*track));
+        for (_, open) in holding.into_iter().skip(MOST_VIEWS_HELD) {
+            open.store_best_view(self.target.as_ref(), &self.snapshots);
+        }
     }
 
     /// Takes a record other than a start, and gives its files.
@@ -239,13 +269,21 @@ impl Evidence {
     fn begin(&mut self, event: &Event, observation: &Observation) -> Files {
         let Some(target) = self.target.clone() else { return Files::default() };
         let (stem, mut open) = (names::stem(event), OpenEvent::default());
+        open.camera = event.camera.clone();
         if self.takes_snapshots() {
             let (status, reporter) = FileStatus::pending();
             let marks = Marks::of(event, observation);
-            self.take_snapshot(
-                Request { target, stem: stem.clone(), marks, reporter },
-                observation,
-            );
+            let request = Request { target, stem: stem.clone(), marks, reporter };
+            let mut rules = observation.layout.camera.rules.iter();
+            let has_model = rules.any(|rule| rule.name == event.rule && rule.needs_model());
+            match observation.tracks.as_ref().and_then(|it| it.frame.clone()).filter(|_| has_model)
+            {
+                Some(frame) => self.snapshots.take(request, Source::Full(frame)),
+                None => self.take_snapshot(request, observation),
+            }
+            if event.kind == Kind::Object {
+                open.best_view = BestView::new(event, names::best_view(event), observation);
+            }
             open.snapshot = Some(status);
         }
         if let Some(clipper) = self.clippers.get_mut(&event.camera) {
@@ -270,7 +308,9 @@ impl Evidence {
             let milliseconds = (event.pts * 1000.0).round() as u64;
             clipper.end_event(&event.id, MediaTime(Duration::from_millis(milliseconds)));
         }
-        self.open.remove(&event.id).unwrap_or_default().files()
+        let mut open = self.open.remove(&event.id).unwrap_or_default();
+        open.store_best_view(self.target.as_ref(), &self.snapshots);
+        open.files()
     }
 
     fn take_snapshot(&mut self, request: Request, observation: &Observation) {
@@ -283,7 +323,7 @@ impl Evidence {
                 let cause = "the video changed its size before a snapshot was taken".into();
                 self.backlog.lose(&observation.layout.camera.name, cause);
             }
-            Some(picture) => self.snapshots.take(request, picture),
+            Some(picture) => self.snapshots.take(request, Source::Analysed(picture)),
         }
     }
 

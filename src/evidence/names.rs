@@ -13,8 +13,17 @@ const PART_BYTES: usize = 64;
 /// `CAMERA.RULE.FRAME` for a file, and `TIME.CAMERA.RULE` for a live camera, followed by a digest
 /// of the id. The journal knows its files by these patterns when it has lost its database.
 pub fn stem(event: &Event) -> Stem {
+    stem_with(event, &event.id)
+}
+
+/// That of the best view of the object whose event starts with `start`.
+pub fn best_view(start: &Event) -> Stem {
+    Stem { short: None, ..stem_with(start, &format!("{} best", start.id)) }
+}
+
+fn stem_with(event: &Event, id: &str) -> Stem {
     let (camera, rule) = (part(&event.camera), part(&event.rule));
-    let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(&event.id).into();
+    let [a, b, c, d, ..]: [u8; 32] = Sha256::digest(id).into();
     let digest = u32::from_be_bytes([a, b, c, d]);
     match event.time {
         Some(time) => {

@@ -6,6 +6,7 @@ use image::RgbImage;
 use image::imageops::{self, FilterType};
 use jpeg_encoder::{ColorType, Encoder, QuantizationTableType, SamplingFactor};
 
+use crate::model::colour::from_ycbcr;
 use crate::model::geometry::Size;
 use crate::model::picture::{Luma, Picture};
 use crate::model::plane::Image;
@@ -59,13 +60,6 @@ fn thermal_colour(count: u16, span: &RangeInclusive<u16>) -> [u8; 3] {
     std::array::from_fn(|channel| {
         ((u32::from(from[channel]) * (256 - weight) + u32::from(to[channel]) * weight) / 256) as u8
     })
-}
-
-/// Full-range BT.601.
-fn from_ycbcr(y: u8, cb: u8, cr: u8) -> [u8; 3] {
-    let (cb, cr) = (i32::from(cb) - 128, i32::from(cr) - 128);
-    [91_881 * cr, -22_553 * cb - 46_802 * cr, 116_130 * cb]
-        .map(|offset| (i32::from(y) + ((offset + 32_768) >> 16)).clamp(0, 255) as u8)
 }
 
 /// Averages square blocks of pixels, the largest that leave the picture at least `width` wide.

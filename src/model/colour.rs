@@ -1,4 +1,4 @@
-//! A range of colours.
+//! A range of colours, and the conversion to RGB.
 
 use std::ops::RangeInclusive;
 
@@ -37,4 +37,12 @@ impl Colour {
         let arc = if from <= to { to - from } else { to - from + 360.0 };
         (sextant * 60.0 - from).rem_euclid(360.0) <= arc
     }
+}
+
+/// Red, green and blue of full-range BT.601.
+#[inline]
+pub fn from_ycbcr(y: u8, cb: u8, cr: u8) -> [u8; 3] {
+    let (cb, cr) = (i32::from(cb) - 128, i32::from(cr) - 128);
+    [91_881 * cr, -22_553 * cb - 46_802 * cr, 116_130 * cb]
+        .map(|offset| (i32::from(y) + ((offset + 32_768) >> 16)).clamp(0, 255) as u8)
 }

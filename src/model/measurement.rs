@@ -7,6 +7,7 @@ use std::time::{Instant, SystemTime};
 use super::colour::Colour;
 use super::geometry::Point;
 use super::motion::{BackgroundSettings, BlockReport, Scene};
+use super::record::Looks;
 use super::time::MediaTime;
 
 /// A camera within one engine. A number is never used twice.
@@ -43,6 +44,8 @@ pub enum RuleMeasurement {
     Colour { counts: Vec<u32>, grey: u32 },
     /// `None` if the rule watches no pixel.
     Level(Option<ZoneStatistics>),
+    /// They are the camera's, and come with the frame.
+    Tracks,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +61,7 @@ pub struct Totals {
     pub frames: u64,
     /// Frames that a newer one replaced before they were analysed.
     pub dropped: u64,
+    pub looks: Looks,
 }
 
 /// What a rule asks the engine to compute from each frame.
@@ -75,4 +79,6 @@ pub enum Request {
     /// A range that no pixel of these frames can be in.
     CountNothing,
     Statistics,
+    /// The camera's tracks, of objects or of patches of motion.
+    Tracks,
 }

@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[allow(clippy::large_enum_variant, reason = "callers match on an event in place")]
 pub enum Record {
     /// One rule's counts for one frame.
     Tiles(Tiles),
+    /// The objects of one frame.
+    Tracks(Tracks),
     /// The start or the end of an event.
     Event(Event),
     /// A camera came online or went offline.
@@ -28,6 +31,7 @@ impl Record {
     pub fn type_name(&self) -> &'static str {
         match self {
             Self::Tiles(_) => "tiles",
+            Self::Tracks(_) => "tracks",
             Self::Event(_) => "event",
             Self::Camera(_) => "camera",
             Self::Loss(_) => "loss",
@@ -40,6 +44,7 @@ impl Record {
     pub fn camera(&self) -> Option<&str> {
         match self {
             Self::Tiles(Tiles { camera, .. })
+            | Self::Tracks(Tracks { camera, .. })
             | Self::Event(Event { camera, .. })
             | Self::Camera(Camera { camera, .. })
             | Self::Loss(Loss { camera, .. })
@@ -80,6 +85,38 @@ pub struct Tiles {
     pub active: Vec<u32>,
 }
 
+/// The objects of one frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Tracks {
+    /// The camera's name.
+    pub camera: String,
+    /// The wall-clock time, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// The frame's number, from 0, counting skipped frames too.
+    pub frame: u64,
+    /// Seconds since the camera's first frame.
+    pub pts: f64,
+    /// Those that a rule asks for, in or out of its zone.
+    pub objects: Vec<TrackedObject>,
+}
+
+/// One object in one frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TrackedObject {
+    /// Its number, counted from 1 for each camera.
+    pub track: u64,
+    /// The word that a rule asked for.
+    pub label: String,
+    /// How sure the model was when it last found it, from 0 to 1.
+    pub score: f64,
+    /// `[x, y, width, height]`, from 0 to 1.
+    #[serde(rename = "box")]
+    pub bounds: [f64; 4],
+}
+
 /// The start or the end of an event.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -115,8 +152,26 @@ pub struct Event {
     /// The unit of `value`, `threshold` and `peak`, if they have one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
-    /// `[x, y, width, height]`, from 0 to 1, around each group of connected tiles.
+    /// `[x, y, width, height]`, from 0 to 1, around each object or group of connected tiles.
     pub boxes: Vec<[f64; 4]>,
+    /// What the object is, in the rule's word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
+    /// The number of the object's track.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub track: Option<u64>,
+    /// How sure the model is of the object, from 0 to 1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    /// The object's box, which is also the only one of `boxes`.
+    #[serde(default, rename = "box", skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<[f64; 4]>,
+    /// The name of the line that was crossed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub line: Option<String>,
+    /// Which way it was crossed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub direction: Option<Direction>,
     /// For a minimum or maximum, where it lies: `[x, y]`, from 0 to 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub position: Option<[f64; 2]>,
@@ -170,6 +225,10 @@ words! {
         Range = "range",
         /// A zone's mean, deviation, minimum or maximum crossed a limit.
         Level = "level",
+        /// An object, or a number of them, is in a zone.
+        Object = "object",
+        /// Something passed over a line.
+        Crossing = "crossing",
         /// The whole picture changed.
         SceneChange = "scene_change",
         /// The picture suddenly lost its detail.
@@ -184,6 +243,16 @@ words! {
         Bright = "bright",
         /// The same picture keeps coming.
         Frozen = "frozen",
+    }
+}
+
+words! {
+    /// Which way a line is crossed, as seen by someone who walks from its first point to its second.
+    Direction {
+        /// To the right.
+        In = "in",
+        /// To the left.
+        Out = "out",
     }
 }
 
@@ -300,8 +369,35 @@ pub struct Summary {
     pub frames: u64,
     /// Frames dropped because analysis was behind. Those that `fps` skips do not count.
     pub dropped: u64,
+    /// The detector's work, if a rule needed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub looks: Option<Looks>,
     /// `cuda` or `cpu`.
     pub backend: String,
+}
+
+/// The detector's work for one camera.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Looks {
+    /// Frames that it was shown.
+    pub done: u64,
+    /// Frames that it was too busy for.
+    pub skipped: u64,
+    /// Regions that the model ran on.
+    pub inferences: u64,
+}
+
+impl std::ops::Add for Looks {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            done: self.done + other.done,
+            skipped: self.skipped + other.skipped,
+            inferences: self.inferences + other.inferences,
+        }
+    }
 }
 
 mod rfc3339 {

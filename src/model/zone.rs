@@ -10,7 +10,19 @@ pub struct Zone {
     pub corners: Vec<[f64; 2]>,
 }
 
+/// It has two corners, and runs from the first to the second.
+pub type Line = Zone;
+
 impl Zone {
+    /// By the even-odd rule. A place on the picture's edge is in a zone that reaches that edge.
+    pub fn contains(&self, place: [f64; 2]) -> bool {
+        let [x, y] = place.map(|it| it.clamp(1e-6, 1.0 - 1e-6));
+        let edges = self.corners.iter().zip(self.corners.iter().cycle().skip(1));
+        let level = edges.filter(|(a, b)| (a[1] <= y) != (b[1] <= y));
+        level.filter(|(a, b)| a[0] + (y - a[1]) / (b[1] - a[1]) * (b[0] - a[0]) <= x).count() % 2
+            == 1
+    }
+
     /// Sets the pixels whose centres lie inside, by the even-odd rule.
     fn fill(&self, image: &mut Image<u8>, value: u8) {
         let (width, height) = (f64::from(image.size.width), f64::from(image.size.height));

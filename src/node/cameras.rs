@@ -311,6 +311,7 @@ impl CameraEntry {
             file: self.settings.capture.source.file_label(),
             frames: totals.frames,
             dropped: totals.dropped,
+            looks: self.settings.needs_model().then_some(totals.looks),
             backend: backend.to_owned(),
         })
     }
@@ -323,5 +324,5 @@ impl Feed {
 }
 
 fn sum(a: Totals, b: Totals) -> Totals {
-    Totals { frames: a.frames + b.frames, dropped: a.dropped + b.dropped }
+    Totals { frames: a.frames + b.frames, dropped: a.dropped + b.dropped, looks: a.looks + b.looks }
 }

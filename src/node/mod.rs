@@ -5,6 +5,7 @@ mod cameras;
 mod dispatcher;
 mod gpu;
 mod memory;
+pub mod objects;
 pub mod outputs;
 mod run_loop;
 mod validate;

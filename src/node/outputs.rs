@@ -11,7 +11,7 @@ use crate::config::settings::Settings;
 use crate::model::command::NodeHandle;
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
-use crate::model::record::Record;
+use crate::model::record::{Event, EventState, Record};
 use crate::sinks::consumer::Consumer;
 use crate::sinks::{SinkSettings, sink};
 use crate::status::{Monitor, Progress};
@@ -109,7 +109,7 @@ impl Outputs {
 
     pub fn record(&self, record: &Record) {
         let is_sent = match record {
-            Record::Tiles(_) => return,
+            Record::Tiles(_) | Record::Tracks(_) => return,
             Record::Event(_) | Record::Camera(_) | Record::Notice(_) => true,
             // Once for each spell of loss.
             Record::Loss(loss) => {
@@ -119,6 +119,11 @@ impl Outputs {
             }
             Record::Summary(_) => false,
         };
+        if let Record::Event(event @ Event { direction: Some(direction), .. }) = record
+            && event.state == EventState::Start
+        {
+            self.monitor.storage.persisted.lock().count(&event.camera, &event.rule, *direction);
+        }
         // In this order, so that a state is never published before its record is journalled.
         if is_sent {
             self.monitor.storage.send(record.clone());

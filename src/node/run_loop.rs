@@ -8,12 +8,13 @@ use crossbeam::channel::{self, Receiver, select};
 
 use super::cameras::{self, Cameras};
 use super::dispatcher::Dispatcher;
+use super::objects::{self, Download};
 use super::validate::{Sources, validate};
 use super::{Commands, Config, Finished, Observer, Stop, gpu, memory};
 use crate::analyzer::engine::Outcomes;
 use crate::analyzer::outcome::Outcome;
 use crate::analyzer::settings::BackendChoice;
-use crate::analyzer::{Analyzer, Options};
+use crate::analyzer::{Analyzer, Model, Options};
 use crate::config;
 use crate::config::settings::Settings;
 use crate::model::command::{Command, Reply};
@@ -33,7 +34,7 @@ const FLUSH: Duration = Duration::from_millis(1400);
 /// What the outputs get when the files have ended and nobody is in a hurry.
 const PATIENT_FLUSH: Duration = Duration::from_secs(10);
 
-type Reloaded = Result<(Settings, Sources), Error>;
+type Reloaded = Result<(Settings, Sources, Option<Model>), Error>;
 
 struct Node<'a> {
     config: &'a Config,
@@ -74,6 +75,8 @@ pub fn run<'a>(
     let analyzer = Analyzer::new(Options {
         backend: settings.backend,
         tiles: settings.tiles,
+        tracks: settings.tracks,
+        model: objects::prepare(&config.loaded, Download::IfMissing)?,
         node: settings.node.clone(),
         clock: Some(SystemTime::now),
         memory_limit: Some(memory::available(1)),
@@ -215,14 +218,16 @@ impl Node<'_> {
         let read = move || {
             let loaded = config::load(&path, &overrides)?;
             let sources = validate(&loaded)?;
-            Ok((loaded.settings, sources))
+            let model = objects::prepare(&loaded, Download::IfMissing)?;
+            Ok((loaded.settings, sources, model))
         };
         self.reload = Some((in_background("reload", read), replies));
     }
 
     fn apply_reload(&mut self, read: Reloaded) {
-        let result =
-            read.map(|(settings, sources)| self.apply(settings, &sources)).map_err(|error| {
+        let result = read
+            .map(|(settings, sources, model)| self.apply(settings, &sources, model))
+            .map_err(|error| {
                 let detail = redaction::redact(&format!("{error}; the config in use stays"));
                 self.out.notify(log::Level::Error, None, "reload_refused", detail.clone());
                 Error::usage(detail)
@@ -236,19 +241,31 @@ impl Node<'_> {
         }
     }
 
-    fn apply(&mut self, new: Settings, sources: &Sources) {
-        let Settings { node, backend, tiles, .. } = &self.settings;
+    fn apply(&mut self, new: Settings, sources: &Sources, model: Option<Model>) {
+        let Settings { node, backend, tiles, tracks, objects, .. } = &self.settings;
         let mut detail = "the config was reloaded".to_owned();
         for (key, differs) in [
             ("node", new.node != *node),
             ("backend", new.backend != *backend),
             ("tiles", new.tiles != *tiles),
+            ("tracks", new.tracks != *tracks),
+            (
+                "runtime",
+                new.objects.runtime != objects.runtime && objects::is_needed(&self.settings),
+            ),
         ] {
             if differs {
                 detail += &format!("; the new `{key}` needs a restart");
             }
         }
-        self.settings = Settings { node: node.clone(), backend: *backend, tiles: *tiles, ..new };
+        self.settings = Settings {
+            node: node.clone(),
+            backend: *backend,
+            tiles: *tiles,
+            tracks: *tracks,
+            ..new
+        };
+        self.analyzer.engine.set_model(model);
         self.out.reconfigure(&self.settings);
         self.cameras.configure(&self.settings, sources);
         self.cameras.renew_taps(&self.out);

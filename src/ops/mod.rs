@@ -60,6 +60,7 @@
 mod api;
 pub(crate) mod colour;
 pub(crate) mod cpu;
+pub(crate) mod crop;
 pub(crate) mod cuda;
 pub(crate) mod moments;
 pub(crate) mod motion;

@@ -82,7 +82,7 @@ impl Axis {
 }
 
 /// Where the centres of target pixels lie in the source, in one direction. Mirrors `Sampling`
-/// in `kernels/interpolate.cu`.
+/// in `kernels/sampling.cuh`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Sampling {

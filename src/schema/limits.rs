@@ -17,3 +17,10 @@ pub const WEBHOOKS: usize = 32;
 /// Of one webhook.
 pub const HEADERS: usize = 100;
 pub const NAME_CHARACTERS: usize = 100;
+/// Of one camera.
+pub const LINES: usize = 256;
+/// Of one rule.
+pub const LABELS: usize = 256;
+/// Of a model.
+pub const CLASSES: usize = 4096;
+pub const MODEL_BYTES: usize = 1 << 30;

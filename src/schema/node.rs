@@ -168,7 +168,7 @@ impl Node<'_> {
                     "it belongs at the top of the file, before any table".into()
                 }
                 ("rule", "") => "a camera's rule opens with [[camera.rule]]".into(),
-                (key @ ("zones" | "masks"), "") => format!("write [camera.{key}]"),
+                (key @ ("zones" | "masks" | "lines"), "") => format!("write [camera.{key}]"),
                 (key, _) => names::suggest(key, &Vec::from_iter(known.keys())),
             };
             let within = if self.path.is_empty() { "" } else { &format!(" in {}", self.key()) };

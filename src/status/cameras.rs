@@ -9,10 +9,13 @@ use prometheus_client::metrics::histogram::Histogram;
 
 use super::delivery::DeliveryHealth;
 use crate::analyzer::outcome::Observation;
+use crate::analyzer::rules::Measure;
 use crate::analyzer::settings::CameraSettings;
 use crate::capture::settings::{CameraConfig, Decode};
 use crate::model::measurement::Totals;
-use crate::model::record::{self, CameraState, EndReason, Event, EventState, Kind, Loss, Record};
+use crate::model::record::{
+    self, CameraState, Direction, EndReason, Event, EventState, Kind, Loss, Record,
+};
 
 /// `loss` records come every few seconds, so this much quiet means that the loss is over.
 const LOSS_OVER: Duration = Duration::from_secs(30);
@@ -141,7 +144,10 @@ impl CameraStatus {
 
     fn note_event(&mut self, event: &Event) {
         // The frame's readings come later, and the state must not be published with older ones.
-        if let Some((_, value)) = self.values.iter_mut().find(|(rule, _)| **rule == *event.rule) {
+        // The value of one object's event is not the rule's.
+        if event.track.is_none()
+            && let Some((_, value)) = self.values.iter_mut().find(|(rule, _)| **rule == *event.rule)
+        {
             *value = Some(event.value);
         }
         if event.state == EventState::Start {
@@ -166,6 +172,15 @@ pub fn event_sources(camera: &CameraSettings) -> Vec<(String, Kind)> {
     let checks = scene.into_iter().chain(camera.health.kinds.iter().copied());
     event_sources.extend(checks.map(|kind| (camera.check_name(kind), kind)));
     event_sources
+}
+
+/// The name of each of the camera's crossing rules, with each direction that it counts.
+pub fn counters(camera: &CameraSettings) -> impl Iterator<Item = (&str, Direction)> {
+    let rules = camera.rules.iter().filter_map(|rule| match &rule.measure {
+        Measure::Crossing(crossing) => Some((rule.name.as_str(), crossing)),
+        _ => None,
+    });
+    rules.flat_map(|(name, crossing)| crossing.directions().map(move |it| (name, it)))
 }
 
 #[derive(Clone)]
@@ -245,7 +260,8 @@ impl Status {
         }
     }
 
-    /// Says whether this is the camera's first frame, or the first after an outage.
+    /// Says whether this is the camera's first frame, the first after an outage, or one in which
+    /// an object rule's count has changed.
     pub fn observe(&mut self, observation: &Observation) -> bool {
         let arrived = observation.stamp.arrived;
         if observation.stamp.live {
@@ -259,6 +275,11 @@ impl Status {
             return false;
         }
         (camera.offline, camera.has_ended) = (None, false);
+        let recounted = observation
+            .readings
+            .iter()
+            .zip(&camera.values)
+            .any(|(now, (_, before))| now.kind == Kind::Object && now.value != *before);
         camera.values.clear();
         camera.values.extend(observation.readings.iter().map(|it| (it.rule.clone(), it.value)));
         let is_news = camera.come_online() || !camera.is_analysed;
@@ -267,6 +288,6 @@ impl Status {
             camera.longest_gap = camera.longest_gap.max(gap);
         }
         (camera.is_analysed, camera.is_live) = (true, observation.stamp.live);
-        is_news
+        is_news || recounted
     }
 }

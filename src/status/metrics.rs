@@ -9,8 +9,9 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::{counter, gauge};
 use prometheus_client::registry::Registry;
 
-use super::cameras::{Link, Status, event_sources};
+use super::cameras::{Link, Status, counters, event_sources};
 use super::health::{Health, Monitor};
+use crate::model::record::Kind;
 use crate::storage::outbox::{JournalState, Outbox};
 use crate::storage::shared::Shared;
 
@@ -50,6 +51,7 @@ pub fn render(monitor: &Monitor) -> String {
     engine(&mut metrics, &status);
     cameras(&mut metrics, &status, shared);
     rules(&mut metrics, &status);
+    objects(&mut metrics, &status, shared);
     delivery(
         &mut metrics,
         &shared.outbox.lock(),
@@ -110,6 +112,33 @@ fn rules(metrics: &mut Metrics, status: &Status) {
             if let Some(measured) = now.value(&rule) {
                 value(&which, measured);
             }
+        }
+    }
+}
+
+fn objects(metrics: &mut Metrics, status: &Status, shared: &Shared) {
+    let present = metrics.gauge("objects", "Objects that the rule has in its zone now");
+    let crossings = metrics.counter("crossings", "Crossings of the rule's line, across restarts");
+    for (name, now) in &status.cameras {
+        for rule in now.settings.rules.iter().filter(|it| it.measure.kind() == Kind::Object) {
+            if let Some(count) = now.value(&rule.name) {
+                present(&labels([("camera", name), ("rule", &rule.name)]), count);
+            }
+        }
+        for (rule, way) in counters(&now.settings) {
+            let which = labels([("camera", name), ("rule", rule), ("direction", way.as_str())]);
+            crossings(&which, shared.persisted.lock().total(name, rule, way) as f64);
+        }
+    }
+    let looks = metrics.counter("looks", "Frames that the detector was shown");
+    let skipped = metrics.counter("skipped_looks", "Frames that the detector was too busy for");
+    let inferences = metrics.counter("inferences", "Regions that the model ran on");
+    for (name, totals) in &status.progress.totals {
+        if status.cameras.get(name).is_some_and(|it| it.settings.needs_model()) {
+            let camera = labels([("camera", name)]);
+            looks(&camera, totals.looks.done as f64);
+            skipped(&camera, totals.looks.skipped as f64);
+            inferences(&camera, totals.looks.inferences as f64);
         }
     }
 }

@@ -5,5 +5,5 @@ pub mod delivery;
 pub mod health;
 pub mod metrics;
 
-pub use self::cameras::{CameraStatus, Link, Progress, Status, event_sources};
+pub use self::cameras::{CameraStatus, Link, Progress, Status, counters, event_sources};
 pub use self::health::Monitor;

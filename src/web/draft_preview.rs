@@ -90,6 +90,10 @@ impl DraftPreview {
             running.sender.reconfigure(settings.clone());
             running.settings = settings;
         }
+        running
+            .analyzer
+            .engine
+            .set_model(observation.tracks.as_ref().and_then(|it| it.model.clone()));
         let (format, bytes) = Format::of_picture(observation.picture.as_ref().ok_or_else(failed)?);
         let frame = Frame::new(observation.stamp.frame, observation.stamp.pts.0, format, bytes)?;
         running.sender.push(frame, WhenFull::Wait).map_err(|_| failed())?;

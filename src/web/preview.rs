@@ -23,7 +23,14 @@ pub fn frame(
     let Observation { layout, stamp, picture, .. } = observation;
     let picture = picture.as_ref()?;
     let shown = layout.display_size();
-    let rgb = render::shrink(stretch(render::to_rgb(picture), shown), width.unwrap_or(u32::MAX));
+    let width = width.unwrap_or(u32::MAX);
+    let full =
+        observation.tracks.as_ref().and_then(|it| it.look.as_ref()).filter(|_| width > shown.width);
+    let rgb = match full.and_then(|frame| frame.to_picture().ok()) {
+        Some(full) => render::to_rgb(&full),
+        None => stretch(render::to_rgb(picture), shown),
+    };
+    let rgb = render::shrink(rgb, width);
     let scale = match &picture.luma {
         Luma::U8(_) => None,
         Luma::U16(counts) => {
@@ -64,13 +71,24 @@ fn stretch(rgb: Image<[u8; 3]>, to: Size) -> Image<[u8; 3]> {
     })
 }
 
-fn analysis(Observation { layout, readings, .. }: &Observation) -> Value {
+fn analysis(Observation { layout, readings, tracks, .. }: &Observation) -> Value {
+    let objects = tracks.iter().flat_map(|tracks| tracks.visible()).map(|track| {
+        json!({
+            "track": track.number,
+            "label": layout.camera.label_for(track.class.as_deref()),
+            "score": track.score,
+            "box": track.bounds,
+            "trail": track.trail,
+        })
+    });
     json!({
         "tile": layout.grid.tile,
         "columns": layout.grid.columns(),
         "rows": layout.grid.rows(),
         "zones": Shape::all(&layout.camera.zones),
         "masks": Shape::all(&layout.camera.masks),
+        "lines": Shape::all(&layout.camera.lines),
+        "objects": Vec::from_iter(objects),
         "readings": readings.iter().enumerate().map(|(index, it)| reading(it, layout, index)).collect::<Vec<_>>(),
     })
 }

@@ -8,6 +8,7 @@ mod events;
 mod journal;
 mod metrics;
 mod mqtt;
+mod objects;
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;

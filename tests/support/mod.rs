@@ -3,6 +3,7 @@
 
 pub mod camera;
 pub mod cuda_mock;
+pub mod detector;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};

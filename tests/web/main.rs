@@ -5,6 +5,7 @@ mod browser;
 mod editing;
 mod guards;
 mod node;
+mod objects;
 #[path = "../support/mod.rs"]
 mod support;
 mod watching;

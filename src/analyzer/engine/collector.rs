@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::slot::{Counters, Message, Work};
+use super::slot::{Counters, Message, WhenFull, Work};
 use super::workers::Workers;
 use crate::analyzer::health::Inspector;
+use crate::analyzer::objects::Sighting;
 use crate::analyzer::outcome::{Layout, Measurement, Outcome};
 use crate::model::measurement::CameraId;
 use crate::model::picture::Picture;
@@ -102,7 +103,13 @@ impl Collector {
 
 impl CollectorState {
     fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
-        let Work { stamp, plan, show, rules, picture, .. } = work;
+        let Work { stamp, plan, show, mut rules, picture, full_frame, when_full, .. } = work;
+        let sighting = plan.layout.fine_grid.map(|_| Sighting {
+            measured: rules.split_off(plan.layout.camera.rules.len()),
+            frame: full_frame,
+            waits: when_full == WhenFull::Wait,
+            looks: self.counters.looks.clone(),
+        });
         if !self.layout.as_ref().is_some_and(|known| Arc::ptr_eq(known, &plan.layout)) {
             self.layout = Some(plan.layout.clone());
             self.inspector.begin(&plan.layout);
@@ -114,6 +121,8 @@ impl CollectorState {
             rules,
             health: None,
             picture: picture.filter(|_| show),
+            sighting,
+            tracks: None,
         }));
     }
 }

@@ -10,6 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use super::plan::Shape;
 use super::slot::{Counters, Message, WhenFull, Work};
 use crate::analyzer::health;
+use crate::analyzer::objects::LOOK_INTERVAL;
 use crate::analyzer::settings::CameraSettings;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::CameraId;
@@ -17,6 +18,8 @@ use crate::model::record::EndReason;
 
 /// Frames that may wait in a mailbox. The second keeps the stages fed.
 pub const WAITING_FRAMES: usize = 2;
+/// A file waits while this many of its looks are unanswered.
+const OPEN_LOOKS: usize = 2;
 const LARGEST_BATCH: usize = 64;
 /// How long a file's frame waits for those of other files, since each batch costs some CPU time.
 const GATHERING: Duration = Duration::from_millis(4);
@@ -55,6 +58,9 @@ struct Mailbox {
     shape: Option<Shape>,
     /// Which health interval of this run was inspected last.
     inspected: Option<u64>,
+    /// The same for looks, and how many of a file's are unanswered.
+    looked: Option<u128>,
+    open_looks: usize,
     /// When a live frame first found no room, until one finds the mailbox empty again.
     behind_since: Option<Instant>,
     closed: bool,
@@ -110,11 +116,16 @@ impl Mailbox {
                         (work.stamp.pts.seconds() / health::INTERVAL.as_secs_f64()) as u64;
                     let watched = !work.plan.layout.camera.health.kinds.is_empty();
                     work.inspect = watched && self.inspected.replace(interval) != Some(interval);
+                    let interval = work.stamp.pts.0.as_millis() / LOOK_INTERVAL.as_millis();
+                    work.is_look = work.plan.layout.has_looks()
+                        && self.looked.replace(interval) != Some(interval);
+                    self.open_looks +=
+                        usize::from(work.is_look && work.when_full == WhenFull::Wait);
                     self.frames -= 1;
                     self.room.notify_one();
                     return batch.push((camera, message));
                 }
-                Message::End(_) => self.inspected = None,
+                Message::End(_) => (self.inspected, self.looked) = (None, None),
                 _ => {}
             }
             batch.push((camera, message));
@@ -142,6 +153,8 @@ impl Mailboxes {
                 run: 0,
                 shape: None,
                 inspected: None,
+                looked: None,
+                open_looks: 0,
                 behind_since: None,
                 closed: false,
             };
@@ -206,8 +219,8 @@ impl Mailboxes {
         loop {
             let held = state.holds_files;
             let must_wait = |mailbox: &mut Mailbox| {
-                (when_full == WhenFull::Wait && (held || mailbox.frames >= WAITING_FRAMES))
-                    .then(|| mailbox.room.clone())
+                let is_full = mailbox.frames >= WAITING_FRAMES || mailbox.open_looks >= OPEN_LOOKS;
+                (when_full == WhenFull::Wait && (held || is_full)).then(|| mailbox.room.clone())
             };
             let Some(room) = self.change(&mut state, camera, must_wait)? else { break };
             room.wait(&mut state);
@@ -258,6 +271,14 @@ impl Mailboxes {
 
     pub fn close(&self, camera: CameraId, reason: EndReason) {
         self.send(camera, |mailbox| mailbox.close(reason));
+    }
+
+    /// So many more of a file's looks have been answered.
+    pub fn release_looks(&self, camera: CameraId, looks: usize) {
+        self.send(camera, |mailbox| {
+            mailbox.open_looks -= looks;
+            mailbox.room.notify_one();
+        });
     }
 
     pub fn hold_files(&self, held: bool) {

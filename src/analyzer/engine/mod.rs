@@ -16,6 +16,7 @@ mod staging;
 mod statistics;
 #[cfg(all(test, feature = "node"))]
 mod tests;
+mod tracking;
 mod unpack;
 mod workers;
 
@@ -31,6 +32,7 @@ pub use self::stages::Outcomes;
 use self::stages::Shared;
 use self::staging::Stager;
 pub use self::statistics::Statistics;
+use super::Model;
 use super::settings::{BackendChoice, CameraSettings};
 use crate::model::error::Error;
 use crate::model::health::ReferenceView;
@@ -96,6 +98,11 @@ impl Engine {
             None => Stager::Cpu(Default::default()),
         };
         FrameSender::open(self.shared.clone(), stager, settings, reference, self.memory_limit)
+    }
+
+    /// A camera's tracks start anew when the model changes.
+    pub fn set_model(&self, model: Option<Model>) {
+        *self.shared.model.lock() = model;
     }
 
     /// While held, the frames of files wait to be let in. Live ones pass.

@@ -95,7 +95,7 @@ impl FrameSender {
             .clone();
         let show = self.0.show.load(Ordering::Relaxed);
         let chroma = match plan.coarse_chroma() {
-            _ if show || plan.reads_chroma() => Chroma::Whole,
+            _ if show || plan.reads_chroma() || plan.layout.has_looks() => Chroma::Whole,
             Some(size) => Chroma::Coarse(size),
             None => Chroma::Unused,
         };
@@ -110,6 +110,8 @@ impl FrameSender {
             pixels,
             show,
             inspect: false,
+            is_look: false,
+            full_frame: None,
             rules: Vec::new(),
             picture: None,
         };

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use parking_lot::Mutex;
+
 use super::plan::Plan;
 use super::staging::Pixels;
+use crate::analyzer::objects::FullFrame;
 use crate::model::health::ReferenceView;
 use crate::model::measurement::{CameraId, RuleMeasurement, Stamp, Totals};
 use crate::model::picture::Picture;
-use crate::model::record::{EndReason, Record};
+use crate::model::record::{EndReason, Looks, Record};
 
 /// A batch: at most one frame of each camera, behind the messages that came before that frame.
 pub struct Slot<Buffers> {
@@ -46,6 +49,9 @@ pub struct Work {
     pub show: bool,
     /// The health checks are due, and need the picture.
     pub inspect: bool,
+    /// The frame is to be kept for the model, as `full_frame`.
+    pub is_look: bool,
+    pub full_frame: Option<Arc<FullFrame>>,
     pub rules: Vec<RuleMeasurement>,
     pub picture: Option<Arc<Picture>>,
 }
@@ -69,6 +75,7 @@ impl Work {
 pub struct Counters {
     pub frames: AtomicU64,
     pub dropped: AtomicU64,
+    pub looks: Arc<Mutex<Looks>>,
 }
 
 impl Counters {
@@ -76,6 +83,7 @@ impl Counters {
         Totals {
             frames: self.frames.load(Ordering::Relaxed),
             dropped: self.dropped.load(Ordering::Relaxed),
+            looks: *self.looks.lock(),
         }
     }
 }

@@ -6,12 +6,15 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 
 use crossbeam::channel::{self, Receiver};
+use parking_lot::Mutex;
 
 use super::collector::Collector;
 use super::mailbox::Mailboxes;
 use super::slot::{self, Slot};
 use super::statistics::{STAGES, Statistics, Timers};
+use super::tracking::Router;
 use super::workers::Workers;
+use crate::analyzer::Model;
 use crate::analyzer::outcome::Outcome;
 use crate::model::error::Error;
 use crate::model::measurement::CameraId;
@@ -55,6 +58,7 @@ pub struct Shared {
     pub mailboxes: Mailboxes,
     pub timers: Timers,
     pub failure: OnceLock<Error>,
+    pub model: Mutex<Option<Model>>,
 }
 
 impl Shared {
@@ -103,6 +107,7 @@ pub fn start<Buffers: Send + 'static>(
         }
         Ok(())
     })?;
+    let mut router = Router::new(shared.clone(), deliver);
     let collect = spawn(shared, 2, move |shared| {
         let mut collector = Collector::new(workers);
         let mut requested = VecDeque::with_capacity(SLOTS);
@@ -127,11 +132,11 @@ pub fn start<Buffers: Send + 'static>(
                 totals.batches += 1;
                 collect.account(&mut totals);
             }
-            if !batch.is_empty() && deliver.send(batch).is_err() {
+            if !router.deliver(batch)? {
                 break;
             }
         }
-        Ok(())
+        router.finish()
     })?;
     Ok((vec![upload, measure, collect], outcomes))
 }

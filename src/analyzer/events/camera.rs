@@ -7,15 +7,17 @@ use super::health::HealthEvents;
 use super::rule::RuleState;
 use super::tracker::{Description, EventTracker, FrameContext, Origin};
 use super::trigger::{Signal, Trigger};
+use crate::analyzer::objects::Tracks;
 use crate::analyzer::outcome::{Layout, Measurement, Observation, Reading};
 use crate::analyzer::rules::kind::{Limit, Sample, SceneVerdict};
 use crate::model::measurement::Stamp;
-use crate::model::record::{EndReason, Kind, Record, Tiles};
+use crate::model::record::{self, EndReason, Kind, Record, Tiles, TrackedObject};
 
-/// Turns one camera's measurements into `tiles`, `event` and `notice` records.
+/// Turns one camera's measurements into `tiles`, `tracks`, `event` and `notice` records.
 pub struct RuleEngine {
     origin: Origin,
     tiles: bool,
+    pub writes_tracks: bool,
     armed: bool,
     layout: Option<Arc<Layout>>,
     /// The last frame, which an end that no frame causes is dated by.
@@ -47,6 +49,7 @@ impl RuleEngine {
         Self {
             origin,
             tiles,
+            writes_tracks: false,
             armed: true,
             layout: None,
             last: None,
@@ -83,12 +86,14 @@ impl RuleEngine {
     }
 
     pub fn warnings(&self) -> Vec<String> {
-        self.trackers.rules.iter().filter_map(|rule| rule.obstacle.clone()).collect()
+        self.trackers.rules.iter().filter_map(RuleState::warning).collect()
     }
 
     /// Evaluates one frame of the layout that `begin` was last given.
     pub fn observe(&mut self, measurement: Measurement, records: &mut Vec<Record>) -> Observation {
-        let Measurement { stamp, rules, health, picture } = measurement;
+        let Measurement { stamp, rules, health, picture, tracks, .. } = measurement;
+        let none = Tracks::default();
+        let tracked = tracks.as_deref().unwrap_or(&none);
         let layout = self.layout.clone().expect("a run begins before its first measurement");
         self.last = Some(stamp);
         let first_record = records.len();
@@ -97,7 +102,7 @@ impl RuleEngine {
         let mut readings = Vec::with_capacity(rules.len() + 1 + layout.camera.health.kinds.len());
         let mut scene: Option<SceneVerdict> = None;
         for (rule, measured) in self.trackers.rules.iter_mut().zip(rules) {
-            let (reading, seen) = rule.observe(frame, measured, self.armed);
+            let (reading, seen) = rule.observe(frame, measured, tracked, self.armed);
             readings.push(reading);
             scene = scene.filter(|scene| scene.changing).or(seen).or(scene);
         }
@@ -113,13 +118,16 @@ impl RuleEngine {
         }
         readings.extend(self.trackers.health.readings());
 
+        if self.writes_tracks {
+            records.insert(first_record, tracks_record(&layout, stamp, tracked));
+        }
         if self.tiles {
             // A frame's counts come before the events that they cause.
             let counted = readings.iter().filter(|it| !it.counts.is_empty());
             let tiles = counted.map(|reading| tiles_record(&layout, stamp, reading));
             records.splice(first_record..first_record, tiles);
         }
-        Observation { layout, stamp, readings, picture }
+        Observation { layout, stamp, readings, tracks, picture }
     }
 
     /// The run is over: ends every open event. `time` is the wall clock, which files ignore.
@@ -172,5 +180,19 @@ fn tiles_record(layout: &Layout, stamp: Stamp, reading: &Reading) -> Record {
         rows: grid.rows(),
         counts: reading.counts.clone(),
         active: reading.active.clone(),
+    })
+}
+
+fn tracks_record(layout: &Layout, stamp: Stamp, tracks: &Tracks) -> Record {
+    let objects = tracks.visible().filter_map(|track| {
+        let label = layout.camera.label_for(track.class.as_deref())?.to_owned();
+        Some(TrackedObject { track: track.number, label, score: track.score, bounds: track.bounds })
+    });
+    Record::Tracks(record::Tracks {
+        camera: layout.camera.name.clone(),
+        time: stamp.time,
+        frame: stamp.frame,
+        pts: stamp.pts.seconds(),
+        objects: objects.collect(),
     })
 }

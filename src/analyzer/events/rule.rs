@@ -2,6 +2,7 @@
 
 use super::tracker::{Description, EventTracker, FrameContext};
 use super::trigger::{Signal, Trigger};
+use crate::analyzer::objects::Tracks;
 use crate::analyzer::outcome::{Layout, Phase, Reading};
 use crate::analyzer::rules::Rule;
 use crate::analyzer::rules::kind::{
@@ -22,8 +23,9 @@ pub struct RuleState {
     hysteresis: f64,
     pixels: u64,
     /// Why the rule cannot work on this stream.
-    pub obstacle: Option<String>,
-    obstacle_told: bool,
+    obstacle: Option<String>,
+    /// The obstacle, or the trouble, that the last notice was about.
+    told: Option<String>,
 }
 
 impl RuleState {
@@ -37,7 +39,7 @@ impl RuleState {
             hysteresis: hysteresis(rule, layout),
             pixels,
             obstacle: obstacle(rule, layout, pixels).map(|cause| inactive(rule, &cause)),
-            obstacle_told: false,
+            told: None,
         }
     }
 
@@ -63,42 +65,78 @@ impl RuleState {
         &mut self,
         frame: &mut FrameContext,
         measurement: RuleMeasurement,
+        tracks: &Tracks,
         armed: bool,
     ) -> (Reading, Option<SceneVerdict>) {
         let (layout, pts) = (frame.layout, frame.stamp.pts);
         let (rule, areas) = (&layout.camera.rules[self.index], &layout.areas[self.index]);
         let (video, grid, pixels, limit) = (layout.video(), layout.grid, self.pixels, rule.limit);
-        let input = Input { pts, video, grid, areas, pixels, limit };
-        let Evaluation { samples, counts, active, scene, blocks, obstacle } =
-            (self.evaluator)(&input, measurement);
-        match self.obstacle.clone().or(obstacle.map(|cause| inactive(rule, cause))) {
-            None => {
-                self.obstacle_told = false;
-                self.step(frame, samples, &active, armed);
+        let (camera, zone) = (&*layout.camera, layout.camera.zone_of(rule));
+        let input = Input { pts, video, grid, areas, pixels, limit, camera, zone, tracks };
+        let Evaluation {
+            samples,
+            counts,
+            active,
+            scene,
+            blocks,
+            obstacle,
+            instants,
+            hidden,
+            value,
+            trouble,
+        } = (self.evaluator)(&input, measurement);
+        let obstacle = self.obstacle.clone().or(obstacle.map(|cause| inactive(rule, cause)));
+        if obstacle.is_some() {
+            self.close(frame, EndReason::StreamChanged);
+        } else {
+            self.step(frame, samples, &hidden, &active, armed);
+            for (subject, sample) in instants.into_iter().filter(|_| armed) {
+                let mut event = tracker(rule, subject);
+                event.step(frame, Signal::Past, sample, &[]);
+                event.close(frame, EndReason::Released);
             }
-            Some(detail) if !std::mem::replace(&mut self.obstacle_told, true) => {
-                self.close(frame, EndReason::StreamChanged);
-                frame.records.push(Record::Notice(Notice {
-                    camera: Some(layout.camera.name.clone()),
-                    time: frame.stamp.time,
-                    reason: "rule_inactive".into(),
-                    detail,
-                }));
-            }
-            Some(_) => {}
         }
-        (Reading { blocks, ..self.trackers[0].reading(counts, active) }, scene)
+        let trouble =
+            trouble.map(|cause| format!("rule \"{}\" may miss events: {cause}", rule.name));
+        self.tell(frame, obstacle.or(trouble));
+        let mut reading = Reading { blocks, ..self.trackers[0].reading(counts, active) };
+        reading.value = reading.value.or(value).filter(|_| self.told.is_none());
+        reading.phase =
+            self.trackers.iter().map(EventTracker::phase).max().unwrap_or(reading.phase);
+        (reading, scene)
+    }
+
+    /// Why the rule is inactive, if it is.
+    pub fn warning(&self) -> Option<String> {
+        self.obstacle.clone().or_else(|| self.told.clone())
+    }
+
+    /// Gives a notice when the rule becomes inactive.
+    fn tell(&mut self, frame: &mut FrameContext, cause: Option<String>) {
+        if let Some(detail) = cause.clone().filter(|_| self.told != cause) {
+            frame.records.push(Record::Notice(Notice {
+                camera: Some(frame.layout.camera.name.clone()),
+                time: frame.stamp.time,
+                reason: "rule_inactive".into(),
+                detail,
+            }));
+        }
+        self.told = cause;
     }
 
     pub fn step(
         &mut self,
         frame: &mut FrameContext,
         samples: Vec<(Subject, Sample)>,
+        hidden: &[u64],
         active: &[u32],
         armed: bool,
     ) {
         let rule = &frame.layout.camera.rules[self.index];
-        let is_gone = |it: &&mut EventTracker| samples.iter().all(|(seen, _)| *seen != it.subject);
+        let is_gone = |it: &&mut EventTracker| {
+            samples.iter().all(|(seen, _)| *seen != it.subject)
+                && !it.subject.is_some_and(|it| hidden.contains(&it))
+        };
         for tracker in self.trackers[1..].iter_mut().filter(is_gone) {
             tracker.step(frame, Signal::Clear, Sample::default(), &[]);
         }

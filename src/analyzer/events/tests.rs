@@ -43,6 +43,7 @@ fn layout(rules: &[Rule]) -> Layout {
         depth: Depth::U8,
         colour: false,
         grid: GRID,
+        fine_grid: None,
         areas: vec![vec![100; GRID.tiles()]; rules.len()],
     }
 }
@@ -94,7 +95,10 @@ impl Bench {
             _ => RuleMeasurement::Range { counts: counts.to_vec() },
         };
         let rules = self.rules.iter().map(measure).collect();
-        self.engine.observe(Measurement { stamp, rules, health, picture: None }, &mut self.records);
+        self.engine.observe(
+            Measurement { stamp, rules, health, picture: None, sighting: None, tracks: None },
+            &mut self.records,
+        );
         self.frame += 1;
     }
 
@@ -268,7 +272,7 @@ fn each_subject_of_a_rule_has_events_of_its_own() {
         let stamp = Stamp::recorded(number, MediaTime(Duration::from_secs(number)));
         let frame = &mut FrameContext { layout: &layout, stamp, origin, records: &mut records };
         let seen = |&subject| (Some(subject), Sample { value: 1.0, ..Sample::default() });
-        rule.step(frame, subjects.iter().map(seen).collect(), &[], true);
+        rule.step(frame, subjects.iter().map(seen).collect(), &[], &[], true);
     }
     let told = records.iter().map(|record| match record {
         Record::Event(it) => format!("{} {} {}", it.id, it.state.as_str(), it.frame),

@@ -120,9 +120,15 @@ impl EventTracker {
         if is_superseded {
             self.record_end(frame, EndReason::Superseded);
         }
-        if signal.is_past() && (farther || is_superseded || self.phase() == Phase::Quiet) {
-            self.peak = sample.clone();
-            tiles.clone_into(&mut self.peak_tiles);
+        let is_new = is_superseded || self.phase() == Phase::Quiet;
+        if signal.is_past() {
+            let value = if farther || is_new { sample.value } else { self.peak.value };
+            let tracks = sample.track.zip(self.peak.track);
+            if is_new || tracks.map_or(farther, |(now, best)| now.quality > best.quality) {
+                self.peak = sample.clone();
+                tiles.clone_into(&mut self.peak_tiles);
+            }
+            self.peak.value = value;
         }
         match self.trigger.step(now, signal).or(is_superseded.then_some(Edge::Start)) {
             Some(Edge::Start) => {
@@ -173,6 +179,7 @@ impl EventTracker {
     ) {
         let grid = frame.layout.grid;
         let centre = |pixel: u32, side: u32| rounded((f64::from(pixel) + 0.5) / f64::from(side));
+        let (line, direction) = sample.crossing.unzip();
         frame.records.push(Record::Event(Event {
             camera: frame.layout.camera.name.clone(),
             time: frame.stamp.time,
@@ -188,7 +195,13 @@ impl EventTracker {
             threshold: self.description.limit.threshold(),
             peak: rounded(self.peak.value),
             unit: self.description.unit.map(str::to_owned),
-            boxes: boxes::around(grid, tiles),
+            boxes: sample.boxes.unwrap_or_else(|| boxes::around(grid, tiles)),
+            label: sample.label,
+            track: sample.track.map(|it| it.number),
+            score: sample.track.map(|it| it.score),
+            bounds: sample.track.map(|it| it.bounds),
+            line,
+            direction,
             position: (sample.position)
                 .map(|at| [centre(at.x, grid.size.width), centre(at.y, grid.size.height)]),
             shift: sample.shift,

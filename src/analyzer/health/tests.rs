@@ -47,6 +47,7 @@ fn run(
         depth: Depth::U8,
         colour: false,
         grid: Grid { size: SIZE, tile: 16 },
+        fine_grid: None,
         areas: Vec::new(),
     };
     let (mut inspector, mut classifier) = (Inspector::new(stored.clone()), Classifier::default());

@@ -8,11 +8,15 @@ use schemars::JsonSchema;
 use serde_json::Value;
 
 use super::units::{Thermal, Unit, split_unit};
+use crate::analyzer::objects::{Track, Tracks};
+use crate::analyzer::settings::CameraSettings;
 use crate::model::geometry::{Grid, Point};
 use crate::model::measurement::{Request, RuleMeasurement};
 use crate::model::motion::BlockReport;
 use crate::model::picture::Depth;
+use crate::model::record::Direction;
 use crate::model::time::MediaTime;
+use crate::model::zone::Zone;
 use crate::schema::{Invalid, Node, values};
 
 /// The settings of one kind of rule. The defaults here suit a rule whose value is a share.
@@ -39,6 +43,11 @@ pub trait RuleKind: Debug {
 
     /// What the engine must compute from each frame.
     fn request(&self, video: Video) -> Request;
+
+    /// For a rule that tracks: what the model must find, or nothing for whatever moves.
+    fn labels(&self) -> Option<&[String]> {
+        None
+    }
 
     /// Starts a run. The result turns each frame's measurement into samples.
     fn evaluator(&self) -> Evaluator;
@@ -96,6 +105,7 @@ pub const DEGREES_IN_8_BITS: &str =
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     Share,
+    Count,
     Level(Unit),
     /// Between two levels, so that a unit's offset does not apply.
     Difference(Unit),
@@ -104,7 +114,7 @@ pub enum Quantity {
 impl Quantity {
     pub fn symbol(self) -> Option<&'static str> {
         match self {
-            Self::Share => None,
+            Self::Share | Self::Count => None,
             Self::Level(unit) | Self::Difference(unit) => unit.symbol(),
         }
     }
@@ -150,6 +160,9 @@ pub struct Input<'a> {
     pub areas: &'a [u32],
     pub pixels: u64,
     pub limit: Limit,
+    pub camera: &'a CameraSettings,
+    pub zone: Option<&'a Zone>,
+    pub tracks: &'a Tracks,
 }
 
 /// What a rule makes of one frame.
@@ -166,6 +179,14 @@ pub struct Evaluation {
     pub blocks: Option<Arc<[BlockReport]>>,
     /// Why it can raise no event for now, and what to try.
     pub obstacle: Option<&'static str>,
+    /// Each is an event that starts and ends in this frame.
+    pub instants: Vec<(Subject, Sample)>,
+    /// Subjects that have no sample now, and are not gone either.
+    pub hidden: Vec<u64>,
+    /// The rule's value, if no sample is about its zone.
+    pub value: Option<f64>,
+    /// Why it may miss things now, which makes it inactive.
+    pub trouble: Option<Arc<str>>,
 }
 
 /// What an event is about: the rule's zone, or the number of one thing in it.
@@ -178,6 +199,12 @@ pub struct Sample {
     pub shift: Option<[i32; 2]>,
     /// What the event's boxes go around, in place of the active tiles.
     pub tiles: Option<Vec<u32>>,
+    /// The event's boxes, in place of any around tiles.
+    pub boxes: Option<Vec<[f64; 4]>>,
+    pub label: Option<String>,
+    pub track: Option<TrackSample>,
+    /// The line's name, and the way over it.
+    pub crossing: Option<(String, Direction)>,
     pub evidence: Evidence,
     /// When the latest of several things arrived. It gets an event of its own.
     pub newcomer: Option<MediaTime>,
@@ -194,6 +221,24 @@ pub enum Evidence {
     Plain,
     /// It starts an event without waiting for `hold`.
     Urgent,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TrackSample {
+    pub number: u64,
+    pub score: f64,
+    pub bounds: [f64; 4],
+    /// An event's end points at the sample where this was highest.
+    pub quality: f64,
+}
+
+impl Sample {
+    pub fn of_track(track: &Track, label: &str) -> Self {
+        let Track { number, score, bounds, .. } = *track;
+        let track = Some(TrackSample { number, score, bounds, quality: track.quality() });
+        let (boxes, label) = (Some(vec![bounds]), Some(label.to_owned()));
+        Self { value: 1.0, boxes, label, track, ..Self::default() }
+    }
 }
 
 /// What a motion rule says of the whole picture.

@@ -1,10 +1,13 @@
 //! Rules: the keys that all of them have, and the list of their kinds. A kind is one file.
 
 mod arrivals;
+pub mod crossing;
 pub mod kind;
 pub mod level;
 pub mod motion;
+pub mod object;
 pub mod range;
+pub mod tracked;
 pub mod units;
 
 use std::borrow::Cow;
@@ -18,6 +21,7 @@ use serde_json::{Map, Value};
 
 use self::kind::{Limit, RuleKind};
 use self::units::Thermal;
+use super::settings::CameraSettings;
 use crate::model::record::Kind;
 use crate::model::zone::Zone;
 use crate::schema::types::{Delay, Name, Number, key_type};
@@ -57,6 +61,8 @@ kinds! {
     Motion(motion::Motion),
     Range(range::PixelRange),
     Level(level::Level),
+    Object(object::Object),
+    Crossing(crossing::Crossing),
 }
 
 pub struct Listed {
@@ -136,7 +142,12 @@ impl Rule {
         }
     }
 
-    pub fn read(table: &Node, zones: &[Zone], thermal: Option<Thermal>) -> Result<Self, Invalid> {
+    pub fn needs_model(&self) -> bool {
+        self.measure.labels().is_some_and(|labels| !labels.is_empty())
+    }
+
+    /// `camera` has its zones, lines and thermal scale already.
+    pub fn read(table: &Node, camera: &CameraSettings) -> Result<Self, Invalid> {
         let keys: Keys = table.read()?;
         for field in table.entries().iter().filter(|it| !keys.kind.keys.contains_key(it.key())) {
             if let Some(owner) = KINDS.iter().find(|owner| owner.keys.contains_key(field.key())) {
@@ -147,13 +158,16 @@ impl Rule {
         if keys.above.is_some() && keys.below.is_some() {
             return Err(table.at("below").error("give either this or `above`"));
         }
-        let default = Self::new((keys.kind.read)(table, thermal)?);
+        let mut default = Self::new((keys.kind.read)(table, camera.thermal)?);
+        if let Measure::Crossing(crossing) = &mut default.measure {
+            crossing.line = table.at("line").parse(|name| shape(name, "line", &camera.lines))?;
+        }
         let limit = |key| table.at(key).parse(|text| default.measure.limit(text, key));
         let hysteresis = |_| table.at("hysteresis").parse(|text| default.measure.hysteresis(text));
         Ok(Self {
             zone: keys
                 .zone
-                .map(|_| table.at("zone").parse(|name| zone(name, zones)))
+                .map(|_| table.at("zone").parse(|name| shape(name, "zone", &camera.zones)))
                 .transpose()?,
             limit: match (keys.above, keys.below) {
                 (Some(_), _) => Limit::Above(limit("above")?),
@@ -183,14 +197,16 @@ impl JsonSchema for Rule {
     }
 }
 
-fn zone(name: &str, zones: &[Zone]) -> Result<String, Invalid> {
+/// `what` is `zone` or `line`.
+fn shape(name: &str, what: &str, zones: &[Zone]) -> Result<String, Invalid> {
     let known: Vec<&str> = zones.iter().map(|zone| zone.name.as_str()).collect();
     let alike: Vec<_> = known.iter().filter(|z| z.to_lowercase() == name.to_lowercase()).collect();
     match alike[..] {
         _ if known.contains(&name) => Ok(name.to_owned()),
         [only] => Ok((*only).to_owned()),
         _ => {
-            Err(format!("no such zone in [camera.zones]; {}", names::suggest(name, &known)).into())
+            Err(format!("no such {what} in [camera.{what}s]; {}", names::suggest(name, &known))
+                .into())
         }
     }
 }

@@ -137,6 +137,7 @@ impl MotionState {
             scene: Some(self.judge_scene(input.pts, scene)),
             blocks: (!motion.of_change).then_some(blocks),
             obstacle: None,
+            ..Evaluation::default()
         }
     }
 
@@ -189,6 +190,9 @@ mod tests {
             areas,
             pixels: areas.iter().sum::<u32>().into(),
             limit: Limit::Above(0.0),
+            camera: &Default::default(),
+            zone: None,
+            tracks: &Default::default(),
         };
         let blocks = vec![BlockReport::new(Verdict::Object, false, 1); areas.len()].into();
         state.evaluate(Motion::default(), &input, counts.to_vec(), scene, blocks)

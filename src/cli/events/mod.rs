@@ -40,6 +40,10 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     rule: Option<String>,
 
+    /// Only the events of objects with this label
+    #[arg(long, value_name = "WORD")]
+    label: Option<String>,
+
     /// Only records of this type
     #[arg(long = "type", value_name = "event|camera|loss|notice", value_parser = record_type)]
     record_type: Option<&'static str>,
@@ -73,12 +77,14 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Error> {
-    let Arguments { journal, camera, rule, record_type, since, until, limit, format } = arguments;
+    let Arguments { journal, camera, rule, label, record_type, since, until, limit, format } =
+        arguments;
     if since.zip(until).is_some_and(|(since, until)| since > until) {
         return Err(Error::usage("--since is later than --until"));
     }
     let limit = limit.unwrap_or(usize::MAX);
-    let filter = Filter { camera, rule, since, until, before: None, limit };
+    let label = label.map(|it| it.trim().to_lowercase());
+    let filter = Filter { camera, rule, label, since, until, before: None, limit };
     let mut listing = Listing::open(&folder(&journal)?, filter, record_type)?;
 
     let (mut out, mut table) = (BufWriter::new(io::stdout().lock()), Table::default());

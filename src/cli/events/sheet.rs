@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::storage::journal::Entry;
 
 /// Those after `time`, each a field of the records. New ones go at the end.
-const COLUMNS: [&str; 21] = [
+const COLUMNS: [&str; 26] = [
     "type",
     "camera",
     "rule",
@@ -29,6 +29,11 @@ const COLUMNS: [&str; 21] = [
     "file",
     "clip_offset",
     "clips",
+    "label",
+    "track",
+    "score",
+    "line",
+    "direction",
 ];
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 

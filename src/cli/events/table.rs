@@ -56,7 +56,17 @@ fn describe_event(event: &Value) -> String {
         }
     };
     let place = event["zone"].as_str().map(|zone| format!(" in {zone}")).unwrap_or_default();
+    let text = |field: &str| event[field].as_str().unwrap_or_default();
+    let object = match (&event["track"], text("line")) {
+        (Value::Null, _) => {
+            format!("{} of {}{place}", event["peak"].as_f64().unwrap_or(0.0), text("label"))
+        }
+        (track, "") => format!("{} {track}{place}", text("label")),
+        (track, line) => format!("{} {track} went {} at {line}", text("label"), text("direction")),
+    };
     match event["reason"].as_str() {
+        Some(reason) if text("kind") == "object" => format!("{reason}, {object}"),
+        _ if event["label"].is_string() => object,
         Some(reason) => format!("{reason}, peak {}", amount("peak")),
         None => format!("{}{place}, threshold {}", amount("value"), amount("threshold")),
     }

@@ -6,6 +6,7 @@ mod devices;
 mod finding;
 mod gpu;
 mod media;
+mod objects;
 
 use std::ffi::OsString;
 use std::fs::File;
@@ -34,9 +35,12 @@ pub struct Arguments {
 pub fn run(arguments: Arguments, output: File) -> Result<(), Error> {
     let mut report = Report { output, problems: 0 };
     let gpu = examine_machine(&mut report)?;
-    if let Some(Loaded { settings, .. }) = load(&arguments.sources)? {
-        redaction::remember_all(&settings.secrets());
-        let gpu = gpu.filter(|_| settings.backend != BackendChoice::Cpu);
+    let config = load(&arguments.sources)?;
+    config.iter().for_each(|it| redaction::remember_all(&it.settings.secrets()));
+    let gpu =
+        gpu.filter(|_| config.as_ref().is_none_or(|it| it.settings.backend != BackendChoice::Cpu));
+    report.add(objects::examine(config.as_ref(), gpu.as_ref()));
+    if let Some(Loaded { settings, .. }) = config {
         report.add(examine_journal(&settings));
         report.add(cameras::examine(&settings.cameras, gpu.as_ref()));
     }

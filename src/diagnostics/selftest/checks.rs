@@ -1,7 +1,7 @@
 //! The list of checks. A new one takes a function and a line here.
 
 use super::operations::{self, COMPARISONS};
-use super::{Subject, decoders, known_scene, scenarios, video, zero_copy};
+use super::{Subject, crops, decoders, known_scene, scenarios, video, zero_copy};
 use crate::capture;
 use crate::capture::decode::jetson;
 use crate::capture::elements::loads;
@@ -50,6 +50,7 @@ pub fn all() -> Vec<Check> {
         check("correlate, cross", Need::Fft, |subject| correlation(subject, Correlation::Cross)),
         check("correlate, phase", Need::Fft, |subject| correlation(subject, Correlation::Phase)),
         check("background model", Need::Nothing, background),
+        check("crops for the detector", Need::Gpu, crops::check),
         check("scenario 1: tile counts from 16 threads", Need::Nothing, scenarios::tile_counts),
         check("scenario 2: extremes in a context made anew", Need::Gpu, scenarios::new_contexts),
         check(

@@ -2,6 +2,7 @@
 
 pub mod background;
 mod checks;
+mod crops;
 mod decoders;
 mod hardware;
 mod known_scene;

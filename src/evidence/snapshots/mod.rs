@@ -1,5 +1,7 @@
 //! Draws, encodes and stores the events' snapshots, on a thread of its own.
 
+mod best_view;
+mod canvas;
 mod overlay;
 mod target;
 
@@ -9,9 +11,11 @@ use std::thread;
 
 use crossbeam::channel::{self, Sender};
 
+pub use self::best_view::BestView;
 pub use self::overlay::Marks;
 pub use self::target::{Stem, Target};
 use super::render;
+use crate::analyzer::objects::FullFrame;
 use crate::model::evidence::{Backlog, ClipStore, FileReporter, Share};
 use crate::model::picture::Picture;
 
@@ -26,8 +30,13 @@ pub struct Request {
     pub reporter: FileReporter,
 }
 
+pub enum Source {
+    Analysed(Arc<Picture>),
+    Full(Arc<FullFrame>),
+}
+
 enum Job {
-    Snapshot(Box<Request>, Arc<Picture>, Share),
+    Snapshot(Box<Request>, Source, Share),
     /// With whether snapshots, and clips, are wanted.
     Probe(Target, [bool; 2]),
 }
@@ -44,9 +53,16 @@ impl Snapshots {
         thread::Builder::new().name("snapshots".into()).spawn(move || {
             for job in receiver {
                 match job {
-                    Job::Snapshot(request, picture, _share) => {
+                    Job::Snapshot(request, Source::Analysed(picture), _share) => {
                         store(*request, &picture, &publish, &losses)
                     }
+                    Job::Snapshot(request, Source::Full(frame), _share) => match frame.to_picture()
+                    {
+                        Ok(picture) => store(*request, &picture, &publish, &losses),
+                        Err(error) => {
+                            losses.lose(&request.marks.layout.camera.name, error.to_string())
+                        }
+                    },
                     Job::Probe(target, wanted) => probe(&target, wanted, &losses),
                 }
             }
@@ -55,15 +71,19 @@ impl Snapshots {
     }
 
     /// Never blocks. A snapshot that is given up is reported.
-    pub fn take(&self, request: Request, picture: Arc<Picture>) {
+    pub fn take(&self, request: Request, source: Source) {
         if self.backlog.is_full() {
             let cause = "a snapshot was given up: the disk is too slow".to_owned();
             return self.backlog.fail(&request.marks.layout.camera.name, cause);
         }
         request.reporter.queued();
         // However small the picture, a job takes its time.
-        let share = self.backlog.share((3 * picture.size().area()).max(1 << 19));
-        let _ = self.jobs.send(Job::Snapshot(Box::new(request), picture, share));
+        let bytes = match &source {
+            Source::Analysed(picture) => 3 * picture.size().area(),
+            Source::Full(frame) => frame.format.bytes(),
+        };
+        let share = self.backlog.share(bytes.max(1 << 19));
+        let _ = self.jobs.send(Job::Snapshot(Box::new(request), source, share));
     }
 
     /// Has the backlog told whether evidence can be stored, unless the thread has other work.

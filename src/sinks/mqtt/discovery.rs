@@ -8,7 +8,7 @@ use crate::analyzer::rules::Rule;
 use crate::analyzer::rules::kind::Quantity;
 use crate::analyzer::settings::CameraSettings;
 use crate::model::record::Kind;
-use crate::status::event_sources;
+use crate::status::{counters, event_sources};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -80,9 +80,18 @@ pub fn camera(topics: &Topics, camera: &CameraSettings, snapshots: bool) -> Vec<
         });
         device.add("binary_sensor", &[name, "rule", &rule], Some(name), entity);
     }
-    for rule in &camera.rules {
+    for rule in camera.rules.iter().filter(|it| it.measure.kind() != Kind::Crossing) {
         let entity = value_sensor(topics.of_rule(name, &rule.name, "value"), rule);
         device.add("sensor", &[name, "value", &rule.name], Some(name), entity);
+    }
+    for (rule, way) in counters(camera) {
+        let entity = json!({
+            "name": format!("{} {}", title(rule, Kind::Crossing), way.as_str()),
+            "icon": "mdi:counter",
+            "state_topic": topics.of_rule(name, rule, way.as_str()),
+            "state_class": "total_increasing",
+        });
+        device.add("sensor", &[name, way.as_str(), rule], None, entity);
     }
     for zone in &camera.zones {
         let entity = json!({
@@ -131,6 +140,7 @@ fn title(rule: &str, kind: Kind) -> String {
 fn device_class(kind: Kind) -> Option<&'static str> {
     match kind {
         Kind::Motion => Some("motion"),
+        Kind::Object => Some("occupancy"),
         Kind::Covered | Kind::Blurred | Kind::Moved => Some("tamper"),
         Kind::Dark | Kind::Bright | Kind::Frozen => Some("problem"),
         _ => None,
@@ -144,19 +154,24 @@ fn value_sensor(topic: String, rule: &Rule) -> Value {
         }
         // Home Assistant must not convert a difference as a temperature.
         Quantity::Difference(unit) => ("{{ value_json }}", unit.symbol(), None),
+        Quantity::Count => ("{{ value_json }}", None, None),
         Quantity::Share => (
             "{{ (value_json * 100) | round(2) if value_json is number else None }}",
             Some("%"),
             None,
         ),
     };
+    let (what, decimals) = match rule.measure.quantity() {
+        Quantity::Count => ("count", 0),
+        _ => ("value", 1),
+    };
     json!({
-        "name": format!("{} value", title(&rule.name, rule.measure.kind())),
+        "name": format!("{} {what}", title(&rule.name, rule.measure.kind())),
         "state_topic": topic,
         "value_template": template,
         "unit_of_measurement": unit,
         "device_class": class,
         "state_class": "measurement",
-        "suggested_display_precision": 1,
+        "suggested_display_precision": decimals,
     })
 }

@@ -63,7 +63,8 @@ impl Mirror {
             || self.held.get(&topic) != Some(&Some(payload))
     }
 
-    /// While the broker is still being `asked` what it holds, a switch that nobody has set waits.
+    /// While the broker is still being `asked` what it holds, totals wait, and so does a switch that
+    /// nobody has set.
     pub fn update(&mut self, topics: &Topics, monitor: &Monitor, status: &Status, asked: bool) {
         let values_are_due = self.values_sent.is_none_or(|sent| sent.elapsed() >= VALUE_INTERVAL);
         if values_are_due {
@@ -74,9 +75,9 @@ impl Mirror {
             let (states, values) =
                 (retained::states(topics, camera), retained::values(topics, camera));
             let changed = states.iter().fold(false, |changed, state| self.set(state) | changed);
-            for value in &values {
+            for (value, is_count) in &values {
                 let held = self.held.get(&value.topic).and_then(Option::as_deref);
-                if changed || values_are_due || held == Some(b"null") {
+                if changed || *is_count || values_are_due || held == Some(b"null") {
                     self.set(value);
                 }
             }
@@ -85,7 +86,12 @@ impl Mirror {
             if armed.is_some() || !asked {
                 self.set(&Message::new(switch.clone(), on_off(armed.unwrap_or(true))));
             }
-            wanted.extend(states.into_iter().chain(values).map(|message| message.topic));
+            let totals = retained::totals(topics, camera, &monitor.storage.persisted.lock());
+            totals.iter().filter(|_| !asked).for_each(|total| _ = self.set(total));
+            let values = values.into_iter().map(|(value, _)| value);
+            wanted.extend(
+                states.into_iter().chain(values).chain(totals).map(|message| message.topic),
+            );
             wanted.insert(switch);
             wanted.extend(status.snapshots.then(|| topics.of_camera(name, "snapshot")));
         }

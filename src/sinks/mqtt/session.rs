@@ -14,12 +14,12 @@ use super::connection::Connection;
 use super::mirror::Mirror;
 use super::retained::{Message, OFF, ON};
 use super::settings::MqttSettings;
-use super::topics::Topics;
+use super::topics::{Topics, level};
 use crate::model::command::Command;
-use crate::model::record::{Event, EventState, Record};
+use crate::model::record::{Direction, Event, EventState, Record};
 use crate::sinks::consumer::{Consumer, Delivery};
 use crate::sinks::sink::RetryableError;
-use crate::status::Link as CameraLink;
+use crate::status::{Link as CameraLink, counters};
 use crate::storage::worker::StopMode;
 
 /// The verdict also changes with time alone, which wakes no thread.
@@ -242,7 +242,26 @@ impl<'a> Session<'a> {
                     self.arm(camera, false);
                 }
             }
-            _ => {}
+            // Or the totals.
+            Some((camera, leaf)) => {
+                let status = consumer.monitor.status.lock();
+                let known = status.cameras.get(&camera).map(|it| it.settings.clone());
+                drop(status);
+                let is_it = |(rule, way): &(&str, Direction)| {
+                    leaf == format!("rule/{}/{}", level(rule), way.as_str())
+                };
+                if let Some((rule, way)) = known.iter().flat_map(|it| counters(it)).find(is_it)
+                    && let Ok(total) = serde_json::from_slice(&message.payload)
+                {
+                    consumer
+                        .monitor
+                        .storage
+                        .persisted
+                        .lock()
+                        .raise_total(&camera, rule, way, total);
+                }
+            }
+            None => {}
         }
     }
 

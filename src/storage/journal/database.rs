@@ -93,10 +93,13 @@ impl Database {
     }
 
     pub fn cameras(&self) -> Result<Vec<(String, PersistedCamera)>, Fault> {
-        let mut cameras = self.connection.prepare("SELECT camera, armed, view FROM cameras")?;
+        let mut cameras =
+            self.connection.prepare("SELECT camera, armed, view, crossings FROM cameras")?;
         let cameras = cameras.query_map([], |row| {
             let view = row.get::<_, Option<Vec<u8>>>(2)?.map(|bytes| ReferenceView(bytes.into()));
-            Ok((row.get(0)?, PersistedCamera { armed: row.get(1)?, view }))
+            let crossings = row.get::<_, Option<String>>(3)?.unwrap_or_default();
+            let crossings = serde_json::from_str(&crossings).unwrap_or_default();
+            Ok((row.get(0)?, PersistedCamera { armed: row.get(1)?, view, crossings }))
         })?;
         Ok(cameras.collect::<Result<_, _>>()?)
     }
@@ -160,9 +163,10 @@ impl Database {
         for cursor in cursors {
             transaction.prepare_cached("INSERT INTO cursors VALUES (?, ?)")?.execute(cursor)?;
         }
-        for (camera, PersistedCamera { armed, view }) in cameras {
-            let row = params![camera, armed, view.as_ref().map(|view| &*view.0)];
-            transaction.execute("REPLACE INTO cameras VALUES (?, ?, ?)", row)?;
+        for (camera, PersistedCamera { armed, view, crossings }) in cameras {
+            let crossings = serde_json::json!(crossings).to_string();
+            let row = params![camera, armed, view.as_ref().map(|view| &*view.0), crossings];
+            transaction.execute("REPLACE INTO cameras VALUES (?, ?, ?, ?)", row)?;
         }
         let last = last_row(&transaction)?;
         transaction.commit()?;
@@ -258,8 +262,9 @@ fn insert(transaction: &Transaction, record: &Record, stored: i64) -> rusqlite::
         _ => None,
     };
     let mut statement = transaction.prepare_cached(
-        "INSERT INTO records (time, type, camera, rule, event, state, json, stored) VALUES
-         (?1, ?2 ->> 'type', ?2 ->> 'camera', ?2 ->> 'rule', ?2 ->> 'id', ?2 ->> 'state', ?2, ?3)",
+        "INSERT INTO records (time, type, camera, rule, event, state, json, stored, label) VALUES
+         (?1, ?2 ->> 'type', ?2 ->> 'camera', ?2 ->> 'rule', ?2 ->> 'id', ?2 ->> 'state', ?2, ?3,
+          ?2 ->> 'label')",
     )?;
     statement.execute((millis(time.unwrap_or_else(SystemTime::now)), &json, stored))?;
     match record {

@@ -37,7 +37,7 @@ pub struct Occurrence {
 pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     let read = || {
         let Some((connection, version)) = schema::open_to_read(dir)? else { return Ok(Vec::new()) };
-        let search = Search::plan(&connection, version > 1, filter, Wanted::Starts)?;
+        let search = Search::plan(&connection, version, filter, Wanted::Starts)?;
         let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST))?;
         let parameters = search.parameters(filter.limit);
         let found = statement.query_and_then(parameters, |row| {
@@ -113,8 +113,7 @@ impl Listing {
     pub fn open(dir: &Path, filter: Filter, kind: Option<&str>) -> Result<Self, Error> {
         let open = || {
             let (connection, version) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
-            let mut search =
-                Search::plan(&connection, version > 1, &filter, Wanted::Records(kind))?;
+            let mut search = Search::plan(&connection, version, &filter, Wanted::Records(kind))?;
             if count(filter.limit) < search.before - search.after {
                 let left_out = search.sql("sequence", "ORDER BY sequence DESC LIMIT 1 OFFSET ?");
                 let parameters = search.parameters(filter.limit);

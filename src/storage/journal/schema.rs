@@ -72,6 +72,12 @@ pub const MIGRATIONS: &[&str] = &[
             continuation_bytes = continuation_bytes - max(old.bytes, 4096) * old.continuation;
     END;
 ",
+    "
+    ALTER TABLE records ADD label TEXT;
+    CREATE INDEX records_by_label ON records (label) WHERE label IS NOT NULL;
+    -- JSON: by rule, how many have crossed in and out.
+    ALTER TABLE cameras ADD crossings TEXT;
+",
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;

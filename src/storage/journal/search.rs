@@ -18,6 +18,7 @@ const BY_TIME: &str = "records_by_time";
 pub struct Filter {
     pub camera: Option<String>,
     pub rule: Option<String>,
+    pub label: Option<String>,
     /// From this time on.
     pub since: Option<SystemTime>,
     /// Up to this time, but not at it.
@@ -62,10 +63,10 @@ pub struct Search {
 }
 
 impl Search {
-    /// A journal of format 1 has no indexes until a node opens it.
+    /// A journal of format 1 has no indexes until a node opens it, and one of format 2 no labels.
     pub fn plan(
         connection: &Connection,
-        has_indexes: bool,
+        format: i64,
         filter: &Filter,
         wanted: Wanted,
     ) -> rusqlite::Result<Self> {
@@ -75,6 +76,7 @@ impl Search {
         };
         let equalities = [
             ("records_by_rule", "rule = ?", filter.rule.as_deref()),
+            ("records_by_label", "label = ?", filter.label.as_deref().filter(|_| format > 2)),
             ("records_by_camera", "camera = ?", filter.camera.as_deref()),
             ("records_by_type", "type = ?", kind),
         ];
@@ -89,9 +91,10 @@ impl Search {
         let end = "SELECT coalesce(max(sequence), 0) + 1 FROM records";
         let before = connection.query_row(end, [], |row| row.get::<_, i64>(0))?;
         let before = before.min(filter.before.unwrap_or(i64::MAX));
+        let before = if filter.label.is_some() && format <= 2 { 0 } else { before };
         let mut search =
             Self { terms, only_starts, access: "NOT INDEXED".to_owned(), after: 0, before };
-        if has_indexes {
+        if format > 1 {
             search.choose_index(connection, filter.limit)?;
         }
         Ok(search)

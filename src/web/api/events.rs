@@ -20,6 +20,7 @@ const MAX_LIMIT: usize = 1000;
 pub struct Wanted {
     camera: Option<String>,
     rule: Option<String>,
+    label: Option<String>,
     since: Option<String>,
     until: Option<String>,
     before: Option<i64>,
@@ -37,6 +38,7 @@ pub async fn events(
     let filter = Filter {
         camera: wanted.camera,
         rule: wanted.rule,
+        label: wanted.label,
         since: time("since", wanted.since)?,
         until: time("until", wanted.until)?,
         before: wanted.before,
@@ -68,6 +70,7 @@ fn time(name: &str, text: Option<String>) -> Result<Option<SystemTime>, Problem>
 fn passes(Occurrence { sequence, start, .. }: &Occurrence, filter: &Filter) -> bool {
     filter.camera.as_ref().is_none_or(|camera| *camera == start.camera)
         && filter.rule.as_ref().is_none_or(|rule| *rule == start.rule)
+        && (filter.label.is_none() || filter.label == start.label)
         && filter.since.is_none_or(|since| start.time.is_some_and(|time| time >= since))
         && filter.until.is_none_or(|until| start.time.is_some_and(|time| time < until))
         && filter.before.is_none_or(|before| *sequence < before)

@@ -67,15 +67,7 @@ impl Reader {
         let among = |names: &[String], name: Option<&str>| {
             names.is_empty() || names.iter().any(|known| Some(known.as_str()) == name)
         };
-        let kind = match record {
-            Record::Tiles(_) => "tiles",
-            Record::Event(_) => "event",
-            Record::Camera(_) => "camera",
-            Record::Loss(_) => "loss",
-            Record::Notice(_) => "notice",
-            Record::Summary(_) => "summary",
-        };
-        among(&self.cameras, record.camera()) && among(&self.types, Some(kind))
+        among(&self.cameras, record.camera()) && among(&self.types, Some(record.type_name()))
     }
 }
 

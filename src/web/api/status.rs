@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Api, Parameters};
-use crate::status::metrics;
+use crate::status::{counters, metrics};
 use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
 use crate::web::problem::Problem;
@@ -37,7 +37,15 @@ pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
     let cameras = settings.cameras.iter().filter_map(|camera| {
         let armed = api.monitor.is_armed(&camera.name);
         let status = api.monitor.status.lock().cameras.get(&camera.name)?.clone();
-        api.camera(&camera.name, |view| view.to_json(&status, armed, Instant::now())).ok()
+        let mut shown =
+            api.camera(&camera.name, |view| view.to_json(&status, armed, Instant::now())).ok()?;
+        let persisted = api.monitor.storage.persisted.lock();
+        shown["crossings"] = json!({});
+        for (rule, way) in counters(camera) {
+            shown["crossings"][rule][way.as_str()] =
+                persisted.total(&camera.name, rule, way).into();
+        }
+        Some(shown)
     });
     let cameras: Vec<_> = cameras.collect();
     let notices = api.live.node().notices.clone();

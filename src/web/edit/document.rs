@@ -20,6 +20,7 @@ pub fn rewrite(
     let camera = camera.as_table_like_mut()?;
     write_shapes(camera, "zones", &before.zones, &after.zones)?;
     write_shapes(camera, "masks", &before.masks, &after.masks)?;
+    write_shapes(camera, "lines", &before.lines, &after.lines)?;
     if before.rules != after.rules {
         let removed = write_rules(camera, &before.rules, &after.rules, thermal)?;
         removed.iter().rev().for_each(|table| keep_loose_comments(&mut document, table));
@@ -165,6 +166,8 @@ fn write_rule(table: &mut dyn TableLike, before: Option<&Rule>, after: &Rule, th
             "name" | "kind" => before.is_none(),
             "range" => is_guess || !after.keys.contains_key("hue"),
             "above" | "below" => is_guess || key != old_key,
+            // Its default depends on `at_least`.
+            "hold" => after.keys.contains_key("at_least"),
             _ => is_guess && after.keys.contains_key(key),
         };
         let changed = old != new;
@@ -182,6 +185,7 @@ fn write_rule(table: &mut dyn TableLike, before: Option<&Rule>, after: &Rule, th
 fn to_toml(value: &serde_json::Value) -> Option<Value> {
     match value.as_str() {
         Some(text) => Some(text.replace('$', "$$").into()),
+        None if value[0].is_string() => value.as_array()?.iter().map(to_toml).collect(),
         None => value.serialize(toml_edit::ser::ValueSerializer::new()).ok(),
     }
 }

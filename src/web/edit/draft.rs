@@ -19,6 +19,8 @@ use crate::schema::{Invalid, Segment};
 pub struct Draft {
     pub zones: Vec<Shape>,
     pub masks: Vec<Shape>,
+    #[serde(default)]
+    pub lines: Vec<Shape>,
     pub rules: Vec<Rule>,
 }
 
@@ -82,6 +84,7 @@ impl Draft {
         Self {
             zones: Shape::all(&camera.zones),
             masks: Shape::all(&camera.masks),
+            lines: Shape::all(&camera.lines),
             rules: camera.rules.iter().map(|rule| Rule::of(rule, camera.thermal)).collect(),
         }
     }
@@ -92,9 +95,9 @@ impl Draft {
         BASE64_URL_SAFE_NO_PAD.encode(&Sha256::digest(json)[..12])
     }
 
-    /// `camera` with this draft's zones, masks and rules, checked as the config file's are.
+    /// `camera` with this draft's shapes and rules, checked as the config file's are.
     pub fn lay_over(&self, camera: &CameraSettings) -> Result<CameraSettings, Invalid> {
-        for shapes in [&self.zones, &self.masks] {
+        for shapes in [&self.zones, &self.masks, &self.lines] {
             let mut names: Vec<_> = shapes.iter().map(|shape| &shape.name).collect();
             names.sort_unstable();
             if let Some(twice) = names.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -116,19 +119,20 @@ impl Draft {
         let mut keys = json!({
             "zones": shapes(&self.zones),
             "masks": shapes(&self.masks),
+            "lines": shapes(&self.lines),
             "rule": Vec::from_iter(self.rules.iter().map(rule)),
         });
         if let Some(Thermal { scale, offset }) = camera.thermal {
             keys["thermal"] = json!({ "scale": scale, "offset": offset });
         }
-        let CameraSettings { zones, masks, rules, .. } =
-            CameraSettings::from_keys(&keys).map_err(|invalid| match &invalid.path[..] {
+        let CameraSettings { zones, masks, lines, rules, .. } = CameraSettings::from_keys(&keys)
+            .map_err(|invalid| match &invalid.path[..] {
                 [Segment::Key(key), Segment::Index(at), ..] if key == "rule" => {
                     format!("rule {:?}: {invalid}", self.rules[*at].name).into()
                 }
                 _ => invalid,
             })?;
-        Ok(CameraSettings { zones, masks, rules, ..camera.clone() })
+        Ok(CameraSettings { zones, masks, lines, rules, ..camera.clone() })
     }
 }
 
@@ -201,12 +205,18 @@ impl Rule {
             ("kind", Some(json!(self.kind))),
             ("zone", self.zone.clone().map(Value::from)),
         ];
+        // Neither kind that tracks has a limit, and a crossing has no times either.
+        let has_times = self.kind != Kind::Crossing;
+        let has_limit = has_times && self.kind != Kind::Object;
         let last = [
-            (self.limit_key(), Some(threshold)),
+            (self.limit_key(), has_limit.then_some(threshold)),
             ("hysteresis", self.hysteresis.map(number)),
             // A motion rule that spells its default out no longer starts early.
-            ("hold", self.hold.filter(|&hold| Some(hold) != skippable_hold).map(seconds)),
-            ("release", self.release.map(seconds)),
+            (
+                "hold",
+                self.hold.filter(|&hold| has_times && Some(hold) != skippable_hold).map(seconds),
+            ),
+            ("release", self.release.filter(|_| has_times).map(seconds)),
         ];
         first.into_iter().chain(own).chain(last).collect()
     }

@@ -101,9 +101,11 @@ impl<'a> OnDisk<'a> {
         let found = config::parse(text, self.path).ok()?;
         let camera = found.cameras.get(self.index)?;
         // Shapes keep the order that they have in the file, which means nothing.
-        for (shapes, order) in
-            [(&mut wanted.zones, &camera.zones), (&mut wanted.masks, &camera.masks)]
-        {
+        for (shapes, order) in [
+            (&mut wanted.zones, &camera.zones),
+            (&mut wanted.masks, &camera.masks),
+            (&mut wanted.lines, &camera.lines),
+        ] {
             shapes.sort_by_key(|shape| order.iter().position(|known| known.name == shape.name));
         }
         let mut expected = self.settings.clone();

@@ -81,7 +81,10 @@ impl CameraView {
         if self.demand.is_over(now) {
             self.latest = None;
         }
-        let wanted = observation.picture.is_some() && self.wants_picture(now);
+        // A camera that finds objects is shown at its looks, which have the source's resolution.
+        let is_shown =
+            !layout.has_looks() || observation.tracks.as_ref().is_some_and(|it| it.look.is_some());
+        let wanted = is_shown && observation.picture.is_some() && self.wants_picture(now);
         if wanted {
             self.demand.served(now);
         }

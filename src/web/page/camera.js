@@ -97,7 +97,8 @@ class Readings {
    * @param {RecentValues} values
    */
   update(camera, readings, values) {
-    this.#rules.update(camera.rules, readings, values);
+    const rules = camera.rules.map((rule) => ({ ...rule, totals: camera.crossings[rule.name] }));
+    this.#rules.update(rules, readings, values);
     this.#noRules.hidden = camera.rules.length > 0;
 
     const checks = readings.filter(({ rule }) => camera.rules.every(({ name }) => name !== rule));

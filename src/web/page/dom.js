@@ -16,6 +16,7 @@ const ICONS = {
   play: "M8 5l11 7-11 7z",
   plus: "M12 5v14M5 12h14",
   remove: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",
+  swap: "M4 8h15l-4-4M20 16H5l4 4",
 };
 
 /**

@@ -1,4 +1,4 @@
-// Edits a camera's zones, masks and rules as a draft, tries it on the live picture, and saves it.
+// Edits a camera's shapes and rules as a draft, tries it on the live picture, and saves it.
 
 import { call, explain, Refusal } from "./api.js";
 import { dialog, el, fill, icon, say, toast } from "./dom.js";
@@ -18,10 +18,24 @@ const PREVIEW_ID = crypto.getRandomValues(new Uint32Array(1))[0];
  * @param {Rule} rule
  */
 function measureOf(
-  { zones, masks },
-  { kind, zone, unit, sensitivity, absorb, range, hue, saturation, statistic },
+  { zones, masks, lines },
+  {
+    kind,
+    zone,
+    unit,
+    sensitivity,
+    absorb,
+    range,
+    hue,
+    saturation,
+    statistic,
+    labels,
+    line,
+    direction,
+  },
 ) {
-  const shapes = [zones.find(({ name }) => name === zone), ...masks].map((shape) => shape?.corners);
+  const own = [zones.find(({ name }) => name === zone), lines.find(({ name }) => name === line)];
+  const shapes = [...own, ...masks].map((shape) => shape?.corners);
   return JSON.stringify([
     kind,
     unit,
@@ -31,6 +45,8 @@ function measureOf(
     hue,
     saturation,
     statistic,
+    labels,
+    direction,
     shapes,
   ]);
 }
@@ -74,10 +90,14 @@ export class Editor {
     this.#shapes = new ShapeList(this.#draft, this.#sketch, {
       changed: () => this.#showForms(),
       watch: (zone) => this.#addRule("motion", zone),
+      count: (line) => this.#addRule("crossing", undefined, line),
     });
 
     const adders = Object.keys(editable.defaults).map((kind) => {
-      const button = { type: "button", "aria-label": `Add a ${kind} rule` };
+      const button = {
+        type: "button",
+        "aria-label": `Add ${kind === "object" ? "an" : "a"} ${kind} rule`,
+      };
       return el(
         "button",
         { ...button, onclick: () => this.#addRule(kind) },
@@ -198,6 +218,7 @@ export class Editor {
     const thermal = this.#stage.frame?.scale;
     const context = {
       zones: this.#draft.zones.map((zone) => zone.name),
+      lines: this.#draft.lines.map((line) => line.name),
       keys: this.#editable.keys,
       counts: Boolean(thermal),
       changed: () => this.#changed(),
@@ -227,14 +248,22 @@ export class Editor {
   /**
    * @param {RuleKind} kind
    * @param {string} [zone] the selected one, unless given
+   * @param {string} [line] for a crossing rule; the newest, unless given
    */
-  #addRule(kind, zone = this.#draft.zones.find((it) => it === this.#sketch.selected)?.name) {
-    const name = freeName(zone ? `${zone} ${kind}` : kind, this.#draft.rules);
+  #addRule(
+    kind,
+    zone = this.#draft.zones.find((it) => it === this.#sketch.selected)?.name,
+    line = this.#draft.lines.at(-1)?.name,
+  ) {
+    if (kind === "crossing" && !line) return toast("Add a line first, for the rule to count at.");
+    const place = kind === "crossing" ? line : zone;
+    const name = freeName(place ? `${place} ${kind}` : kind, this.#draft.rules);
     /** @type {Rule} */
     const rule = { ...structuredClone(this.#editable.defaults[kind]), name, zone };
+    if (kind === "crossing") rule.line = line;
     const scale = this.#stage.frame?.scale;
     // The defaults are for 8-bit video. On a thermal picture, start from what is hottest now.
-    if (scale && kind !== "motion") {
+    if (scale && ["level", "range"].includes(kind)) {
       const hot = Math.ceil(scale.high);
       rule.unit = scale.unit ?? undefined;
       if (kind === "level") Object.assign(rule, { statistic: "maximum", threshold: hot });
@@ -279,7 +308,7 @@ function showToml({ reason, toml }) {
     say(button, copied ? "Copied" : "Selected: now copy it");
   };
   const button = el("button", { type: "button", class: "primary", onclick: copy }, "Copy");
-  const advice = `${sentence(reason)}. Put this at the end of the camera's [[camera]] section, in place of its zones, masks and rules.`;
+  const advice = `${sentence(reason)}. Put this at the end of the camera's [[camera]] section, in place of its zones, masks, lines and rules.`;
   dialog(
     "Paste this into your config",
     el("p", { class: "muted" }, advice),

@@ -1,7 +1,7 @@
 // One past event: its row in a list, and the dialog with its snapshot, its clip and its numbers.
 
 import { fileUrl, search } from "./api.js";
-import { dialog, el, fill, icon, place } from "./dom.js";
+import { dialog, el, fill, icon, place, say } from "./dom.js";
 import { amount, clock, day, duration, moment, sentence, words } from "./format.js";
 
 const RETRY_MS = 2000;
@@ -22,6 +22,15 @@ function length({ start, end }) {
 
 /** @param {EventRecord} start */
 const title = ({ rule, kind }) => (rule === kind ? words(rule) : rule);
+
+/** What was seen, or the most that was measured. @param {PastEvent} event */
+function finding({ start, end }) {
+  const { label, track, line, direction } = start;
+  const peak = `peak ${amount((end ?? start).peak, start)}`;
+  if (!label) return peak;
+  if (track === undefined) return `${label}, ${peak}`;
+  return line ? `${label} ${track} went ${direction} at ${line}` : `${label} ${track}`;
+}
 
 /**
  * Where an event without a snapshot took place.
@@ -56,7 +65,7 @@ function snapshot(start, alt, tries = 3) {
 export function eventRow(event, amongOthers) {
   const { start, end } = event;
   const where = [amongOthers && start.camera, start.zone].filter(Boolean).join(" · ");
-  const peak = `peak ${amount((end ?? start).peak, start)}`;
+  const found = finding(event);
   const when = start.time
     ? (amongOthers ? clock : moment)(start.time)
     : `at ${duration(start.pts)}`;
@@ -66,20 +75,24 @@ export function eventRow(event, amongOthers) {
     el(
       "span",
       { class: "thumbnail" },
-      snapshot(start, ""),
+      snapshot(end?.snapshot ? end : start, ""),
       (start.clip ?? end?.clip) && icon("play"),
     ),
     el(
       "span",
       { class: "what" },
       el("strong", {}, title(start)),
-      el("span", { class: "muted" }, where ? `${where} · ${peak}` : sentence(peak)),
+      el("span", { class: "muted" }, where ? `${where} · ${found}` : sentence(found)),
     ),
     el(
       "span",
       { class: "when" },
       when,
-      el("span", { class: end ? "muted" : "chip firing" }, length(event) ?? "Open"),
+      el(
+        "span",
+        { class: end ? "muted" : "chip firing" },
+        start.line ? "" : (length(event) ?? "Open"),
+      ),
     ),
   );
   return el("li", {}, button);
@@ -90,11 +103,15 @@ const LEAD_IN_SECONDS = 5;
 /** @param {PastEvent} event */
 export function showEvent(event) {
   const { start, end } = event;
-  const media = el(
-    "div",
-    { class: "media" },
-    snapshot(start, "The picture at the start of the event"),
-  );
+  const first = () => snapshot(start, "The picture at the start of the event");
+  const best = end?.snapshot && end.snapshot !== start.snapshot && snapshot(end, "The best view");
+  const media = el("div", { class: "media" }, best || first());
+  const swap = el("button", { type: "button" }, "First view");
+  swap.addEventListener("click", () => {
+    const isBest = best && best.isConnected;
+    fill(media, isBest ? first() : best);
+    say(swap, isBest ? "Best view" : "First view");
+  });
   const clip = start.clip ?? end?.clip;
   const later = (end?.clips ?? []).filter((name) => name !== clip);
   const play = () => {
@@ -120,11 +137,15 @@ export function showEvent(event) {
     Started: start.time
       ? `${day(start.time)}, ${clock(start.time)}`
       : `${duration(start.pts)} into the file`,
-    Lasted: length(event) ?? "Still open",
+    Lasted: !start.line && (length(event) ?? "Still open"),
     Zone: start.zone ?? "Whole picture",
-    "At the start": amount(start.value, start),
-    Peak: amount((end ?? start).peak, start),
-    Threshold: amount(start.threshold, start),
+    ...(start.label
+      ? { Seen: sentence(finding(event)), Score: (end ?? start).score?.toFixed(2) }
+      : {
+          "At the start": amount(start.value, start),
+          Peak: amount((end ?? start).peak, start),
+          Threshold: amount(start.threshold, start),
+        }),
     Shift: start.shift && `${start.shift[0]} right, ${start.shift[1]} down`,
     "Ended by": end?.reason !== "released" && end?.reason && sentence(words(end.reason)),
   };
@@ -135,6 +156,7 @@ export function showEvent(event) {
     "footer",
     {},
     el("a", { href: `#/camera?${search({ name: start.camera })}` }, "Go to the camera"),
+    best && swap,
     clip && el("a", { href: fileUrl(clip), download: "" }, "Download clip"),
     ...later.map((name, at) => el("a", { href: fileUrl(name), download: "" }, `Part ${at + 2}`)),
     clip &&

@@ -3,7 +3,7 @@
 import { call, explain, search } from "./api.js";
 import { el, field, redraw, say, select, set } from "./dom.js";
 import { eventRow } from "./event.js";
-import { day, words } from "./format.js";
+import { day, isCount, words } from "./format.js";
 import { node, onEvents, onStatus } from "./node.js";
 import { timeline } from "./timeline.js";
 
@@ -117,13 +117,14 @@ export function eventsView(signal, parameters) {
   const filter = {
     camera: read("camera"),
     rule: read("rule"),
+    label: read("label"),
     hours: read("hours"),
     from: read("from"),
     to: read("to"),
   };
   let limit = PAGE;
 
-  const [cameraMenu, ruleMenu] = [el("div"), el("div")];
+  const [cameraMenu, ruleMenu, labelMenu] = [el("div"), el("div"), el("div")];
   const [from, to] = /** @type {const} */ (["from", "to"]).map((end) => {
     const input = el("input", { type: "datetime-local", value: filter[end] });
     input.addEventListener("change", () => change({ [end]: input.value }));
@@ -151,7 +152,7 @@ export function eventsView(signal, parameters) {
 
   function query() {
     const [since, until] = span().map((time) => time?.toISOString());
-    return { camera: filter.camera, rule: filter.rule, since, until, limit };
+    return { camera: filter.camera, rule: filter.rule, label: filter.label, since, until, limit };
   }
 
   /**
@@ -199,6 +200,15 @@ export function eventsView(signal, parameters) {
         nameMenu("All rules", rules, filter.rule, (rule) => change({ rule })),
       ),
     ]);
+    const tracking = chosen.flatMap((it) => it.rules).filter(({ kind }) => isCount(kind));
+    const labels = tracking.flatMap((rule) => rule.labels ?? "motion");
+    labelMenu.hidden = labels.length === 0 && !filter.label;
+    redraw(labelMenu, labels, () => [
+      field(
+        "Label",
+        nameMenu("All labels", labels, filter.label, (label) => change({ label })),
+      ),
+    ]);
     from.hidden = to.hidden = filter.hours !== "custom";
   }
 
@@ -227,7 +237,16 @@ export function eventsView(signal, parameters) {
   });
 
   const heading = el("header", { class: "heading" }, el("h1", {}, "Events"), source);
-  const filters = el("div", { class: "filters" }, cameraMenu, ruleMenu, period, from, to);
+  const filters = el(
+    "div",
+    { class: "filters" },
+    cameraMenu,
+    ruleMenu,
+    labelMenu,
+    period,
+    from,
+    to,
+  );
   return el(
     "section",
     { class: "events-view" },

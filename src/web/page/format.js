@@ -12,8 +12,13 @@ const shortFormat = new Intl.DateTimeFormat(undefined, {
 });
 
 /** @param {string} kind */
+export function isCount(kind) {
+  return kind === "object" || kind === "crossing";
+}
+
+/** @param {string} kind */
 export function isShare(kind) {
-  return kind !== "level";
+  return kind !== "level" && !isCount(kind);
 }
 
 /** @param {number} value */

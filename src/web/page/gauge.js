@@ -1,7 +1,7 @@
 // One rule at work: its name, its phase, its present value and its plot.
 
 import { el, say, set } from "./dom.js";
-import { amount, words } from "./format.js";
+import { amount, isCount, words } from "./format.js";
 import { Plot } from "./plot.js";
 
 const PHASES = { quiet: "Quiet", holding: "Holding", firing: "Event" };
@@ -20,11 +20,12 @@ const CHECKS = {
   frozen: ["picture changing", "below"],
 };
 
-/** @typedef {Partial<Rule> & {name: string, kind: string, threshold: number}} Subject */
+/** @typedef {Partial<Rule> & {name: string, kind: string, threshold: number, totals?: Totals}} Subject */
 
 /** @param {Subject} rule */
-function description({ name, kind, statistic, zone }) {
-  const what = statistic ?? CHECKS[kind]?.[0] ?? words(kind);
+function description({ name, kind, statistic, zone, labels, line }) {
+  const who = labels?.join(", ") ?? (line && "whatever moves");
+  const what = (line ? `${who} at ${line}` : who) ?? statistic ?? CHECKS[kind]?.[0] ?? words(kind);
   return zone === undefined ? (words(name) === what ? "" : what) : `${what} in ${zone}`;
 }
 
@@ -50,9 +51,15 @@ export class Gauge {
   update(rule, reading, points, second) {
     say(this.#name, rule.name === rule.kind ? words(rule.name) : rule.name);
     say(this.#description, description(rule));
-    say(this.#value, amount(reading?.value, rule));
+    const totals = Object.entries(rule.totals ?? {}).map(([way, total]) => `${total} ${way}`);
+    say(this.#value, totals.join(" · ") || amount(reading?.value, rule));
     say(this.#phase, reading ? PHASES[reading.phase] : "");
-    set(this.#phase, { class: `chip ${reading?.phase}`, hidden: !reading });
+    const isInactive = reading?.value === null && isCount(rule.kind);
+    if (isInactive) say(this.#phase, "Inactive");
+    const hasPhase = reading && (isInactive || rule.kind !== "crossing");
+    set(this.#phase, { class: `chip ${isInactive ? "" : reading?.phase}`, hidden: !hasPhase });
+    // A count that only rises has nothing to plot.
+    this.plot.element.hidden = rule.kind === "crossing";
     set(this.element, { "data-rule": rule.name, "data-phase": reading?.phase });
     this.plot.draw(points, second, { limit: CHECKS[rule.kind]?.[1], ...rule });
   }

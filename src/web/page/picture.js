@@ -46,7 +46,7 @@ export function showState(element, { state, fps, loss }) {
  * @param {CameraStatus} camera
  */
 export function showChips(element, { events, armed }) {
-  const names = node.reachable ? events.map((event) => event.rule) : [];
+  const names = node.reachable ? [...new Set(events.map((event) => event.rule))] : [];
   redraw(element, [names, armed], () => [
     ...names.map((name) => el("span", { class: "chip firing" }, name)),
     !armed && el("span", { class: "chip" }, "Disarmed"),

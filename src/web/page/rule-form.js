@@ -1,12 +1,13 @@
 // One rule in the editor: its gauge, fed by the preview, above the fields of its kind.
 
 import { el, field, fill, icon, select, set } from "./dom.js";
-import { isShare, sentence } from "./format.js";
+import { isCount, isShare, sentence } from "./format.js";
 import { Gauge } from "./gauge.js";
 
 /**
  * @typedef {object} Context
  * @property {string[]} zones
+ * @property {string[]} lines
  * @property {Editable["keys"]} keys the schema of each kind's own keys
  * @property {boolean} counts whether the video has 16 bits
  * @property {() => void} changed
@@ -50,6 +51,7 @@ export class RuleForm {
   constructor(rule) {
     this.rule = rule;
     this.element.append(this.#details);
+    if (isCount(rule.kind)) return;
     this.#gauge.plot.makeAdjustable((threshold) => {
       rule.threshold = threshold;
       if (this.#threshold) this.#threshold.valueAsNumber = neat(threshold * this.#factor);
@@ -130,6 +132,10 @@ export class RuleForm {
       class: "quiet danger wide",
       onclick: () => context.remove(rule),
     };
+    const times = /** @type {const} */ (["hold", "release"]).map((key) => {
+      const input = numberInput(rule[key], (value) => this.#set({ [key]: value }), { min: 0 });
+      return field(`${sentence(key)} (seconds)`, input);
+    });
     fill(
       this.#fields,
       field("Name", name),
@@ -138,16 +144,9 @@ export class RuleForm {
         select(zones, rule.zone ?? "", (zone) => this.#set({ zone: zone || undefined })),
       ),
       ...this.#ownFields(context),
-      field("Fires when", limit),
-      field(`Threshold (${unit})`, this.#threshold),
-      field(
-        "Hold (seconds)",
-        numberInput(rule.hold, (hold) => this.#set({ hold }), { min: 0 }),
-      ),
-      field(
-        "Release (seconds)",
-        numberInput(rule.release, (release) => this.#set({ release }), { min: 0 }),
-      ),
+      !isCount(rule.kind) && field("Fires when", limit),
+      !isCount(rule.kind) && field(`Threshold (${unit})`, this.#threshold),
+      ...(rule.kind === "crossing" ? [] : times),
       el("button", remove, icon("remove"), "Remove rule"),
     );
   }
@@ -192,6 +191,25 @@ export class RuleForm {
         /** @type {[string, string][]} */
         const options = examples.map((word) => [word, sentence(word)]);
         return set(field(title, select(options, String(value), take)), { class: "field wide" });
+      }
+      case "line":
+        return field(title, select(context.lines.map(pair), String(value), take));
+      case "words": {
+        const placeholder =
+          this.rule.kind === "crossing" ? "Whatever moves" : "person, vehicle, animal";
+        const text = Array.isArray(value) ? value.join(", ") : "";
+        const input = el("input", { value: text, placeholder, spellcheck: "false" });
+        input.addEventListener("input", () => {
+          const words = input.value.split(",").flatMap((word) => word.trim() || []);
+          take(words.length > 0 ? words : undefined);
+        });
+        return set(field(title, input), { class: "field wide" });
+      }
+      case "count": {
+        const attributes = { type: "number", min: 1, placeholder: "One for each" };
+        const input = el("input", { ...attributes, value: String(value ?? "") });
+        input.addEventListener("input", () => take(input.value ? input.valueAsNumber : undefined));
+        return set(field(title, input), { class: "field wide" });
       }
       case "levels": {
         const plain = context.counts ? "Counts" : "Brightness (0 to 255)";

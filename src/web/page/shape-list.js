@@ -1,6 +1,7 @@
-// The editor's list of zones and masks: add, name and remove them.
+// The editor's list of zones, masks and lines: add, name and remove them.
 
 import { el, fill, icon, iconButton, redraw, set } from "./dom.js";
+import { sentence } from "./format.js";
 
 /**
  * `wanted`, or that with the first number that makes it new.
@@ -17,7 +18,7 @@ export function freeName(wanted, taken) {
 export class ShapeList {
   #list = el("ul", { class: "shapes" });
   #help = el("footer", { class: "help" });
-  /** @type {{shape: Shape, row: HTMLElement, watch?: HTMLElement}[]} */
+  /** @type {{shape: Shape, kind: ShapeKind, row: HTMLElement, watch?: HTMLElement}[]} */
   #rows = [];
   #draft;
   #sketch;
@@ -26,24 +27,24 @@ export class ShapeList {
   /**
    * @param {Draft} draft
    * @param {import("./sketch.js").Sketch} sketch
-   * @param {{changed: () => void, watch: (zone: string) => void}} editor
+   * @param {{changed: () => void, watch: (zone: string) => void, count: (line: string) => void}} editor
    */
   constructor(draft, sketch, editor) {
     this.#draft = draft;
     this.#sketch = sketch;
     this.#editor = editor;
-    const adders = /** @type {const} */ (["zone", "mask"]).map((kind) => {
+    const adders = /** @type {const} */ (["zone", "mask", "line"]).map((kind) => {
       const button = {
         type: "button",
         "aria-label": `Add a ${kind}`,
         onclick: () => this.#add(kind),
       };
-      return el("button", button, icon("plus"), kind === "zone" ? "Zone" : "Mask");
+      return el("button", button, icon("plus"), sentence(kind));
     });
     const heading = el(
       "header",
       {},
-      el("h2", {}, "Zones and masks"),
+      el("h2", {}, "Shapes"),
       el("div", { class: "buttons" }, ...adders),
     );
     this.element = el("section", { class: "card", tabindex: -1 }, heading, this.#list, this.#help);
@@ -53,39 +54,34 @@ export class ShapeList {
   /** Follows the selection, and the rules' use of zones. */
   update() {
     const { selected, drawing } = this.#sketch;
-    for (const { shape, row, watch } of this.#rows) {
+    for (const { shape, kind, row, watch } of this.#rows) {
       set(row, { "data-selected": shape === selected });
-      if (watch) watch.hidden = this.#draft.rules.some((rule) => rule.zone === shape.name);
+      if (watch) watch.hidden = this.#draft.rules.some((rule) => rule[kind] === shape.name);
     }
     const closable = drawing && drawing.corners.length >= 3;
-    redraw(this.#help, [Boolean(selected), Boolean(drawing), closable], () => {
+    redraw(this.#help, [Boolean(selected), drawing?.isLine, closable], () => {
       if (!drawing) {
         const text = selected
           ? "Drag the shape or its corners, or use the arrow keys. A small dot adds a corner; a double click or Delete removes one."
-          : "A rule watches one zone or the whole picture. Nothing watches what a mask covers.";
+          : "A rule watches one zone or the whole picture. Nothing watches what a mask covers. Crossings are counted at a line.";
         return [el("p", { class: "muted" }, text)];
       }
+      const [advice, shortcut] = drawing.isLine
+        ? ["Click its two ends on the picture.", "Use an upright line"]
+        : closable
+          ? ["Click more corners, or the first one to close.", "Finish"]
+          : ["Click the corners on the picture.", "Use a rectangle"];
       return [
-        el(
-          "p",
-          {},
-          closable
-            ? "Click more corners, or the first one to close."
-            : "Click the corners on the picture.",
-        ),
-        el(
-          "button",
-          { type: "button", onclick: () => this.#sketch.finish() },
-          closable ? "Finish" : "Use a rectangle",
-        ),
+        el("p", {}, advice),
+        el("button", { type: "button", onclick: () => this.#sketch.finish() }, shortcut),
         iconButton("close", "Stop drawing", () => this.#sketch.cancel()),
       ];
     });
   }
 
-  /** @param {"zone" | "mask"} kind */
+  /** @param {ShapeKind} kind */
   async #add(kind) {
-    const corners = await this.#sketch.draw();
+    const corners = await this.#sketch.draw(kind === "line");
     if (!corners) return;
     const shapes = this.#draft[`${kind}s`];
     const shape = { name: freeName(kind, shapes), corners };
@@ -103,22 +99,22 @@ export class ShapeList {
   }
 
   #render() {
-    const { zones, masks } = this.#draft;
+    const { zones, masks, lines } = this.#draft;
     this.#rows = [
       ...zones.map((zone) => this.#row(zone, "zone")),
       ...masks.map((mask) => this.#row(mask, "mask")),
+      ...lines.map((line) => this.#row(line, "line")),
     ];
     fill(this.#list, ...this.#rows.map(({ row }) => row));
   }
 
   /**
    * @param {Shape} shape
-   * @param {"zone" | "mask"} kind
+   * @param {ShapeKind} kind
    */
   #row(shape, kind) {
     const shapes = this.#draft[`${kind}s`];
-    const users = () =>
-      kind === "zone" ? this.#draft.rules.filter((rule) => rule.zone === shape.name) : [];
+    const users = () => this.#draft.rules.filter((rule) => rule[kind] === shape.name);
     const name = el("input", {
       value: shape.name,
       "aria-label": `Name of the ${kind}`,
@@ -131,7 +127,7 @@ export class ShapeList {
         // Passing through another zone's name must not hand that zone's rules to this one.
         const others = shapes.filter((other) => other !== shape);
         const next = freeName(name.value.trim() || kind, others);
-        users().forEach((rule) => (rule.zone = next));
+        users().forEach((rule) => (rule[kind] = next));
         shape.name = next;
         this.#sketch.render();
         this.#editor.changed();
@@ -140,7 +136,7 @@ export class ShapeList {
     const remove = iconButton("remove", `Remove the ${kind}`, () => {
       const rules = users();
       const names = rules.map((rule) => rule.name).join(", ");
-      if (rules.length > 0 && !confirm(`Remove the zone, and with it these rules? ${names}`))
+      if (rules.length > 0 && !confirm(`Remove the ${kind}, and with it these rules? ${names}`))
         return;
       this.#draft.rules = this.#draft.rules.filter((rule) => !rules.includes(rule));
       shapes.splice(shapes.indexOf(shape), 1);
@@ -149,11 +145,19 @@ export class ShapeList {
     });
     const button = {
       type: "button",
-      title: "No rule watches this zone",
-      onclick: () => this.#editor.watch(shape.name),
+      title: `No rule watches this ${kind}`,
+      onclick: () => this.#editor[kind === "line" ? "count" : "watch"](shape.name),
     };
-    const watch = kind === "zone" ? el("button", button, "Watch for motion") : undefined;
+    const offer = kind === "line" ? "Count crossings" : "Watch for motion";
+    const watch = kind === "mask" ? undefined : el("button", button, offer);
+    const turn =
+      kind === "line" &&
+      iconButton("swap", "Swap in and out", () => {
+        shape.corners.reverse();
+        this.#restructured(shape);
+        this.#sketch.focus();
+      });
     const swatch = el("span", { class: `swatch ${kind}`, title: kind });
-    return { shape, watch, row: el("li", {}, swatch, name, watch, remove) };
+    return { shape, kind, watch, row: el("li", {}, swatch, name, watch, turn, remove) };
   }
 }

@@ -1,4 +1,4 @@
-// Zones and masks as labelled outlines over the picture.
+// Zones, masks and lines as labelled outlines over the picture.
 
 import { el, place, say, set, svg } from "./dom.js";
 
@@ -11,22 +11,34 @@ export function points(corners) {
   return corners.map(([x, y]) => `${x * SIDE},${y * SIDE}`).join(" ");
 }
 
+/** A drawing that covers the picture. @param {SVGElement[]} shapes */
+export function canvas(...shapes) {
+  return svg("svg", { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none" }, ...shapes);
+}
+
 export class Outline {
   /**
    * @param {Shape} shape
-   * @param {"zone" | "mask"} kind
+   * @param {ShapeKind} kind
    */
   constructor(shape, kind) {
     this.shape = shape;
     this.kind = kind;
     this.polygon = svg("polygon", { class: kind });
     this.label = el("span", { class: `shape-label ${kind}` });
+    this.arrow = kind === "line" && el("span", { class: "arrow" }, el("b", {}, "in"));
     this.update();
   }
 
   update() {
     const { name, corners } = this.shape;
     set(this.polygon, { points: points(corners) });
+    if (this.arrow) {
+      const [[x0, y0], [x1, y1]] = corners;
+      place(this.arrow, [(x0 + x1) / 2, (y0 + y1) / 2]);
+      // To the right of someone who walks along it. The picture's shape is known only to the CSS.
+      this.arrow.style.setProperty("--turn", `atan2(${x1 - x0} * var(--shape), ${y0 - y1})`);
+    }
     const [x, y] = corners.reduce((best, it) =>
       it[0] + 3 * it[1] < best[0] + 3 * best[1] ? it : best,
     );
@@ -42,13 +54,14 @@ export class Outline {
   }
 }
 
-/** @param {{zones: Shape[], masks: Shape[]}} shapes */
-export function outlines({ zones, masks }) {
+/** @param {{zones: Shape[], masks: Shape[], lines: Shape[]}} shapes */
+export function outlines({ zones, masks, lines }) {
   const all = [
     ...zones.map((zone) => new Outline(zone, "zone")),
     ...masks.map((mask) => new Outline(mask, "mask")),
+    ...lines.map((line) => new Outline(line, "line")),
   ];
-  const canvas = { viewBox: `0 0 ${SIDE} ${SIDE}`, preserveAspectRatio: "none" };
-  const drawing = svg("svg", canvas, ...all.map((outline) => outline.polygon));
-  return { all, drawing, elements: [drawing, ...all.map((outline) => outline.label)] };
+  const drawing = canvas(...all.map((outline) => outline.polygon));
+  const marks = all.flatMap(({ label, arrow }) => (arrow ? [label, arrow] : [label]));
+  return { all, drawing, elements: [drawing, ...marks] };
 }

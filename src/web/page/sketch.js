@@ -1,4 +1,4 @@
-// Draws and changes zones and masks on the picture, by pointer or by keyboard.
+// Draws and changes zones, masks and lines on the picture, by pointer or by keyboard.
 
 import { drag, el, fill, place, set, svg } from "./dom.js";
 import { clamp } from "./format.js";
@@ -16,6 +16,11 @@ const RECTANGLE = [
   [0.7, 0.3],
   [0.7, 0.7],
   [0.3, 0.7],
+];
+/** @type {Corner[]} */
+const UPRIGHT_LINE = [
+  [0.5, 0.1],
+  [0.5, 0.9],
 ];
 
 /**
@@ -45,7 +50,7 @@ export class Sketch {
   element = el("div", { class: "layer sketch", tabindex: -1 });
   /** @type {Shape | undefined} */
   selected;
-  /** The shape that is being drawn. @type {{corners: Corner[], done: (corners?: Corner[]) => void} | undefined} */
+  /** The shape that is being drawn. @type {{corners: Corner[], isLine: boolean, done: (corners?: Corner[]) => void} | undefined} */
   drawing;
   /** @type {Outline[]} */
   #outlines = [];
@@ -96,22 +101,24 @@ export class Sketch {
 
   /**
    * Lets the user click corners.
+   * @param {boolean} isLine it is done with the second
    * @returns {Promise<Corner[] | undefined>} nothing if that is cancelled
    */
-  draw() {
+  draw(isLine) {
     this.cancel();
     return new Promise((done) => {
-      this.drawing = { corners: [], done };
+      this.drawing = { corners: [], isLine, done };
       this.selected = undefined;
       this.element.focus();
       this.#drawingChanged();
     });
   }
 
-  /** Ends the drawing. Without enough corners it gives a rectangle, to be moved into place. */
+  /** Ends the drawing. Without enough corners it gives a usual shape, to be moved into place. */
   finish() {
     const corners = this.drawing?.corners ?? [];
-    this.#endDrawing(corners.length >= FEWEST_CORNERS ? corners : structuredClone(RECTANGLE));
+    const usual = this.drawing?.isLine ? UPRIGHT_LINE : RECTANGLE;
+    this.#endDrawing(corners.length >= FEWEST_CORNERS ? corners : structuredClone(usual));
   }
 
   cancel() {
@@ -138,13 +145,14 @@ export class Sketch {
       if (event.target === this.element) this.select(undefined);
       return;
     }
-    const { corners } = this.drawing;
+    const { corners, isLine } = this.drawing;
     const [x, y] = pointerAt(event, this.element);
     const { clientWidth, clientHeight } = this.element;
     const near = (/** @type {Corner} */ it) =>
       Math.hypot((it[0] - x) * clientWidth, (it[1] - y) * clientHeight) < NEAR;
     if (!corners.some(near)) corners.push(tidy(x, y));
     else if (corners.length >= FEWEST_CORNERS) return this.finish();
+    if (isLine && corners.length === 2) return this.#endDrawing(corners);
     this.#drawingChanged();
   }
 
@@ -276,6 +284,7 @@ export class Sketch {
     return el("button", {
       type: "button",
       class: "edge",
+      hidden: shape.corners.length < FEWEST_CORNERS,
       "aria-label": `Add a corner after corner ${index + 1}`,
       onclick: split,
       onpointerdown: (/** @type {PointerEvent} */ press) => {

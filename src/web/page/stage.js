@@ -7,6 +7,7 @@ import { Picture } from "./picture.js";
 import { degrees, probe } from "./probe.js";
 import { REASONS, reasonAt } from "./reasons.js";
 import { outlines } from "./shapes.js";
+import { showTracks } from "./tracks.js";
 
 /** Choices of the heat map that no rule's name can be. */
 const ALL = "*all";
@@ -16,6 +17,7 @@ export class Stage {
   #picture = new Picture();
   #heat = el("canvas");
   #shapes = el("div", { class: "layer" });
+  #tracks = el("div", { class: "layer tracks" });
   #choice = el("div");
   #scale = el("div", { class: "scale" });
   #ignored = el("div", { class: "ignored" });
@@ -37,6 +39,7 @@ export class Stage {
     this.#picture.element,
     this.#heat,
     this.#shapes,
+    this.#tracks,
   );
   element = el(
     "div",
@@ -66,8 +69,9 @@ export class Stage {
     await this.#picture.show(frame);
     this.frame = frame;
     this.#shape(frame.aspect, 1);
-    const { zones = [], masks = [] } = frame.analysis ?? {};
-    redraw(this.#shapes, [zones, masks], () => outlines({ zones, masks }).elements);
+    const { zones = [], masks = [], lines = [], objects = [] } = frame.analysis ?? {};
+    redraw(this.#shapes, [zones, masks, lines], () => outlines({ zones, masks, lines }).elements);
+    showTracks(this.#tracks, objects);
     this.#showHeat();
     this.#showScale(frame);
   }

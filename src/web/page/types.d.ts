@@ -5,6 +5,8 @@ type Box = [x: number, y: number, width: number, height: number];
 type Span = [low: number, high: number];
 type Phase = "quiet" | "holding" | "firing";
 type RuleKind = string;
+type ShapeKind = "zone" | "mask" | "line";
+type Totals = { in?: number; out?: number };
 
 /** The JSON Schema of a key that only one kind of rule has. */
 interface KeySchema {
@@ -31,6 +33,8 @@ interface Rule {
   hold: number;
   release: number;
   statistic?: string;
+  labels?: string[];
+  line?: string;
   /** The other keys of its kind. */
   [key: string]: unknown;
 }
@@ -38,6 +42,7 @@ interface Rule {
 interface Draft {
   zones: Shape[];
   masks: Shape[];
+  lines: Shape[];
   rules: Rule[];
 }
 
@@ -66,6 +71,11 @@ interface EventRecord {
   peak: number;
   unit?: string;
   boxes: Box[];
+  label?: string;
+  track?: number;
+  score?: number;
+  line?: string;
+  direction?: string;
   shift?: [number, number];
   reason?: string;
   snapshot?: string;
@@ -95,6 +105,7 @@ interface CameraStatus {
   armed: boolean;
   rules: Rule[];
   health: string[];
+  crossings: Record<string, Totals>;
   events: EventRecord[];
   loss: { lasting: boolean } | null;
   notices: Notice[];
@@ -129,12 +140,22 @@ interface Reading {
   reasons: Record<string, number[]> | null;
 }
 
+interface TrackedObject {
+  track: number;
+  label: string;
+  score: number;
+  box: Box;
+  trail: Corner[];
+}
+
 interface Analysis {
   tile: number;
   columns: number;
   rows: number;
   zones: Shape[];
   masks: Shape[];
+  lines: Shape[];
+  objects: TrackedObject[];
   readings: Reading[];
 }
 

@@ -1,13 +1,16 @@
 //! One camera's state in host memory, and the analysis of one of its frames.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytemuck::cast_slice;
 
 use crate::analyzer::engine::plan::{NEUTRAL, Plan, Task};
+use crate::analyzer::engine::pool::Pool;
 use crate::analyzer::engine::slot::Work;
 use crate::analyzer::engine::staging::Pixels;
 use crate::analyzer::frame::{Component, Memory, Sample};
+use crate::analyzer::objects::{FrameStore, FullFrame};
 use crate::model::measurement::RuleMeasurement;
 use crate::model::motion::Scene;
 use crate::model::picture::Luma;
@@ -20,6 +23,8 @@ use crate::ops::scaling::Samples;
 pub struct CpuState {
     luma: Luma,
     analysis: Analysis,
+    full_resizers: [AreaResizer; 3],
+    full_frames: Pool<Vec<u8>>,
 }
 
 struct Analysis {
@@ -64,7 +69,12 @@ impl CpuState {
             selected: if plan.reads_chroma() { Image::new(size) } else { Image::default() },
             models: models.collect(),
         };
-        Self { luma: plan.blank_luma(), analysis }
+        Self {
+            luma: plan.blank_luma(),
+            analysis,
+            full_resizers: Default::default(),
+            full_frames: Pool::default(),
+        }
     }
 
     pub fn follows(&self, plan: &Arc<Plan>) -> bool {
@@ -76,6 +86,31 @@ impl CpuState {
             Luma::U8(luma) => self.analysis.measure(luma, work),
             Luma::U16(luma) => self.analysis.measure(luma, work),
         }
+        if work.is_look {
+            work.full_frame = Some(self.keep_full_frame(work).into());
+        }
+    }
+
+    fn keep_full_frame(&mut self, work: &Work) -> FullFrame {
+        let format = work.plan.full_format();
+        let Ok(bytes) = self.full_frames.fill(
+            |_| true,
+            || Ok::<_, Infallible>(vec![0; format.bytes()]),
+            |bytes| {
+                for (plane, (start, size)) in format.planes().enumerate() {
+                    let target =
+                        PlaneMut { data: &mut bytes[start..], size, stride: size.width as usize };
+                    resize(
+                        &mut self.full_resizers[plane],
+                        &work.pixels,
+                        plane,
+                        work.pixels.components()[plane],
+                        target,
+                    );
+                }
+            },
+        );
+        FullFrame { format, store: FrameStore::Host(bytes) }
     }
 }
 
@@ -109,9 +144,8 @@ impl Analysis {
             model.scene = model.background.step(&frame, &rates, model.marks.plane_mut());
         }
 
-        let grid = plan.layout.grid;
         let rules = plan.steps.iter().map(|step| {
-            let mut mask = plan.mask(step.mask);
+            let (mut mask, grid) = (plan.mask(step.mask), step.grid);
             match &step.task {
                 Task::Motion { background, marks } => {
                     let model = &models[*background];
@@ -144,6 +178,7 @@ impl Analysis {
                     RuleMeasurement::Colour { counts, grey: cb.min(cr) }
                 }
                 Task::CountNothing => RuleMeasurement::Range { counts: vec![0; grid.tiles()] },
+                Task::Tracks => RuleMeasurement::Tracks,
                 Task::Statistics => RuleMeasurement::Level(statistics(luma.plane(), mask)),
             }
         });

@@ -11,6 +11,7 @@ use crate::analyzer::engine::plan::{NEUTRAL, Task};
 use crate::analyzer::engine::slot::Work;
 use crate::analyzer::engine::staging::Pixels;
 use crate::analyzer::frame::{Component, Memory, Sample};
+use crate::analyzer::objects::{FrameStore, FullFrame};
 use crate::model::error::Error;
 use crate::model::geometry::Grid;
 use crate::model::measurement::RuleMeasurement;
@@ -72,7 +73,7 @@ impl Batch {
         let Buffers { scratch, results, parts, sources, .. } = buffers;
         let mut space = Space { scratch, results, parts };
         let (plan, pixels) = (&*work.plan, &work.pixels);
-        let (size, grid) = (plan.size(), plan.layout.grid);
+        let size = plan.size();
         let bytes = |address| Region::packed(address, size, Kind::U8);
         let kind = if plan.shape.depth == Depth::U16 { Kind::U16 } else { Kind::U8 };
 
@@ -95,6 +96,14 @@ impl Batch {
                 add_resize(plane, pixels.thinned(plane, size), target)
             })
         });
+        if let Some(FullFrame { format, store: FrameStore::Device(_, buffer) }) =
+            work.full_frame.as_deref()
+        {
+            for (plane, (start, size)) in format.planes().enumerate() {
+                let target = Region::packed(buffer.address() + start as u64, size, Kind::U8);
+                add_resize(plane, pixels.components()[plane], target);
+            }
+        }
 
         let first_motion = self.motions.len();
         for model in &camera.models {
@@ -109,9 +118,9 @@ impl Batch {
             self.motions.push(MotionJob::new(luma, coarse, watched, outputs, model.rates));
         }
 
-        let count_bytes = grid.tiles() * size_of::<u32>();
         for (rule, step) in plan.steps.iter().enumerate() {
-            let mut mask = camera.mask(step.mask);
+            let (mut mask, grid) = (camera.mask(step.mask), step.grid);
+            let count_bytes = grid.tiles() * size_of::<u32>();
             match &step.task {
                 Task::Motion { background, marks } => {
                     let plane = self.motions[first_motion + background].outputs.marks;
@@ -153,7 +162,7 @@ impl Batch {
                         Depth::U16 => CountJob::new(luma, mask, range.clone(), grid.tile, counts),
                     });
                 }
-                Task::CountNothing => {}
+                Task::CountNothing | Task::Tracks => {}
                 Task::Statistics => {
                     let output = space.result(StatisticsJob::output_bytes(size));
                     self.statistics.push(StatisticsJob::new(luma, mask.map(bytes), output));
@@ -272,6 +281,7 @@ pub fn read<'a>(work: &mut Work, mut parts: impl Iterator<Item = &'a [u8]>) {
         Task::CountNothing => {
             RuleMeasurement::Range { counts: vec![0; work.plan.layout.grid.tiles()] }
         }
+        Task::Tracks => RuleMeasurement::Tracks,
         Task::Statistics => RuleMeasurement::Level(StatisticsJob::read(next())),
     });
     work.rules = rules.collect();

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::analyzer::engine::plan::{Plan, Task};
+use crate::analyzer::engine::pool::Pool;
+use crate::analyzer::objects::{FrameStore, FullFrame};
 use crate::model::error::Error;
 use crate::ops::cuda::{Caching, DeviceBuffer, Gpu, PinnedBuffer};
 use crate::ops::motion::{self, LearningRates, Rates};
@@ -15,6 +17,7 @@ pub struct CudaState {
     offsets: Vec<usize>,
     /// A model that this plan has in common with the last is shared with the retired camera.
     pub models: Vec<Model>,
+    full_frames: Pool<DeviceBuffer>,
 }
 
 pub struct Model {
@@ -66,9 +69,23 @@ impl CudaState {
             }
         }
         Ok((
-            Self { constants: DeviceBuffer::new(gpu, end)?, offsets, models, plan: plan.clone() },
+            Self {
+                constants: DeviceBuffer::new(gpu, end)?,
+                offsets,
+                models,
+                plan: plan.clone(),
+                full_frames: Pool::default(),
+            },
             unsent,
         ))
+    }
+
+    /// Room for a look's frame, which the batch then fills.
+    pub fn full_frame(&mut self, gpu: &Gpu) -> Result<FullFrame, Error> {
+        let format = self.plan.full_format();
+        let buffer =
+            self.full_frames.fill(|_| true, || DeviceBuffer::new(gpu, format.bytes()), |_| {})?;
+        Ok(FullFrame { format, store: FrameStore::Device(gpu.clone(), buffer) })
     }
 
     pub fn mask(&self, index: Option<usize>) -> Option<u64> {

@@ -12,6 +12,8 @@ const PICTURE_BYTES: u64 = 6;
 const BACKGROUND_BYTES: u64 = 7;
 /// For a tile of a rule: its area, and its counts on their way to the outputs.
 const TILE_BYTES: u64 = 24;
+/// For a pixel of the source: the frames that are kept for the model and for snapshots.
+const FULL_FRAME_BYTES: u64 = 18;
 
 /// About what the analysis of a camera takes, if its frames have this `source` size.
 pub fn needed(camera: &CameraSettings, source: Size) -> u64 {
@@ -24,8 +26,13 @@ pub fn needed(camera: &CameraSettings, source: Size) -> u64 {
             backgrounds.push(&rule.measure);
         }
     }
-    let per_pixel = PICTURE_BYTES + masks + BACKGROUND_BYTES * backgrounds.len() as u64;
-    grid.size.area() as u64 * per_pixel + (grid.tiles() * camera.rules.len()) as u64 * TILE_BYTES
+    let backgrounds =
+        backgrounds.len() as u64 + u64::from(camera.needs_model() || camera.follows_patches());
+    let per_pixel = PICTURE_BYTES + masks + BACKGROUND_BYTES * backgrounds;
+    let full_frames = u64::from(camera.needs_model()) * FULL_FRAME_BYTES * source.area() as u64;
+    grid.size.area() as u64 * per_pixel
+        + (grid.tiles() * camera.rules.len()) as u64 * TILE_BYTES
+        + full_frames
 }
 
 #[derive(Debug, thiserror::Error)]

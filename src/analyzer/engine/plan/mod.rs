@@ -22,6 +22,7 @@ use crate::model::plane::{Image, Plane};
 use crate::model::zone::{Zone, watched_pixels};
 use crate::ops::colour::ColourTable;
 use crate::ops::cpu::count_tiles;
+use crate::ops::crop::Planar;
 use crate::ops::motion::chroma_size;
 
 /// What stays the same in all frames of a run.
@@ -51,7 +52,7 @@ pub struct Plan {
     pub watched: Option<usize>,
     /// No two are equal.
     pub backgrounds: Vec<BackgroundSettings>,
-    /// One for each rule.
+    /// One for each rule. Then one on the fine grid if patches are followed, and one for the model.
     pub steps: Vec<Step>,
     pub pictures: Pictures,
 }
@@ -59,6 +60,8 @@ pub struct Plan {
 pub struct Step {
     pub mask: Option<usize>,
     pub task: Task,
+    /// What it counts on.
+    pub grid: Grid,
 }
 
 pub enum Task {
@@ -74,10 +77,16 @@ pub enum Task {
     /// A range that no pixel of these frames can be in.
     CountNothing,
     Statistics,
+    /// The track thread does the work.
+    Tracks,
 }
 
 /// The Cb and Cr of grey, with room for a codec's errors.
 pub const NEUTRAL: RangeInclusive<u8> = 124..=132;
+/// Tracking counts the foreground on about this many tiles along the longer side.
+const FINE_TILES: u32 = 160;
+/// The model is also shown what has only just changed, since a small object is confirmed late.
+const EITHER: RangeInclusive<u8> = *FOREGROUND.start()..=*CHANGING.end();
 
 impl Plan {
     pub fn new(camera: Arc<CameraSettings>, shape: Shape) -> Self {
@@ -90,9 +99,10 @@ impl Plan {
         };
         let mut backgrounds = Vec::new();
         let video = Video { depth: shape.depth, colour: shape.colour, thermal: camera.thermal };
-        let steps: Vec<Step> = (camera.rules.iter())
+        let mut steps: Vec<Step> = (camera.rules.iter())
             .map(|rule| Step {
                 mask: mask_of(camera.zone_of(rule)),
+                grid,
                 task: match rule.measure.request(video) {
                     Request::Foreground(settings) => Task::Motion {
                         background: index_of(&mut backgrounds, settings),
@@ -108,9 +118,24 @@ impl Plan {
                     },
                     Request::CountNothing => Task::CountNothing,
                     Request::Statistics => Task::Statistics,
+                    Request::Tracks => Task::Tracks,
                 },
             })
             .collect();
+        let tile = 4 * grid.size.width.max(grid.size.height).div_ceil(4 * FINE_TILES).min(32);
+        let is_tracking = steps.iter().any(|step| matches!(step.task, Task::Tracks));
+        let fine_grid = is_tracking.then_some(Grid { tile, ..grid });
+        let wanted = [(camera.follows_patches(), FOREGROUND), (camera.needs_model(), EITHER)];
+        for (grid, marks) in
+            wanted.into_iter().filter(|it| it.0).filter_map(|it| Some((fine_grid?, it.1)))
+        {
+            let background = index_of(&mut backgrounds, BackgroundSettings::default());
+            steps.push(Step {
+                mask: mask_of(None),
+                task: Task::Motion { background, marks },
+                grid,
+            });
+        }
         let watched = if backgrounds.is_empty() { None } else { mask_of(None) };
         let unmasked = watched_pixels(None, &camera.masks, grid.size);
         let masks: Vec<_> = (zones.into_iter())
@@ -119,8 +144,10 @@ impl Plan {
                 None => unmasked.clone(),
             })
             .collect();
-        let areas =
-            steps.iter().map(|step| tile_areas(grid, step.mask.map(|mask| &masks[mask]))).collect();
+        let areas = steps[..camera.rules.len()]
+            .iter()
+            .map(|step| tile_areas(grid, step.mask.map(|mask| &masks[mask])))
+            .collect();
         let Shape { orientation, depth, colour, .. } = shape;
         let pixel_aspect = shape.pixel_aspect.turned(orientation);
         let layout = Arc::new(Layout {
@@ -131,6 +158,7 @@ impl Plan {
             depth,
             colour,
             grid,
+            fine_grid,
             areas,
         });
         Self { shape, layout, masks, watched, backgrounds, steps, pictures: Pictures::default() }
@@ -142,6 +170,11 @@ impl Plan {
 
     pub fn mask(&self, index: Option<usize>) -> Option<Plane<'_, u8>> {
         index.map(|index| self.masks[index].plane())
+    }
+
+    /// That of the frames which are kept for the model.
+    pub fn full_format(&self) -> Planar {
+        Planar { size: self.layout.full_size(), has_chroma: self.shape.colour }
     }
 
     /// The size of the coarse chroma that its backgrounds read, if they read any.

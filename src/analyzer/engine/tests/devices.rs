@@ -30,6 +30,7 @@ fn the_trial_cameras_give_every_kind_of_rule_something_to_find() {
             | RuleMeasurement::Range { counts }
             | RuleMeasurement::Colour { counts, .. } => counts.iter().any(|&count| count > 0),
             RuleMeasurement::Level(statistics) => statistics.is_some(),
+            RuleMeasurement::Tracks => false,
         });
         assert!(finds, "rule {rule}");
     }

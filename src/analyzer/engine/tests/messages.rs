@@ -33,6 +33,8 @@ fn post_live(boxes: &Mailboxes, id: CameraId, camera: &TestVideo, number: u64) {
         pixels: Pixels { format, planes: 1, memory },
         show: false,
         inspect: false,
+        is_look: false,
+        full_frame: None,
         rules: Vec::new(),
         picture: None,
     };

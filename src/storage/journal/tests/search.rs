@@ -29,7 +29,7 @@ fn filter(camera: &str, rule: &str, since: u64, until: u64) -> Filter {
     let text = |text: &str| Some(text.to_owned()).filter(|it| !it.is_empty());
     let time = |second| (second > 0).then(|| UNIX_EPOCH + Duration::from_secs(second));
     let (camera, rule, since, until) = (text(camera), text(rule), time(since), time(until));
-    Filter { camera, rule, since, until, before: None, limit: usize::MAX }
+    Filter { camera, rule, label: None, since, until, before: None, limit: usize::MAX }
 }
 
 #[test]
@@ -44,7 +44,13 @@ fn every_filter_uses_its_index() {
         (filter("gate", "", 0, 0), Some("notice"), "records_by_type"),
         (filter("", "", 10, 12_000), None, "INTEGER PRIMARY KEY (rowid>? AND rowid<?)"),
     ] {
-        let search = Search::plan(connection, true, &filter, Wanted::Records(kind)).unwrap();
+        let search = Search::plan(
+            connection,
+            crate::storage::journal::schema::VERSION,
+            &filter,
+            Wanted::Records(kind),
+        )
+        .unwrap();
         for query in [search.sql("json", OLDEST), search.sql(START_AND_END, NEWEST)] {
             let mut plan = connection.prepare(&format!("EXPLAIN QUERY PLAN {query}")).unwrap();
             let plan = plan.query_map(search.parameters(10), |row| row.get(3)).unwrap();
