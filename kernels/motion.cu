@@ -234,7 +234,7 @@ struct Sight {
         if (is_textured && 2 * residual < texture) return RELIT;
         if (residual > max(texture * 3 / 4, 4 * count * LEVEL + value_sum / 16)) return BODY;
         if (gain >= 0 || !has_colours) return UNKNOWN;
-        return !is_textured && saturation >= COLOURFUL * LEVEL * count ? RELIT : DARK;
+        return !is_textured && saturation >= COLOURFUL * LEVEL * count ? SHADED : DARK;
     }
 };
 

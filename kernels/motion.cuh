@@ -8,7 +8,7 @@ constexpr i32 FRACTION = 12, RATE_ONE = 1 << FRACTION, GAIN_ONE = 1024, LEVEL = 
 constexpr i32 LARGEST = (1 << 18) - 1;
 constexpr i32 WARM_UP = 1000, OLD = 60000, STILL = 400;
 
-enum Look : u8 { RELIT, UNKNOWN, DARK, BODY };
+enum Look : u8 { RELIT, SHADED, UNKNOWN, DARK, BODY };
 // Those of `Verdict` in src/model/motion.rs.
 enum Verdict : u8 { BACKGROUND, LIGHT, SHADOW, GHOST, CLUTTER, BRIEF, OBJECT, TRAVELLING };
 

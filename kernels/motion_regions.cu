@@ -5,7 +5,7 @@
 constexpr u32 THREADS = 256, FRESH = 50;
 constexpr i32 DENSE = 16, KEPT = 500, SLOW = 250, RESTLESS = 4000, CLUTTER_LASTS = 3000, TALLEST_SHADOW = 20, NUMBERS = 4095;
 constexpr i32 STEP = 2, STEPS = 3, STRONG_TRAVELS = 180, WEAK_TRAVELS = 600, STRONG_STAYS = 450, MODEST_STAYS = 1000;
-constexpr i32 LARGE = 800, LEAST_SOLID = 24, WEATHER = 5 << 8;
+constexpr i32 LARGE = 800, LEAST_SOLID = 24, WEATHER = 5 << 8, TO_LIGHT = 300, FROM_LIGHT = 600, FIRST_SIGHT = WARM_UP + 200;
 constexpr i32 MARGIN = 6, GAP = 5, FEWEST = 8;
 constexpr u64 FIRST_COLUMN = 0x0101010101010101ull;
 
@@ -16,7 +16,7 @@ struct Bounds {
 struct Track {
     i32 number;
     bool is_object, has_travelled, is_piece;
-    i32 age, mass;
+    i32 age, mass, greatest;
     Bounds bounds;
     i32 heading[2], steps, rested, light;
 };
@@ -39,7 +39,7 @@ struct Setting {
 };
 
 struct Region {
-    i32 area, solid, core, opacity, relit, body, restless;
+    i32 area, solid, core, opacity, relit, shaded, body, restless;
     Bounds bounds;
     Votes votes;
 
@@ -48,6 +48,22 @@ struct Region {
     }
 
     INLINE i32 mass() const { return solid + area / 4; }
+
+        INLINE bool is_upright() const { return 2 * (bounds.last[1] - bounds.first[1] + 1) > 3 * (bounds.last[0] - bounds.first[0] + 1); }
+
+    INLINE i32 ground(const Setting& setting) const {
+        return relit + (bounds.first[0] > 0 && bounds.last[0] < setting.extent[0] - 1 && is_upright() ? 0 : shaded);
+    }
+
+    INLINE bool is_light(const Track& track, bool huge, const Setting& setting) const {
+        const i32 shown = ground(setting);
+        return (3 * shown > area && 8 * body < shown && body < 3 * setting.large) ||
+               (((huge && relit > 0) || track.light > 0) && opacity <= solid && body == 0 && track.steps < STEPS - 1);
+    }
+
+    INLINE bool is_remnant(const Track& track) const {
+        return restless == 0 && 2 * mass() < track.greatest && votes.ghost >= FEWEST && votes.ghost > votes.thing;
+    }
 
     INLINE bool has_ghost(const Setting& setting) const {
         return (votes.is_ghost() && 8 * restless < setting.extent[0] * setting.extent[1]) ||
@@ -66,6 +82,7 @@ struct Region {
         const i32 tick = setting.rates.tick;
         track.age = min(track.age + tick, OLD), track.rested = min(track.rested + tick, OLD);
         track.mass = max(mass(), track.mass - track.mass / 16 * tick / 256 - min(setting.rates.update, 1));
+        track.greatest = max(track.greatest, track.mass);
         const i32 x = shift(0, track.bounds, setting), y = shift(1, track.bounds, setting);
         if (max(abs(x), abs(y)) < STEP || restless == 0) return;
         const bool goes_on = x * track.heading[0] + y * track.heading[1] > 0;
@@ -79,20 +96,19 @@ struct Region {
         const GlobalStatistics& global = setting.global;
         const bool large = is_large(setting), huge = core >= 10 * setting.large && 2 * core > area;
         const bool strong = large && (4 * opacity >= 3 * solid || huge);
-        track = {number, false, false, false, 0, mass(), bounds};
+        track = {number, false, false, false, 0, mass(), 0, bounds};
         if (before && before->is_object && !strong && 4 * mass() < before->mass) {
             track.number = before->number, track.has_travelled = before->has_travelled, track.is_piece = true;
             return is_fresh && !setting.in_weather ? OBJECT : CLUTTER;
         }
         if (before) advance(track = *before, setting);
-        const bool is_light = 3 * relit > area && 8 * body < relit && body < 3 * setting.large;
-        track.light = clamp(track.light + (is_light ? 1 : -1) * setting.rates.tick, -300, 600);
+        track.light = clamp(track.light + (is_light(track, huge, setting) ? 1 : -1) * setting.rates.tick, -TO_LIGHT, FROM_LIGHT);
         if (track.light > 0) return track.is_object = false, LIGHT;
         if (setting.in_weather && core == 0) return track.is_object = false, track.steps = 0, CLUTTER;
 
         const bool travels = strong ? track.steps >= STEPS - 1 && track.age >= STRONG_TRAVELS : track.steps >= STEPS && track.age >= WEAK_TRAVELS;
-        const bool is_later = global.age - track.age > WARM_UP + 200 || global.age == OLD;
-        const bool may_stay = (is_later && !setting.in_weather) || (huge && global.age >= WARM_UP);
+        const bool is_later = global.age - track.age > FIRST_SIGHT || global.age == OLD, is_earlier = track.age > global.age && is_upright();
+        const bool may_stay = ((is_later || is_earlier) && !setting.in_weather) || (huge && global.age >= WARM_UP);
         const bool stays = strong  ? track.age >= STRONG_STAYS
                            : large ? track.age >= WEAK_TRAVELS
                                    : !track.is_piece && track.age >= MODEST_STAYS && core >= max(setting.large / 3, LEAST_SOLID);
@@ -110,7 +126,7 @@ struct Node {
     Region region;
     u32 root;
     Verdict verdict;
-    u8 padding[NODE_BYTES - 193];
+    u8 padding[NODE_BYTES - 205];
 };
 static_assert(sizeof(Node) == NODE_BYTES);
 
@@ -230,7 +246,8 @@ template <class T> struct Camera {
         const i32 area = count(block.foreground.all);
         add_to(region.area, area), add_to(region.solid, block.solid), add_to(region.opacity, block.opacity);
         add_to(region.core, block.solid * (block.solid >= DENSE)), add_to(region.restless, area * !may_be_ghost(block));
-        add_to(region.relit, area * (block.look == RELIT)), add_to(region.body, area * (block.look == BODY));
+        add_to(region.relit, area * (block.look == RELIT)), add_to(region.shaded, area * (block.look == SHADED));
+        add_to(region.body, area * (block.look == BODY));
         const Bounds bounds = bounds_of(block.foreground.all);
 #pragma unroll
         for (u32 axis = 0; axis < 2; axis++) {
@@ -246,7 +263,7 @@ template <class T> struct Camera {
         }
     }
 
-    // A rank is stored plus one, so that 0 is none.
+    // A rank is packed above its block's number, and stored plus one so that 0 is none.
     INLINE void offer_track(u32 index) const {
         Node& root = nodes[nodes[index].root];
         const i32 reach = root.region.is_large(setting) || setting.rates.elapsed > SLOW ? 2 : 1;
@@ -298,11 +315,12 @@ template <class T> struct Camera {
         const Track track = root.next;
         const GlobalStatistics& global = setting.global;
         Block& block = blocks[index];
-        const bool is_residue = !global.restarted && global.age < 10 * WARM_UP && region.restless == 0 && block.still >= STILL &&
-                                min(track.age, block.occupied) + WARM_UP + 200 >= global.age;
+        const bool is_residue = global.restarted ? region.is_remnant(track)
+                                                 : global.age < 10 * WARM_UP && region.restless == 0 && block.still >= STILL &&
+                                                       min(track.age, block.occupied) + FIRST_SIGHT >= global.age;
         if (!track.has_travelled || is_residue) block.unlike.all = 0;
         const bool is_ghost = region.has_ghost(setting) && may_be_ghost(block) && block.unlike.all != block.foreground.all;
-        const bool is_lit = block.look == RELIT && block.still >= STILL && 2 * region.relit > region.area;
+        const bool is_lit = block.look < UNKNOWN && block.still >= STILL && 2 * region.ground(setting) > region.area;
         const Verdict verdict = is_residue                                                    ? GHOST
                                 : root.verdict == LIGHT                                       ? LIGHT
                                 : is_ghost                                                    ? GHOST
@@ -311,7 +329,7 @@ template <class T> struct Camera {
                                                                                               : root.verdict;
         block.verdict = verdict, block.lost = 0;
         block.is_learned = verdict == LIGHT ? block.still >= 2 * STILL : verdict == CLUTTER && (track.age >= CLUTTER_LASTS || (setting.in_weather && region.core == 0));
-        block.has_arrived = track.is_object || (verdict >= BRIEF && track.steps > 0);
+        block.has_arrived = track.is_object || (verdict >= BRIEF && (track.steps > 0 || (track.age > 0 && region.is_upright())));
         nodes[index].track = track;
         ((u16*)job.reports)[index] = track.number << 4 | track.has_travelled << 3 | verdict;
         for (u32 y = 0; y < SIDE && verdict >= BRIEF; y++) {

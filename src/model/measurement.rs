@@ -40,8 +40,8 @@ pub enum RuleMeasurement {
     Motion { counts: Vec<u32>, scene: Scene, blocks: Arc<[BlockReport]> },
     /// Watched pixels in the range per tile.
     Range { counts: Vec<u32> },
-    /// The same for a range of colours, and how many pixels of the whole picture are grey.
-    Colour { counts: Vec<u32>, grey: u32 },
+    /// The same for a range of colours, with how many pixels of the whole picture are grey.
+    Colour { counts: Vec<u32>, grey: u32, level: Option<ZoneStatistics> },
     /// `None` if the rule watches no pixel.
     Level(Option<ZoneStatistics>),
     /// They are the camera's, and come with the frame.

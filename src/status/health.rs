@@ -18,7 +18,7 @@ use crate::storage::worker::Notify;
 
 /// The rules thread reports a few times a second.
 const SILENCE: Duration = Duration::from_secs(10);
-/// Motion is not evaluated during a change of scene, which is usually over in a second or two.
+/// A change of scene is over in a second or two. One that goes on learns whoever comes.
 const LONGEST_SCENE_CHANGE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Default)]

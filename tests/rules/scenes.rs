@@ -132,6 +132,39 @@ fn a_newcomer_beside_a_parked_car_gets_a_start_and_the_car_keeps_it_open() {
 }
 
 #[test]
+fn a_driver_who_steps_out_and_a_runner_soon_after_the_car_each_get_a_start() {
+    let is_car =
+        |time: f64, x, y| within(x, y, [80.0 * (time - 2.0).min(1.5) - 64.0, 96.0, 64.0, 40.0]);
+    let records = watch(11, json!({}), |time, x, y| match () {
+        _ if time > 7.0 && within(x, y, [104.0 + 45.0 * (time - 7.0), 90.0, 16.0, 44.0]) => WHITE,
+        _ if is_car(time, x, y) => BLACK,
+        _ => yard(x, y),
+    });
+    assert_events(&records, [(2.0, 7.2), (7.2, 10.5)]);
+    let records = watch(7, json!({}), |time, x, y| {
+        let is_runner = within(x, y, [220.0, 125.0 * (time - 3.0) - 44.0, 16.0, 44.0]);
+        if is_runner || is_car(time, x, y) { BLACK } else { yard(x, y) }
+    });
+    assert_events(&records, [(2.0, 3.2), (3.2, 6.5)]);
+}
+
+#[test]
+fn dark_clothes_of_the_grounds_own_colour_hide_nobody() {
+    let scene =
+        |time, x, y| if walker(time, 2.0, x, y) { [60.0, -15.0, -15.0] } else { lawn(x, y) };
+    assert_events(&watch(10, json!({}), scene), [(2.3, 8.5)]);
+}
+
+#[test]
+fn a_pool_of_light_on_an_empty_yard_that_is_mostly_plain_is_no_motion() {
+    let records = watch(7, json!({}), |time, x, y| {
+        let ground = if x < 48.0 || y < 60.0 { yard(x, y) } else { [150.0, 0.0, 0.0] };
+        lit(ground, if time > 3.0 && within(x, y, [20.0, 56.0, 110.0, 76.0]) { 1.0 } else { 0.3 })
+    });
+    assert_events(&records, []);
+}
+
+#[test]
 fn somebody_who_is_hidden_for_a_second_is_one_visit() {
     let records = watch(12, json!({}), |time, x, y| {
         let left = (time - 2.0) * 40.0 - 16.0;
@@ -224,7 +257,13 @@ fn below_means_that_nothing_moves_now_in_any_light_and_not_while_learning() {
         let is_box = within((x - travel).rem_euclid(100.0), y, [0.0, 80.0, 30.0, 30.0]);
         lit(if is_box { WHITE } else { yard(x, y) }, if time < 5.0 { 1.0 } else { 0.6 })
     });
-    assert_events(&records, [(8.5, 15.0)]);
+    assert_events(&records, [(9.5, 15.0)]);
+
+    let records = watch(8, json!({ "below": "0.1%" }), |time, x, y| {
+        let is_box = within((x - 4.0 * time).rem_euclid(100.0), y, [0.0, 80.0, 30.0, 30.0]);
+        if is_box { WHITE } else { yard(x, y) }
+    });
+    assert_events(&records, []);
 }
 
 #[test]
@@ -236,8 +275,8 @@ fn a_colour_rule_is_inactive_while_the_picture_is_grey_and_not_when_only_its_lam
     };
     let inactive =
         |records: &[Value]| matching(records, &json!({ "reason": "rule_inactive" })).len();
-    let records = watch(11, keys.clone(), |time, x, y| match lamp(time, x, y, yard(x, y)) {
-        [luma, ..] if (2.0..6.0).contains(&time) => [luma, 0.0, 0.0],
+    let records = watch(11, keys.clone(), |time, x, y| match lamp(time, x, y, lawn(x, y)) {
+        [luma, ..] if (2.0..6.0).contains(&time) => [luma, 5.0, 6.0],
         colour => colour,
     });
     assert_eq!(inactive(&records), 1);

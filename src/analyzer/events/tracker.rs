@@ -13,8 +13,9 @@ use crate::model::measurement::Stamp;
 use crate::model::record::{EndReason, Event, EventState, Kind, Record};
 use crate::model::time::MediaTime;
 
-/// A newcomer ends no event that is younger than this, so a crowd is no flood of events.
-const SHORTEST_SUPERSEDED: Duration = Duration::from_secs(3);
+/// A newcomer ends no younger event: the first of a run, and those after it. A crowd is no flood.
+const SHORTEST_FIRST: Duration = Duration::from_secs(1);
+const SHORTEST_LATER: Duration = Duration::from_secs(3);
 const ESCAPED_IN_IDS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 /// Says where one camera's events come from, and gives them their ids.
@@ -73,6 +74,8 @@ pub struct EventTracker {
     trigger: Trigger,
     id: String,
     started: MediaTime,
+    /// The open event took the place of another.
+    has_superseded: bool,
     value: Option<f64>,
     peak: Sample,
     peak_tiles: Vec<u32>,
@@ -80,8 +83,18 @@ pub struct EventTracker {
 
 impl EventTracker {
     pub fn new(description: Description, trigger: Trigger) -> Self {
-        let (id, started, peak, peak_tiles) = Default::default();
-        Self { subject: None, description, trigger, id, started, value: None, peak, peak_tiles }
+        let (id, started, has_superseded, peak, peak_tiles) = Default::default();
+        Self {
+            subject: None,
+            description,
+            trigger,
+            id,
+            started,
+            has_superseded,
+            value: None,
+            peak,
+            peak_tiles,
+        }
     }
 
     /// Ends a check's event if `next` gives the check's name to a rule, or gives it back.
@@ -112,8 +125,9 @@ impl EventTracker {
         let limit = self.description.limit;
         let farther = limit.excess(sample.value) > limit.excess(self.peak.value);
         let now = frame.stamp.pts;
+        let shortest = if self.has_superseded { SHORTEST_LATER } else { SHORTEST_FIRST };
         let is_superseded = self.phase() == Phase::Firing
-            && now.since(self.started) >= SHORTEST_SUPERSEDED
+            && now.since(self.started) >= shortest
             && sample.newcomer.is_some_and(|since| {
                 since > self.started && self.trigger.has_held(since, now, signal)
             });
@@ -132,7 +146,7 @@ impl EventTracker {
         }
         match self.trigger.step(now, signal).or(is_superseded.then_some(Edge::Start)) {
             Some(Edge::Start) => {
-                self.started = now;
+                (self.started, self.has_superseded) = (now, is_superseded);
                 let camera = &frame.layout.camera.name;
                 self.id =
                     frame.origin.next_id(camera, &self.description.name, self.subject, frame.stamp);

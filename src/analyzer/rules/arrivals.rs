@@ -11,6 +11,13 @@ const MEMORY: Duration = Duration::from_secs(30);
 /// Something that turns up within this part of the picture's width from where another vanished is
 /// taken for the same, back from behind a tree.
 const NEAR: u32 = 4;
+/// An object whose tiles have had the same extent for this long is at rest.
+const RESTING: Duration = Duration::from_millis(1_500);
+/// Somebody has come out of an object at rest when it reaches this many pixels further.
+const CLEAR_OF_IT: u32 = 32;
+
+/// The first and last column of tiles, then row.
+type Extent = [[u32; 2]; 2];
 
 struct Visitor {
     number: u16,
@@ -21,6 +28,33 @@ struct Visitor {
     tile: u32,
     pixels: u32,
     has_travelled: bool,
+    extent: Extent,
+    /// Its extent in the frame before, and since when it has had that.
+    steady: (Extent, MediaTime),
+    /// Where it came to rest, for as long as it covers that.
+    rest: Option<Extent>,
+}
+
+impl Visitor {
+    /// A driver who steps out of a car is joined to it, and so shares its number.
+    fn note_departure(&mut self, now: MediaTime, tile: u32) {
+        if self.extent != self.steady.0 {
+            self.steady = (self.extent, now);
+        } else if now.since(self.steady.1) >= RESTING {
+            self.rest.get_or_insert(self.extent);
+        }
+        let Some(rest) = self.rest else { return };
+        let growth = |axis: usize| {
+            let ([first, last], [old_first, old_last]) = (self.extent[axis], rest[axis]);
+            [old_first as i32 - first as i32, last as i32 - old_last as i32]
+        };
+        let growth = [growth(0), growth(1)];
+        if growth.as_flattened().iter().any(|&tiles| tiles < 0) {
+            self.rest = None;
+        } else if growth.as_flattened().iter().any(|&tiles| tiles as u32 * tile >= CLEAR_OF_IT) {
+            (self.arrived, self.rest) = (Some(now), None);
+        }
+    }
 }
 
 #[derive(Default)]
@@ -36,12 +70,19 @@ impl Arrivals {
     ) -> Option<MediaTime> {
         let now = input.pts;
         self.0.retain(|visitor| now.since(visitor.seen) < MEMORY);
-        let known = self.0.len();
+        let (known, columns) = (self.0.len(), input.grid.columns());
         for (tile, pixels, report) in tiles {
             let (number, has_travelled) = (report.number(), report.has_travelled());
+            let extent = [[tile % columns; 2], [tile / columns; 2]];
             match self.0.iter_mut().find(|visitor| visitor.number == number) {
                 Some(visitor) => {
-                    visitor.pixels = pixels + if visitor.seen == now { visitor.pixels } else { 0 };
+                    if visitor.seen != now {
+                        (visitor.pixels, visitor.extent) = (0, extent);
+                    }
+                    visitor.pixels += pixels;
+                    for ([first, last], [place, _]) in visitor.extent.iter_mut().zip(extent) {
+                        (*first, *last) = (place.min(*first), place.max(*last));
+                    }
                     visitor.has_travelled |= has_travelled;
                     (visitor.seen, visitor.tile) = (now, tile);
                 }
@@ -52,11 +93,17 @@ impl Arrivals {
                     tile,
                     pixels,
                     has_travelled,
+                    extent,
+                    steady: (extent, now),
+                    rest: None,
                 }),
             }
         }
 
-        let columns = input.grid.columns();
+        for visitor in self.0.iter_mut().filter(|visitor| visitor.seen == now) {
+            visitor.note_departure(now, input.grid.tile);
+        }
+
         let is_near = |a: u32, b: u32| {
             NEAR * (a % columns).abs_diff(b % columns).max((a / columns).abs_diff(b / columns))
                 <= columns

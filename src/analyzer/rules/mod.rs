@@ -2,6 +2,7 @@
 
 mod arrivals;
 pub mod crossing;
+mod greyness;
 pub mod kind;
 pub mod level;
 pub mod motion;

@@ -23,6 +23,9 @@ const ENOUGH: u32 = 36;
 /// Changes of the whole picture that follow each other this closely are one.
 const SCENE_RELEASE: Duration = Duration::from_millis(500);
 
+/// A slow belt takes this long to change the picture again.
+const BETWEEN_CHANGES: Duration = Duration::from_millis(1_100);
+
 key_type!(Absorb: seconds in Duration::from_secs(1)..=DAY);
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -99,6 +102,8 @@ struct MotionState {
     /// The foreground pixels that make one of its tiles move.
     enough: Option<u32>,
     arrivals: Arrivals,
+    /// The shares that have changed of late, each greater than those after it.
+    changes: Vec<(MediaTime, f64)>,
 }
 
 impl MotionState {
@@ -119,6 +124,11 @@ impl MotionState {
         let mut sample =
             Sample { value: f64::from(moving) / input.pixels.max(1) as f64, ..Sample::default() };
         if motion.of_change {
+            self.changes.retain(|&(at, value)| {
+                value > sample.value && input.pts.since(at) < BETWEEN_CHANGES
+            });
+            self.changes.push((input.pts, sample.value));
+            sample.value = self.changes[0].1;
             sample.evidence = if scene.learning { Evidence::Unknown } else { Evidence::Plain };
         } else {
             let report = |tile: u32| report_of_tile(&blocks, input.grid, tile as usize);

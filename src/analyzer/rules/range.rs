@@ -1,12 +1,12 @@
 //! Range rules: the share of a zone's pixels that lie in a range of brightness, heat or colour.
 
 use std::ops::RangeInclusive;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::greyness::Greyness;
 use super::kind::{
     DEGREES_IN_8_BITS, Evaluation, Evaluator, Input, Limit, RuleKind, Sample, Video,
 };
@@ -14,17 +14,12 @@ use super::units::{Thermal, Unit, checked_unit, split_unit};
 use crate::model::colour::Colour;
 use crate::model::measurement::{Request, RuleMeasurement};
 use crate::model::picture::Depth;
-use crate::model::time::MediaTime;
+
 use crate::schema::types::key_type;
 use crate::schema::{Invalid, Node, values};
 
 /// A pixel that is almost grey has a hue too, but only by chance.
 const LEAST_SATURATION_OF_A_HUE: f64 = 0.2;
-/// Shares of the picture that have colour: in a colourful one, and in a grey one with a logo.
-const COLOURFUL: f64 = 0.1;
-const GREY_BELOW: f64 = 0.005;
-/// The longest that a camera takes to turn grey.
-const FADING: Duration = Duration::from_secs(10);
 const TURNED_GREY: &str = "it looks for a colour, but the picture is grey, as in infrared light; it resumes with the colours";
 
 key_type!(Levels: String = |text| Ok(text.into()), { "type": "string", "x-control": "levels" });
@@ -112,12 +107,13 @@ impl RuleKind for PixelRange {
         let seeks_grey = self.colour.as_ref().is_some_and(|colour| colour.contains(128, 128));
         Box::new(move |input, measurement| match measurement {
             RuleMeasurement::Range { counts } => evaluate(input, counts),
-            RuleMeasurement::Colour { counts, grey } => {
+            RuleMeasurement::Colour { counts, grey, level } => {
                 let colourful = 1.0 - f64::from(grey) / input.grid.size.area() as f64;
                 let sees_colour = !seeks_grey && counts.iter().any(|&count| count > 0);
-                let is_grey = greyness.is_grey(input.pts, colourful, sees_colour);
+                let brightness = level.map_or(0.0, |level| level.mean);
+                let is_grey = greyness.is_grey(input.pts, colourful, sees_colour, brightness);
                 // A rule that looks for white does find it in a picture that has always been grey.
-                match is_grey && (!seeks_grey || greyness.colourful.is_some()) {
+                match is_grey && (!seeks_grey || greyness.was_colourful) {
                     true => Evaluation { obstacle: Some(TURNED_GREY), ..Evaluation::default() },
                     false => evaluate(input, counts),
                 }
@@ -135,29 +131,6 @@ impl RuleKind for PixelRange {
             let is_beyond = *self.luma.start() > video.depth.white();
             is_beyond.then_some("its range lies above 255, the brightest level of 8-bit video")
         }
-    }
-}
-
-/// Tells a camera that has lost its colours, as in infrared light, from a lamp that has gone out.
-#[derive(Default)]
-struct Greyness {
-    /// When much of the picture last had colour.
-    colourful: Option<MediaTime>,
-    /// The only colour of late was in a small part of the picture.
-    was_local: bool,
-}
-
-impl Greyness {
-    /// `share` of the picture has colour.
-    fn is_grey(&mut self, now: MediaTime, share: f64, sees_colour: bool) -> bool {
-        if share >= COLOURFUL {
-            self.colourful = Some(now);
-        }
-        let has_colour = share >= GREY_BELOW || sees_colour;
-        if has_colour {
-            self.was_local = self.colourful.is_none_or(|then| now.since(then) > FADING);
-        }
-        !has_colour && !self.was_local
     }
 }
 

@@ -82,7 +82,7 @@ impl SyntheticScene {
             FLASHES..EXTREMES if number.is_multiple_of(2) => (50, 0),
             _ => (100, 0),
         };
-        let left = size.width / 4 + (number.min(UNREST - 6).max(VISIT) - VISIT) * size.width / 24;
+        let left = size.width / 4 + (number.clamp(VISIT, UNREST - 6) - VISIT) * size.width / 24;
         let is_visitor = |x: u32, y: u32| {
             number >= VISIT && (left..left + size.width / 4).contains(&x) && y > size.height / 3
         };

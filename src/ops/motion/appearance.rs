@@ -18,8 +18,10 @@ const COLOURFUL: i32 = 14;
 /// A block with two patches has the greater of their looks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Look {
-    /// The background's texture or colour is still there.
+    /// The background's texture is still there.
     Relit,
+    /// Plain ground's own colour, but darker. A shadow looks so, and so does green on a lawn.
+    Shaded,
     #[default]
     Unknown,
     /// Evenly darker, in colour video. A shadow looks so, and so does a plain dark coat.
@@ -88,7 +90,7 @@ impl Sight<'_> {
         } else if gain >= 0 || self.colours.is_none() {
             Look::Unknown
         } else if !is_textured && saturation >= COLOURFUL * LEVEL * count {
-            Look::Relit
+            Look::Shaded
         } else {
             Look::Dark
         }

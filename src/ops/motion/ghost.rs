@@ -45,6 +45,10 @@ impl Votes {
         runs_on && (ghost >= FEWEST && ghost > 3 * thing || all >= 6 * FEWEST && was_plain)
     }
 
+    pub fn leans_to_ghost(self) -> bool {
+        self.ghost >= FEWEST && self.ghost > self.thing
+    }
+
     pub fn lacks_outline(self) -> bool {
         self.soft >= FEWEST && 16 * self.thing < self.soft
     }

@@ -7,7 +7,7 @@ use super::appearance::Look;
 use super::block::{Block, FIRST_COLUMN, Memory, SIDE, STILL, WARM_UP};
 use super::cell::FRACTION;
 use super::rates::Rates;
-use super::track::{Region, Setting, Track};
+use super::track::{FIRST_SIGHT, Region, Setting, Track};
 use super::walk::Frame;
 use crate::model::motion::{BlockReport, Verdict};
 use crate::ops::pixel::Whole;
@@ -33,8 +33,16 @@ const CLUTTER_LASTS: i32 = 3_000;
 const TALLEST_SHADOW: i32 = 20;
 /// The numbers of objects go round from 1 to this.
 const NUMBERS: i32 = 4_095;
-/// The bit of a [`Memory::best_track`] that is of the last frame.
-const FRESH: u32 = 50;
+
+/// Why a region would go on from a track. The first field matters most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_object: bool,
+    /// It is of the last frame.
+    is_fresh: bool,
+    nearness: isize,
+    age: i32,
+}
 
 impl Block {
     fn may_be_ghost(&self) -> bool {
@@ -59,8 +67,8 @@ impl Memory {
             let region = self.sum(frame, group, rates);
             let reach = if region.is_large(&setting) || rates.elapsed > SLOW { 2 } else { 1 };
             let best = group.iter().filter_map(|&block| self.best_track(block, reach, rates)).max();
-            let before = best.map(|best| self.tracks[best as u32 as usize]);
-            let is_fresh = best.is_some_and(|best| best >> FRESH & 1 == 1);
+            let before = best.map(|(_, block)| self.tracks[block]);
+            let is_fresh = best.is_some_and(|(rank, _)| rank.is_fresh);
             let number = (self.global.frames * 31 + group[0] as i32) % NUMBERS + 1;
             let (track, verdict) = region.follow(before, is_fresh, number, &setting);
             let [x, y] = [0, 1]
@@ -90,18 +98,20 @@ impl Memory {
         // It has differed ever since the first background, so something passed while that was learned.
         let is_residue = global.restarted == 0
             && global.age < 10 * WARM_UP
-            && track.age + WARM_UP + 200 >= global.age
+            && track.age + FIRST_SIGHT >= global.age
             && region.restless == 0
             && block.still >= STILL
-            && block.occupied + WARM_UP + 200 >= global.age;
+            && block.occupied + FIRST_SIGHT >= global.age
+            || global.restarted != 0 && region.is_remnant(&track);
         if !track.has_travelled || is_residue {
             // Nobody has come here, so there is nobody to spare.
             block.unlike = 0;
         }
         let is_ghost =
             region.has_ghost(setting) && block.may_be_ghost() && block.unlike != block.foreground;
-        let is_lit =
-            block.look == Look::Relit && block.still >= STILL && 2 * region.relit > region.area;
+        let is_lit = block.look < Look::Unknown
+            && block.still >= STILL
+            && 2 * region.ground(setting) > region.area;
         block.verdict = match verdict {
             _ if is_residue => Verdict::Ghost,
             Verdict::Light => verdict,
@@ -117,7 +127,8 @@ impl Memory {
             }
             _ => false,
         };
-        block.has_arrived = track.is_object || block.verdict.counts() && track.steps > 0;
+        block.has_arrived = track.is_object
+            || block.verdict.counts() && (track.steps > 0 || track.age > 0 && region.is_upright());
         block.lost = 0;
         self.tracks[index] = track;
         self.reports[index] = BlockReport::new(block.verdict, track.has_travelled, track.number);
@@ -167,6 +178,7 @@ impl Memory {
             region.core += block.solid * i32::from(block.solid >= DENSE);
             region.opacity += block.opacity;
             region.relit += area * i32::from(block.look == Look::Relit);
+            region.shaded += area * i32::from(block.look == Look::Shaded);
             region.body += area * i32::from(block.look == Look::Body);
             region.restless += area * i32::from(!block.may_be_ghost());
             let corner = [index % self.columns, index / self.columns].map(|it| (it * SIDE) as i32);
@@ -181,21 +193,23 @@ impl Memory {
         region
     }
 
-    /// The rank of the best track within `reach` blocks, above the number of the block that has it.
-    /// Objects come first, then the latest, then the nearest. Of objects the youngest wins, so
-    /// that somebody who walks up to a parked car stays a newcomer.
-    fn best_track(&self, index: usize, reach: isize, rates: &Rates) -> Option<u64> {
+    /// The best track within `reach` blocks: its rank and its block. Of objects the youngest wins,
+    /// so that somebody who walks up to a parked car stays a newcomer.
+    fn best_track(&self, index: usize, reach: isize, rates: &Rates) -> Option<(Rank, usize)> {
         let around = (-reach..=reach).flat_map(|dy| (-reach..=reach).map(move |dx| (dx, dy)));
         let ranks = around.filter_map(|(dx, dy)| {
             let other = self.beside(index, dx, dy)?;
-            let (lost, track) = (self.blocks[other].lost, &self.tracks[other]);
-            let (is_fresh, nearness) = (lost <= rates.tick, 2 - dx.abs().max(dy.abs()) as i32);
-            let rank = match track.is_object {
-                true if lost <= KEPT => 1 << 19 | nearness.min(1) << 16 | (0xffff - track.age),
-                false if is_fresh => nearness << 16 | track.age,
+            let (lost, Track { is_object, age, .. }) =
+                (self.blocks[other].lost, self.tracks[other]);
+            let (is_fresh, nearness) = (lost <= rates.tick, 2 - dx.abs().max(dy.abs()));
+            let rank = match is_object {
+                true if lost <= KEPT => {
+                    Rank { is_object, is_fresh, nearness: nearness.min(1), age: -age }
+                }
+                false if is_fresh => Rank { is_object, is_fresh, nearness, age },
                 _ => return None,
             };
-            Some((rank as u64) << 32 | u64::from(is_fresh) << FRESH | other as u64)
+            Some((rank, other))
         });
         ranks.max()
     }

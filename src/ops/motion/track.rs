@@ -24,6 +24,11 @@ const MODEST_STAYS: i32 = 1_000;
 /// A large region has this part of the picture as its solid area, and at least the second.
 const LARGE: i32 = 800;
 const LEAST_SOLID: i32 = 24;
+/// The longest that a region must look like light to count as that, and the other way round.
+const TO_LIGHT: i32 = 300;
+const FROM_LIGHT: i32 = 600;
+/// What appears by this age of a background was there as it was learned.
+pub const FIRST_SIGHT: i32 = WARM_UP + 200;
 /// Clutter in this many of the picture's 4x4 parts, in 256ths, is rain, snow or shake.
 const WEATHER: i32 = 5 << 8;
 
@@ -36,8 +41,9 @@ pub struct Track {
     pub is_piece: bool,
     /// The time since it appeared.
     pub age: i32,
-    /// Its greatest [`Region::mass`] of late.
+    /// Its greatest [`Region::mass`] of late, and ever.
     pub mass: i32,
+    pub greatest: i32,
     /// The first and last column, then row, as its latest step ended.
     pub bounds: [[i32; 2]; 2],
     /// Its latest step, how many in a row went that way, and the time since.
@@ -79,6 +85,7 @@ pub struct Region {
     pub opacity: i32,
     /// The areas of the blocks that look so.
     pub relit: i32,
+    pub shaded: i32,
     pub body: i32,
     /// The area of the blocks that have changed of late.
     pub restless: i32,
@@ -104,8 +111,32 @@ impl Region {
         self.core >= 10 * setting.large && 2 * self.core > self.area
     }
 
-    fn is_light(&self, setting: &Setting) -> bool {
-        3 * self.relit > self.area && 8 * self.body < self.relit && self.body < 3 * setting.large
+    /// People are taller than they are wide, and shadows on the ground are not.
+    pub fn is_upright(&self) -> bool {
+        let [width, height] = self.bounds.map(|[first, last]| last - first + 1);
+        2 * height > 3 * width
+    }
+
+    /// The area in which the ground still shows.
+    pub fn ground(&self, setting: &Setting) -> i32 {
+        // Anything is narrow as it comes in at the side.
+        let is_whole = self.bounds[0][0] > 0 && self.bounds[0][1] < setting.extent[0] - 1;
+        self.relit + if is_whole && self.is_upright() { 0 } else { self.shaded }
+    }
+
+    fn is_light(&self, track: &Track, setting: &Setting) -> bool {
+        let (ground, has_little_body) = (self.ground(setting), self.body < 3 * setting.large);
+        let shows_ground = 3 * ground > self.area && 8 * self.body < ground && has_little_body;
+        // A pool of light lies mostly on plain ground, but hides no texture and came from nowhere.
+        let is_brighter = self.opacity <= self.solid;
+        let is_wide = self.is_huge(setting) && self.relit > 0 || track.light > 0;
+        shows_ground || is_wide && is_brighter && self.body == 0 && track.steps < STEPS - 1
+    }
+
+    /// Whether it is the still, small rest of an object that has gone. The background there was
+    /// guessed during a change of light, so its outline is a poor ghost's.
+    pub fn is_remnant(&self, track: &Track) -> bool {
+        self.restless == 0 && 2 * self.mass() < track.greatest && self.votes.leans_to_ghost()
     }
 
     /// Something huge that is passing has too little outline in the picture to judge by.
@@ -146,8 +177,8 @@ impl Region {
             Some(track) => self.advance(track, setting),
             None => new,
         };
-        let lit = if self.is_light(setting) { rates.tick } else { -rates.tick };
-        track.light = (track.light + lit).clamp(-300, 600);
+        let lit = if self.is_light(&track, setting) { rates.tick } else { -rates.tick };
+        track.light = (track.light + lit).clamp(-TO_LIGHT, FROM_LIGHT);
         if track.light > 0 {
             return (Track { is_object: false, ..track }, Verdict::Light);
         }
@@ -160,8 +191,9 @@ impl Region {
             false => track.steps >= STEPS && track.age >= WEAK_TRAVELS,
         };
         // What is there as soon as a background is learned is most likely a fault of that.
-        let is_later = global.age - track.age > WARM_UP + 200 || global.age == OLD;
-        let may_stay = is_later && !in_weather || is_huge && global.age >= WARM_UP;
+        let is_later = global.age - track.age > FIRST_SIGHT || global.age == OLD;
+        let is_earlier = track.age > global.age && self.is_upright();
+        let may_stay = (is_later || is_earlier) && !in_weather || is_huge && global.age >= WARM_UP;
         let stays = match (is_strong, is_large) {
             (true, _) => track.age >= STRONG_STAYS,
             (_, true) => track.age >= WEAK_TRAVELS,
@@ -187,6 +219,7 @@ impl Region {
         track.age = (track.age + tick).min(OLD);
         track.rested = (track.rested + tick).min(OLD);
         track.mass = self.mass().max(track.mass - track.mass / 16 * tick / 256 - update.min(1));
+        track.greatest = track.greatest.max(track.mass);
         let [x, y] = [0, 1].map(|axis| self.shift(axis, track.bounds[axis], setting));
         if x.abs().max(y.abs()) >= STEP && self.restless > 0 {
             let goes_on = x * track.heading[0] + y * track.heading[1] > 0;

@@ -211,7 +211,7 @@ impl Rule {
         let last = [
             (self.limit_key(), has_limit.then_some(threshold)),
             ("hysteresis", self.hysteresis.map(number)),
-            // A motion rule that spells its default out no longer starts early.
+            // Writing a motion rule's default `hold` into the file would turn its early starts off.
             (
                 "hold",
                 self.hold.filter(|&hold| has_times && Some(hold) != skippable_hold).map(seconds),

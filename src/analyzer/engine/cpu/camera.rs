@@ -175,7 +175,8 @@ impl Analysis {
                         count_tiles(image.plane(), None, NEUTRAL, grid.tile, &mut neutral);
                         neutral.iter().sum::<u32>()
                     });
-                    RuleMeasurement::Colour { counts, grey: cb.min(cr) }
+                    let level = statistics(luma.plane(), plan.mask(step.mask));
+                    RuleMeasurement::Colour { counts, grey: cb.min(cr), level }
                 }
                 Task::CountNothing => RuleMeasurement::Range { counts: vec![0; grid.tiles()] },
                 Task::Tracks => RuleMeasurement::Tracks,

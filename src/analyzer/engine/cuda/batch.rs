@@ -145,6 +145,8 @@ impl Batch {
                                 counts,
                             ));
                         }
+                        let output = space.result(StatisticsJob::output_bytes(size));
+                        self.statistics.push(StatisticsJob::new(luma, mask.map(bytes), output));
                         let selected = space.scratch.take(size.area());
                         self.colours.push(ColourJob::new(
                             camera.colour_table(rule),
@@ -275,7 +277,8 @@ pub fn read<'a>(work: &mut Work, mut parts: impl Iterator<Item = &'a [u8]>) {
         Task::Count { colours: Some(_), .. } => {
             let [cb, cr] =
                 [next(), next()].map(|part| cast_slice::<_, u32>(part).iter().sum::<u32>());
-            RuleMeasurement::Colour { counts: pod_collect_to_vec(next()), grey: cb.min(cr) }
+            let level = StatisticsJob::read(next());
+            RuleMeasurement::Colour { counts: pod_collect_to_vec(next()), grey: cb.min(cr), level }
         }
         Task::Count { .. } => RuleMeasurement::Range { counts: pod_collect_to_vec(next()) },
         Task::CountNothing => {

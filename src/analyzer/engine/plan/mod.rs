@@ -81,8 +81,8 @@ pub enum Task {
     Tracks,
 }
 
-/// The Cb and Cr of grey, with room for a codec's errors.
-pub const NEUTRAL: RangeInclusive<u8> = 124..=132;
+/// The Cb and Cr of grey, with room for a codec's errors and the cast of infrared light.
+pub const NEUTRAL: RangeInclusive<u8> = 120..=136;
 /// Tracking counts the foreground on about this many tiles along the longer side.
 const FINE_TILES: u32 = 160;
 /// The model is also shown what has only just changed, since a small object is confirmed late.
