@@ -38,10 +38,12 @@ struct Visitor {
 impl Visitor {
     /// A driver who steps out of a car is joined to it, and so shares its number.
     fn note_departure(&mut self, now: MediaTime, tile: u32) {
+        // It must grow in steps. One jump is light that has come to count.
+        let grows_on = self.extent != self.steady.0 && Some(self.steady.0) != self.rest;
         if self.extent != self.steady.0 {
             self.steady = (self.extent, now);
         } else if now.since(self.steady.1) >= RESTING {
-            self.rest.get_or_insert(self.extent);
+            self.rest = Some(self.extent);
         }
         let Some(rest) = self.rest else { return };
         let growth = |axis: usize| {
@@ -51,7 +53,9 @@ impl Visitor {
         let growth = [growth(0), growth(1)];
         if growth.as_flattened().iter().any(|&tiles| tiles < 0) {
             self.rest = None;
-        } else if growth.as_flattened().iter().any(|&tiles| tiles as u32 * tile >= CLEAR_OF_IT) {
+        } else if grows_on
+            && growth.as_flattened().iter().any(|&tiles| tiles as u32 * tile >= CLEAR_OF_IT)
+        {
             (self.arrived, self.rest) = (Some(now), None);
         }
     }
