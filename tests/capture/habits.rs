@@ -72,6 +72,51 @@ fn a_wrong_password_is_one_refused_login_in_run_doctor_and_discover() {
 }
 
 #[test]
+fn a_camera_that_refuses_a_login_in_its_own_way_is_not_asked_at_every_path() {
+    for hangs_up in [false, true] {
+        let logins = Arc::new(AtomicUsize::new(0));
+        let counted = logins.clone();
+        let address = serve(move |head, client| {
+            if !head.contains("Authorization:") {
+                return send(
+                    client,
+                    "RTSP/1.0 401 No\r\nWWW-Authenticate: Basic realm=IP Camera",
+                    b"",
+                );
+            }
+            counted.fetch_add(1, Ordering::Relaxed);
+            if hangs_up {
+                Err(std::io::ErrorKind::Other.into())
+            } else {
+                send(client, "RTSP/1.0 400 Bad", b"")
+            }
+        });
+        let url = format!("rtsp://admin:guess@{address}");
+        let said = Running::start(&mut tilewatch(["discover", &url])).finish();
+        assert!(said.stderr.contains("the password or the path is wrong"), "{}", said.stderr);
+        assert_eq!(logins.load(Ordering::Relaxed), 1 + usize::from(hangs_up));
+    }
+}
+
+#[test]
+fn a_live_url_is_asked_again_after_an_odd_first_answer_and_gets_its_cookie_back() {
+    let folder = Folder::new();
+    folder.film("-frames:v 1 still.jpg");
+    let (still, requests) = (folder.read("still.jpg"), AtomicUsize::new(0));
+    let address = serve(move |head, client| match requests.fetch_add(1, Ordering::Relaxed) {
+        0 => send(client, "HTTP/1.1 200 OK", b"The camera is starting, please wait"),
+        _ if head.contains("id=7") => {
+            send(client, "HTTP/1.1 200 OK\r\nServer : old\r\nno colon", &still)
+        }
+        _ => send(client, "HTTP/1.1 302 Moved\r\nSet-Cookie: id=7; Path=/\r\nLocation: /b", b""),
+    });
+    let config = camera("gate", &format!("http://{address}/a.jpg"), "live = true\nfps = 5");
+    let run = Running::start(&mut folder.watch(&config));
+    await_frames(&run, "gate", 3);
+    run.terminate().succeeded();
+}
+
+#[test]
 fn wrong_markers_and_a_loss_between_rare_keyframes_neither_blind_nor_alarm() {
     let (folder, mut source) = (Folder::new(), Camera::start());
     source.mark_every_packet();

@@ -76,6 +76,7 @@ pub fn survey(settings: &CaptureSettings) -> Result<Survey, Fault> {
         Some(port) => vec![port],
         None => ONVIF_PORTS.to_vec(),
     };
+    let mut untrusted = None;
     for port in ports {
         let (camera, deadline) =
             (at("onvif", Some(port).filter(|&port| port != 80)), Deadline::after(SHORT_WAIT));
@@ -84,15 +85,17 @@ pub fn survey(settings: &CaptureSettings) -> Result<Survey, Fault> {
             by_onvif(device, &camera, &deadline)
         });
         match surveyed {
-            Err(fault)
-                if !matches!(fault.reason, Reason::WrongPassword | Reason::BadCertificate) =>
-            {
+            // It may be only the camera's web page that has moved to HTTPS.
+            Err(fault) if fault.reason == Reason::BadCertificate => untrusted = Some(fault),
+            Err(fault) if fault.reason != Reason::WrongPassword => {
                 log::debug!("no ONVIF on port {port}: {fault}")
             }
             surveyed => return surveyed,
         }
     }
-    by_paths(&at(if scheme == "rtsps" { scheme } else { "rtsp" }, port))
+    by_paths(&at(if scheme == "rtsps" { scheme } else { "rtsp" }, port)).map_err(|fault| {
+        untrusted.filter(|_| fault.reason != Reason::WrongPassword).unwrap_or(fault)
+    })
 }
 
 fn by_onvif(mut device: Device, camera: &Target, deadline: &Deadline) -> Result<Survey, Fault> {

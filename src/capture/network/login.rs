@@ -2,15 +2,17 @@
 //! refused one is not repeated.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use http_auth::digest::Algorithm;
-use http_auth::{ChallengeParser, ParamValue, PasswordClient, PasswordParams};
 
+use super::digest::{self, Digest};
 use super::refusal;
 use crate::capture::fault::{Fault, Reason};
 use crate::capture::logs;
 use crate::model::secret::Secret;
 
-const ALGORITHMS: [&str; 4] = ["MD5", "MD5-sess", "SHA-256", "SHA-256-sess"];
+enum Scheme {
+    Basic,
+    Digest(Digest),
+}
 
 #[derive(Clone)]
 pub struct Login {
@@ -21,7 +23,7 @@ pub struct Login {
 pub struct Authenticator {
     login: Option<Login>,
     /// Made of the latest challenge.
-    client: Option<PasswordClient>,
+    scheme: Option<Scheme>,
     /// The login has been accepted, so a new challenge only brings a new nonce.
     is_proven: bool,
     /// The latest login was refused.
@@ -34,31 +36,29 @@ impl Authenticator {
         if let Some(login) = &login {
             logs::remember_login(&login.user, login.password.expose());
         }
-        Self { login, client: None, is_proven: false, was_refused: false, in_latin1: false }
+        Self { login, scheme: None, is_proven: false, was_refused: false, in_latin1: false }
     }
 
     /// The value of `Authorization`, once the server has asked for one.
     pub fn header(&mut self, method: &str, uri: &str) -> Option<String> {
-        if let Some(latin1) = self.latin1().filter(|_| self.in_latin1) {
-            return Some(format!("Basic {}", BASE64_STANDARD.encode(latin1)));
-        }
-        let (client, Login { user, password }) = self.client.as_mut().zip(self.login.as_ref())?;
-        let (username, password) = (user.as_str(), password.expose());
-        let body = (method != "POST").then_some(&[][..]);
-        let mut header =
-            client.respond(&PasswordParams { username, password, uri, method, body }).ok()?;
-        // Without `qop` the library names no algorithm, and the server then assumes MD5.
-        if let PasswordClient::Digest(digest) = client
-            && digest.rfc2069_compat()
-            && digest.algorithm() == Algorithm::Sha256
-        {
-            header += ", algorithm=SHA-256";
-        }
-        Some(header)
+        let (latin1, login) = (self.latin1().filter(|_| self.in_latin1), self.login.as_ref()?);
+        Some(match self.scheme.as_mut()? {
+            Scheme::Digest(digest) => {
+                digest.answer(login, method, uri, &format!("{:016x}", fastrand::u64(..)))
+            }
+            Scheme::Basic => {
+                let plain = || format!("{}:{}", login.user, login.password.expose()).into_bytes();
+                format!("Basic {}", BASE64_STANDARD.encode(latin1.unwrap_or_else(plain)))
+            }
+        })
+    }
+
+    pub fn is_proven(&self) -> bool {
+        self.is_proven
     }
 
     pub fn accepted(&mut self) {
-        (self.is_proven, self.was_refused) = (self.client.is_some(), false);
+        (self.is_proven, self.was_refused) = (self.scheme.is_some(), false);
     }
 
     /// Takes the `WWW-Authenticate` headers of a 401. `Ok` means that the request is to be repeated.
@@ -67,11 +67,11 @@ impl Authenticator {
         if self.login.is_none() || headers.peek().is_none() {
             return Err(refusal(401));
         }
-        let client = client(headers).ok_or_else(|| {
+        let scheme = scheme(headers).ok_or_else(|| {
             Reason::WrongPassword.because("it asks for a login that is neither Basic nor Digest")
         })?;
-        let is_stale = matches!(&client, PasswordClient::Digest(digest) if digest.stale());
-        if self.client.replace(client).is_none() {
+        let is_stale = matches!(&scheme, Scheme::Digest(digest) if digest.is_stale());
+        if self.scheme.replace(scheme).is_none() {
             return Ok(());
         }
         let respells = !self.is_proven && self.latin1().is_some();
@@ -86,7 +86,7 @@ impl Authenticator {
 
     /// A Basic login with accents, as older servers expect it.
     fn latin1(&self) -> Option<Vec<u8>> {
-        let is_basic = matches!(self.client, Some(PasswordClient::Basic(_)));
+        let is_basic = matches!(self.scheme, Some(Scheme::Basic));
         let Login { user, password } = self.login.as_ref().filter(|_| is_basic)?;
         let text = Some(format!("{user}:{}", password.expose())).filter(|text| !text.is_ascii())?;
         text.chars().map(|character| u8::try_from(character).ok()).collect()
@@ -94,22 +94,10 @@ impl Authenticator {
 }
 
 /// The first Digest challenge that can be answered, or else a Basic one.
-fn client<'a>(headers: impl Iterator<Item = &'a str>) -> Option<PasswordClient> {
-    let challenges = headers.flat_map(|header| ChallengeParser::new(header).map_while(Result::ok));
-    let builder = challenges.fold(PasswordClient::builder(), |builder, mut challenge| {
-        // Cameras also write `md5` and `SHA256`.
-        let plain = |name: &str| name.replace('-', "").to_ascii_lowercase();
-        for (key, value) in &mut challenge.params {
-            if key.eq_ignore_ascii_case("algorithm")
-                && let Some(name) =
-                    ALGORITHMS.iter().find(|it| plain(it) == plain(value.as_escaped()))
-            {
-                *value = ParamValue::try_from_escaped(name).expect("a plain name");
-            }
-        }
-        builder.challenge(&challenge)
-    });
-    builder.build().ok()
+fn scheme<'a>(headers: impl Iterator<Item = &'a str>) -> Option<Scheme> {
+    let offered = Vec::from_iter(headers.flat_map(digest::challenges));
+    let basic = offered.iter().any(|it| it.scheme == "basic").then_some(Scheme::Basic);
+    offered.into_iter().find_map(Digest::new).map(Scheme::Digest).or(basic)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@
 //! UDP. So the protocols are spoken here, and GStreamer takes the video out of what arrives.
 
 pub mod deadline;
+mod digest;
 mod http;
 mod link;
 mod login;

@@ -1,5 +1,6 @@
 //! HTTP requests to a camera: `ureq` over our own link, with one login and guarded redirects.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::io::{self, Read};
 use std::net::{Ipv4Addr, SocketAddr};
@@ -13,6 +14,7 @@ use ureq::unversioned::transport::{
 use ureq::{Agent, BodyReader};
 use url::{Position, Url};
 
+use super::head;
 use crate::capture::fault::{Fault, Reason};
 use crate::capture::network::deadline::Deadline;
 use crate::capture::network::link::{self, Link};
@@ -20,11 +22,17 @@ use crate::capture::network::login::Authenticator;
 use crate::capture::network::{MOST_REDIRECTS, Target, USER_AGENT, printable, refusal};
 use crate::capture::settings::Trust;
 
+const MOST_COOKIES: usize = 16;
+/// Small, so that a tidied head and what came with it fit into the buffer of `ureq`.
+const HEAD_BLOCK: usize = 4096;
+
 pub struct Client {
     pub target: Target,
     pub deadline: Deadline,
     agent: Agent,
     authenticator: Authenticator,
+    /// They go only where the login may go.
+    cookies: BTreeMap<String, String>,
 }
 
 pub struct Response {
@@ -38,11 +46,15 @@ pub struct Response {
 impl Response {
     /// Empty if there is none.
     pub fn header(&self, name: header::HeaderName) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
+        self.all(name).next().unwrap_or_default().trim()
+    }
+
+    fn all(&self, name: header::HeaderName) -> impl Iterator<Item = &str> {
+        self.headers.get_all(name).into_iter().filter_map(|it| str::from_utf8(it.as_bytes()).ok())
     }
 
     fn challenges(&self) -> impl Iterator<Item = &str> {
-        self.headers.get_all(header::WWW_AUTHENTICATE).iter().filter_map(|it| it.to_str().ok())
+        self.all(header::WWW_AUTHENTICATE)
     }
 }
 
@@ -71,6 +83,7 @@ impl Client {
             deadline: deadline.clone(),
             agent: Agent::with_parts(config, connector, ResolvedByLink),
             authenticator: Authenticator::new(target.login.clone()),
+            cookies: BTreeMap::new(),
         }
     }
 
@@ -108,8 +121,12 @@ impl Client {
             let resource = &url[Position::BeforePath..Position::AfterQuery];
             let login = may_log_in.then(|| self.authenticator.header(method, resource)).flatten();
             let body = body(login.is_some());
+            let cookies =
+                Vec::from_iter(self.cookies.iter().map(|(name, value)| format!("{name}={value}")));
+            let cookies =
+                (may_log_in && !cookies.is_empty()).then(|| ("Cookie", cookies.join("; ")));
             // Cameras have few sockets, and close idle ones without notice.
-            let headers = [Some(("Connection", "close".to_owned())), extra.clone()];
+            let headers = [Some(("Connection", "close".to_owned())), extra.clone(), cookies];
             let headers =
                 headers.into_iter().flatten().chain(login.map(|it| ("Authorization", it)));
             let request = http::Request::builder().method(method).uri(url.as_str());
@@ -123,6 +140,15 @@ impl Client {
                 sent.map_err(|error| explain(error.into()))?.map_err(explain)?.into_parts();
             let (status, headers) = (head.status.as_u16(), head.headers);
             let response = Response { url: url.clone(), status, headers, body: body.into_reader() };
+            let pairs = response
+                .all(header::SET_COOKIE)
+                .filter_map(|it| it.split(';').next()?.split_once('='));
+            for (name, value) in pairs.filter(|_| may_log_in) {
+                self.cookies.insert(name.trim().into(), value.trim().into());
+                if self.cookies.len() > MOST_COOKIES {
+                    self.cookies.pop_first();
+                }
+            }
             match (status, response.header(header::LOCATION)) {
                 (401, _) if may_log_in && response.challenges().next().is_some() => {
                     self.authenticator.challenged(response.challenges())?
@@ -189,7 +215,7 @@ impl Connector for Links {
             details.config.input_buffer_size(),
             details.config.output_buffer_size(),
         );
-        Ok(Some(Connection { link, buffers, is_tls: link::is_tls(&url) }))
+        Ok(Some(Connection { link, buffers, is_tls: link::is_tls(&url), head: Some(Vec::new()) }))
     }
 }
 
@@ -197,6 +223,8 @@ struct Connection {
     link: Link,
     buffers: LazyBuffers,
     is_tls: bool,
+    /// What has come, until the answer's head is whole.
+    head: Option<Vec<u8>>,
 }
 
 impl Transport for Connection {
@@ -210,11 +238,17 @@ impl Transport for Connection {
 
     fn await_input(&mut self, _: NextTimeout) -> Result<bool, ureq::Error> {
         loop {
-            let read = self.link.try_read(self.buffers.input_append_buf());
-            if let Some(count) = read.map_err(io::Error::other)? {
-                self.buffers.input_appended(count);
-                return Ok(count > 0);
+            let room = self.buffers.input_append_buf();
+            let most = if self.head.is_some() { HEAD_BLOCK.min(room.len()) } else { room.len() };
+            let read = self.link.try_read(&mut room[..most]).map_err(io::Error::other)?;
+            let Some(mut count) = read else { continue };
+            if let Some(received) = self.head.as_mut().filter(|_| count > 0) {
+                received.extend(&room[..count]);
+                let Some(tidy) = head::tidied(received) else { continue };
+                (count, self.head) = (tidy.as_slice().read(room)?, None);
             }
+            self.buffers.input_appended(count);
+            return Ok(count > 0);
         }
     }
 

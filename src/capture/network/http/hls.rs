@@ -14,8 +14,8 @@ use crate::capture::fault::{Fault, Reason};
 pub const START: &str = "#EXTM3U";
 pub const MOST_BYTES: usize = 8 << 20;
 
-/// The number and the URL of the newest segment that a camera has played, on any connection.
-pub type Played = Arc<Mutex<Option<(u64, Url)>>>;
+/// The number and the name of the newest segment that a camera has played, on any connection.
+pub type Played = Arc<Mutex<Option<(u64, String)>>>;
 
 pub struct Playlist {
     url: Url,
@@ -25,15 +25,18 @@ pub struct Playlist {
     /// The longest that a segment lasts.
     pub target_duration: Duration,
     pub has_ended: bool,
+    /// It says what number its first segment has.
+    is_numbered: bool,
     /// Its segments are neither encrypted nor parts of a file.
     pub is_plain: bool,
 }
 
 struct Segment {
     number: u64,
-    url: Url,
+    /// As the playlist has it. With a long URL before each, many would fill the memory.
+    address: String,
     /// What must come before fragments of MP4.
-    header: Option<Url>,
+    header: Option<Arc<Url>>,
 }
 
 impl Playlist {
@@ -52,13 +55,13 @@ impl Playlist {
     }
 
     fn parse(text: &str, url: &Url) -> Result<Self, Fault> {
-        let bad = || Reason::NoVideo.because("its HLS playlist is not valid");
         let mut playlist = Self {
             url: url.clone(),
             segments: Vec::new(),
             variant: None,
             target_duration: Duration::from_secs(10),
             has_ended: false,
+            is_numbered: false,
             is_plain: true,
         };
         let (mut number, mut header, mut bandwidth) = (0_u64, None, None);
@@ -73,20 +76,29 @@ impl Playlist {
                         value.parse::<f32>().ok().filter(|it| it.is_finite()).ok_or_else(bad)?;
                     playlist.target_duration = Duration::from_secs_f32(seconds.clamp(1.0, 600.0));
                 }
-                "#EXT-X-MEDIA-SEQUENCE" => number = value.parse().map_err(|_| bad())?,
+                "#EXT-X-MEDIA-SEQUENCE" => {
+                    (number, playlist.is_numbered) = (value.parse().map_err(|_| bad())?, true)
+                }
                 "#EXT-X-ENDLIST" => playlist.has_ended = true,
-                "#EXT-X-MAP" => header = attribute(value, "URI=").and_then(|it| url.join(it).ok()),
+                "#EXT-X-MAP" => {
+                    header = attribute(value, "URI=").and_then(|it| url.join(it).ok()).map(Arc::new)
+                }
                 "#EXT-X-STREAM-INF" => {
                     bandwidth =
                         attribute(value, "BANDWIDTH=").and_then(|it| it.parse().ok()).or(Some(0))
                 }
                 _ if line.starts_with('#') => {}
-                _ => match (url.join(line).map_err(|_| bad())?, bandwidth.take()) {
-                    (url, Some(bandwidth)) => {
-                        playlist.variant = playlist.variant.max(Some((bandwidth, url)))
+                _ => match bandwidth.take() {
+                    Some(bandwidth) => {
+                        let variant = (bandwidth, url.join(line).map_err(|_| bad())?);
+                        playlist.variant = playlist.variant.max(Some(variant))
                     }
-                    (url, None) => {
-                        playlist.segments.push(Segment { number, url, header: header.clone() });
+                    None => {
+                        playlist.segments.push(Segment {
+                            number,
+                            address: line.into(),
+                            header: header.clone(),
+                        });
                         number = number.saturating_add(1);
                     }
                 },
@@ -117,7 +129,7 @@ impl Playlist {
         let mut header = None;
         self.segments
             .iter()
-            .try_for_each(|it| it.pass_on(&mut header, &mut client, timeout, source))
+            .try_for_each(|it| it.pass_on(&self.url, &mut header, &mut client, timeout, source))
     }
 
     /// Passes on a camera's segments as they appear.
@@ -130,14 +142,23 @@ impl Playlist {
     ) -> Result<(), Fault> {
         let (mut header, mut retries) = (None, Retries::default());
         // After an outage only the newest segment is live, and not even that if it has been played.
-        let newest = self.segments.last().map(|it| (it.number, it.url.path()));
-        played.lock().take_if(|(number, url)| newest != Some((*number, url.path())));
+        let newest = self.segments.last().map(|it| (it.number, it.name()));
+        played.lock().take_if(|(number, name)| newest != Some((*number, name)));
         loop {
             let reload = Instant::now() + self.target_duration / 2;
-            let last = played.lock().as_ref().map(|(number, _)| *number);
+            let last = played.lock().as_ref().and_then(|(number, name)| match self.is_numbered {
+                true => Some(*number),
+                false => self.segments.iter().rfind(|it| it.name() == name).map(|it| it.number),
+            });
             for segment in self.after(last) {
-                retries.allow(segment.pass_on(&mut header, &mut client, timeout, source))?;
-                *played.lock() = Some((segment.number, segment.url.clone()));
+                retries.allow(segment.pass_on(
+                    &self.url,
+                    &mut header,
+                    &mut client,
+                    timeout,
+                    source,
+                ))?;
+                *played.lock() = Some((segment.number, segment.name().into()));
             }
             if self.has_ended {
                 return Ok(());
@@ -153,21 +174,32 @@ impl Playlist {
 }
 
 impl Segment {
+    /// Without the query, whose token may change.
+    fn name(&self) -> &str {
+        self.address.split('?').next().unwrap_or_default()
+    }
+
     fn pass_on(
         &self,
-        header: &mut Option<Url>,
+        base: &Url,
+        header: &mut Option<Arc<Url>>,
         client: &mut Client,
         timeout: Duration,
         source: &AppSrc,
     ) -> Result<(), Fault> {
-        let new_header = self.header.as_ref().filter(|_| self.header != *header);
-        for url in new_header.into_iter().chain([&self.url]) {
+        let new_header = self.header.as_deref().filter(|_| self.header != *header);
+        let own = base.join(&self.address).map_err(|_| bad())?;
+        for url in new_header.into_iter().chain([&own]) {
             client.deadline.set(timeout);
             copy(client.get(url, 0)?.body, source, || client.deadline.set(timeout))?;
             header.clone_from(&self.header);
         }
         Ok(())
     }
+}
+
+fn bad() -> Fault {
+    Reason::NoVideo.because("its HLS playlist is not valid")
 }
 
 fn attribute<'a>(list: &'a str, name: &str) -> Option<&'a str> {

@@ -3,6 +3,7 @@
 
 pub mod client;
 mod file;
+mod head;
 mod hls;
 mod mjpeg;
 
@@ -74,7 +75,7 @@ pub fn open(
         }
         Contents::Dash { is_dynamic } => {
             let delivery = Delivery::Segments(Duration::from_secs(10));
-            return Ok(Opened::LeftToGstreamer(kind(is_dynamic, delivery)));
+            return leave_to_gstreamer(target, kind(is_dynamic, delivery));
         }
         Contents::Playlist => {
             let playlist = Playlist::open(
@@ -82,11 +83,11 @@ pub fn open(
                 &url,
                 &mut client,
             )?;
-            history.was_live |= !playlist.has_ended;
+            history.was_live |= !playlist.has_ended || live == Some(true);
             let source_kind = kind(history.was_live, Delivery::Segments(playlist.target_duration));
             let played = history.played.clone();
             let pump: Pump = match history.was_live {
-                _ if !playlist.is_plain => return Ok(Opened::LeftToGstreamer(source_kind)),
+                _ if !playlist.is_plain => return leave_to_gstreamer(target, source_kind),
                 true => Box::new(move |source| playlist.follow(client, &played, timeout, source)),
                 false => Box::new(move |source| playlist.read(client, timeout, source)),
             };
@@ -105,7 +106,9 @@ pub fn open(
         }
         contents => {
             let is_endless = length.is_none() && !is_download && contents == Contents::Stream;
-            let source_kind = kind(is_endless || history.was_live, Delivery::Steady);
+            // An MP4 file can be read only by seeking, and no camera sends one.
+            let is_told = live == Some(true) && contents != Contents::Mp4;
+            let source_kind = kind(is_endless || is_told || history.was_live, Delivery::Steady);
             if let Some(length) = length.filter(|_| !source_kind.is_camera()) {
                 let source = app_source(None)?;
                 Download { client, body: Some(body), position: 0, length, timeout }
@@ -131,6 +134,14 @@ pub fn open(
         transport: name(&url),
         source_kind,
     }))
+}
+
+fn leave_to_gstreamer(target: &Target, kind: SourceKind) -> Result<Opened, Fault> {
+    let detail = "DASH, and HLS with encryption or byte ranges, cannot use `tls_fingerprint` or `ca_file`; add its certificate to the system's";
+    match target.trust == Default::default() {
+        true => Ok(Opened::LeftToGstreamer(kind)),
+        false => Err(Reason::BadCertificate.because(detail)),
+    }
 }
 
 fn name(url: &url::Url) -> &'static str {
@@ -164,8 +175,10 @@ enum Contents {
         is_dynamic: bool,
     },
     Page,
-    /// A format that must have an end: a picture, or MP4 without fragments.
-    Finite,
+    /// In another format than JPEG.
+    Picture,
+    /// Without fragments, so it must have an end.
+    Mp4,
     Stream,
 }
 
@@ -187,6 +200,16 @@ impl<R: Read> Body<R> {
             self.seen.extend(block);
         }
         Ok(self.seen.make_contiguous())
+    }
+
+    /// If only text comes before a JPEG picture, whether that text is blank.
+    fn text_before_jpeg(&mut self) -> Result<Option<bool>, Fault> {
+        let end = |data: &[u8]| data.iter().position(|&byte| !byte.is_ascii() || byte == 0);
+        let has_ended =
+            |data: &[u8]| end(data).is_some_and(|at| data.len() >= at + mjpeg::START.len());
+        let start = self.peek(LONGEST_PREAMBLE, has_ended)?;
+        let (text, rest) = start.split_at(end(start).unwrap_or(start.len()));
+        Ok(rest.starts_with(mjpeg::START).then(|| text.trim_ascii().is_empty()))
     }
 
     fn contents(&mut self, content_type: &str, has_length: bool) -> Result<Contents, Fault> {
@@ -221,13 +244,15 @@ impl<R: Read> Body<R> {
             } else {
                 Contents::Page
             }
-        } else if is_mp4 && !has_length {
+        } else if is_mp4 {
             let start =
                 self.peek(LONGEST_MP4_HEADER, |data| has(data, b"mvex") || has(data, b"mdat"))?;
-            if has(start, b"mvex") { Contents::Stream } else { Contents::Finite }
+            if has(start, b"mvex") { Contents::Stream } else { Contents::Mp4 }
+        } else if let Some(is_bare) = self.text_before_jpeg()? {
+            if is_bare || has_length { Contents::Jpeg } else { Contents::Mjpeg }
         } else if content_type.starts_with("image/") {
-            Contents::Finite
-        } else if start.is_empty() || content_type.starts_with("text/html") && !has_length {
+            Contents::Picture
+        } else if self.seen.is_empty() || content_type.starts_with("text/html") && !has_length {
             return Err(Reason::NoVideo.because("its answer holds no video"));
         } else {
             Contents::Stream
@@ -338,7 +363,14 @@ mod tests {
             ),
             ("text/html", true, b"\n<!doctype html>".into(), Contents::Page),
             ("video/mp4", false, b"\0\0\0\x08ftyp....moov....mvex".into(), Contents::Stream),
-            ("video/mp4", false, b"\0\0\0\x08ftyp....moov....mdat".into(), Contents::Finite),
+            ("video/mp4", false, b"\0\0\0\x08ftyp....moov....mdat".into(), Contents::Mp4),
+            ("image/jpeg", true, [b"\r\n", &jpeg[..]].concat(), Contents::Jpeg),
+            (
+                "image/jpeg",
+                false,
+                [b"a boundary without dashes\r\n\r\n", &jpeg[..]].concat(),
+                Contents::Mjpeg,
+            ),
             ("video/mp2t", false, b"G@\x11\x10".into(), Contents::Stream),
         ] {
             let (mut body, mut read) = (Body::new(&sent[..]), Vec::new());

@@ -19,8 +19,7 @@ use crate::capture::network::{Login, Target, printable, refusal};
 pub const DEVICE: &str = "http://www.onvif.org/ver10/device/wsdl";
 const WSS: &str = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss";
 /// In lower case. A device that refuses a token names one of these in its fault.
-const REFUSED_LOGIN: [&str; 4] =
-    ["notauthorized", "not authorized", "failedauthentication", "security"];
+const REFUSED_LOGIN: [&str; 5] = ["authoriz", "authoris", "authentic", "password", "security"];
 
 pub struct Soap {
     client: Client,
@@ -34,18 +33,26 @@ impl Soap {
     /// Asks the device service at `target` for its time, which takes no login.
     pub fn connect(target: &Target, deadline: &Deadline) -> Result<Self, Fault> {
         let mut anonymous = Client::new(&Target { login: None, ..target.clone() }, deadline);
-        let time =
-            match post(&mut anonymous, &target.url, DEVICE, "GetSystemDateAndTime", "", |_| None) {
-                Ok(response) => {
-                    let sent = httpdate::parse_http_date(response.header(header::DATE)).ok();
-                    let told = read(response)
-                        .ok()
-                        .and_then(|answer| utc_time(answer.first("UTCDateTime")?));
-                    told.or(sent.and_then(|sent: SystemTime| sent.try_into().ok()))
-                }
-                Err(fault) if fault.reason == Reason::WrongPassword => None,
-                Err(fault) => return Err(fault),
-            };
+        let time = match post(
+            &mut anonymous,
+            &target.url,
+            DEVICE,
+            "GetSystemDateAndTime",
+            "",
+            |_| None,
+        ) {
+            Ok(response) if response.status == 403 => {
+                return Err(Reason::Failed.because("it refuses ONVIF on this port even without a login (it answers 403); ONVIF is off, or this address is locked out"));
+            }
+            Ok(response) => {
+                let sent = httpdate::parse_http_date(response.header(header::DATE)).ok();
+                let told =
+                    read(response).ok().and_then(|answer| utc_time(answer.first("UTCDateTime")?));
+                told.or(sent.and_then(|sent: SystemTime| sent.try_into().ok()))
+            }
+            Err(fault) if fault.reason == Reason::WrongPassword => None,
+            Err(fault) => return Err(fault),
+        };
         let clock_ahead =
             time.map(|time| time.duration_since(Timestamp::now())).unwrap_or_default();
         Ok(Self { client: Client::new(target, deadline), clock_ahead, needs_token: false })

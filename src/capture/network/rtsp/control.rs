@@ -79,25 +79,44 @@ impl Control {
 
     /// Logs in if the camera asks. Each of `headers` ends its line.
     pub fn request(&mut self, method: &str, url: &str, headers: &str) -> Result<Message, Fault> {
-        let mut answer = self.exchange(method, url, headers)?;
+        let (mut answer, mut has_logged_in) = (self.insist(method, url, headers)?, false);
         while answer.status() == Some(401) {
             self.authenticator.challenged(answer.headers("WWW-Authenticate"))?;
-            answer = match self.exchange(method, url, headers) {
-                // Some cameras hang up after each challenge.
-                Err(fault) if fault.reason == Reason::Disconnected && self.session.is_none() => {
-                    let Target { url: address, trust, .. } = &self.target;
-                    self.link = Link::connect(address, trust, &self.link.deadline)?;
-                    (self.inbox, self.has_ended) = Default::default();
-                    self.exchange(method, url, headers)
+            let (answered, is_new) =
+                (self.insist(method, url, headers), !self.authenticator.is_proven());
+            // Some cameras refuse a login in these ways, and count it all the same.
+            answer = match answered {
+                Err(fault) if is_new && fault.reason == Reason::Disconnected => {
+                    Err(unclear("hangs up"))
                 }
+                Ok(answer) if is_new && answer.status() == Some(400) => Err(unclear("answers 400")),
                 answer => answer,
             }?;
+            has_logged_in = true;
         }
         // OPTIONS is often answered without a look at the login.
-        if method != "OPTIONS" && matches!(answer.status(), Some(200..300)) {
+        if (has_logged_in || method != "OPTIONS") && matches!(answer.status(), Some(200..300)) {
             self.authenticator.accepted();
         }
         Ok(answer)
+    }
+
+    /// Connects once more if it must, since some cameras hang up after each answer until SETUP.
+    fn insist(&mut self, method: &str, url: &str, headers: &str) -> Result<Message, Fault> {
+        let has_answered = self.sequence > 0;
+        match self.exchange(method, url, headers) {
+            Err(fault)
+                if fault.reason == Reason::Disconnected
+                    && has_answered
+                    && self.session.is_none() =>
+            {
+                let Target { url: address, trust, .. } = &self.target;
+                self.link = Link::connect(address, trust, &self.link.deadline)?;
+                (self.inbox, self.has_ended) = Default::default();
+                self.exchange(method, url, headers)
+            }
+            answer => answer,
+        }
     }
 
     fn exchange(&mut self, method: &str, url: &str, headers: &str) -> Result<Message, Fault> {
@@ -122,7 +141,7 @@ impl Control {
         self.sequence += 1;
         let mut request = format!("{method} {url} RTSP/1.0\r\nCSeq: {}\r\n", self.sequence);
         request += &format!("User-Agent: {USER_AGENT}\r\n{headers}");
-        if let Some((id, _)) = &self.session {
+        if let Some((id, _)) = self.session.as_ref().filter(|(id, _)| !id.is_empty()) {
             request += &format!("Session: {id}\r\n");
         }
         if let Some(login) = self.authenticator.header(method, url) {
@@ -177,6 +196,11 @@ impl Drop for Control {
     fn drop(&mut self) {
         let _ = self.tell("TEARDOWN");
     }
+}
+
+fn unclear(how: &str) -> Fault {
+    Reason::WrongPassword
+        .because(format!("it {how} when it gets the login, so the password or the path is wrong"))
 }
 
 pub fn succeeded(answer: Message) -> Result<Message, Fault> {

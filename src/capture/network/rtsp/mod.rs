@@ -20,7 +20,7 @@ pub use self::sdp::Track;
 use self::udp::Udp;
 use super::deadline::Deadline;
 use super::{Feed, Target, app_source, link, push};
-use crate::capture::fault::{Fault, Reason};
+use crate::capture::fault::Fault;
 use crate::capture::settings::Transport;
 use crate::capture::source::kind::{Producer, SourceKind};
 
@@ -54,8 +54,7 @@ pub fn open(
         }
     };
     let id = answer.header("Session").and_then(|session| session.split(';').next());
-    let id = id.ok_or_else(|| Reason::Failed.because("its answer to SETUP names no session"))?;
-    control.session = Some((id.trim().to_owned(), track.session_url.clone()));
+    control.session = Some((id.unwrap_or_default().trim().to_owned(), track.session_url.clone()));
     let timeout = answer.parameter("Session", "timeout").and_then(|it| it.parse().ok());
     succeeded(control.request("PLAY", &track.session_url, "Range: npt=0.000-\r\n")?)?;
     deadline.lift();
