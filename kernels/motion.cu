@@ -421,6 +421,6 @@ template <class T> INLINE void step(const MotionJob& job) {
 }
 
 KERNEL __launch_bounds__(THREADS) motion(const MotionJob* table, MotionJob only) {
-    const MotionJob job = table ? table[blockIdx.y] : only;
+    const MotionJob job = job_of(table, only);
     job.kind == U8 ? step<u8>(job) : step<u16>(job);
 }

@@ -118,6 +118,12 @@ struct MotionJob {
     }
 };
 
+// With `?:`, NVRTC 11.3 reads a job's picture from `only` even when there is a table.
+INLINE MotionJob job_of(const MotionJob* table, MotionJob job) {
+    if (table) job = table[blockIdx.y];
+    return job;
+}
+
 template <class T> constexpr bool IS_COUNTS = sizeof(T) == 2;
 
 INLINE i32 clamp(i32 value, i32 low, i32 high) { return min(max(value, low), high); }

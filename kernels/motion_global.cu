@@ -275,6 +275,6 @@ template <class T> INLINE void take(const MotionJob& job) {
 }
 
 KERNEL __launch_bounds__(THREADS) motion_global(const MotionJob* table, MotionJob only) {
-    const MotionJob job = table ? table[blockIdx.y] : only;
+    const MotionJob job = job_of(table, only);
     job.kind == U8 ? take<u8>(job) : take<u16>(job);
 }

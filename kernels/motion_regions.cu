@@ -369,6 +369,6 @@ template <class T> INLINE void judge_regions(const MotionJob& job) {
 }
 
 KERNEL __launch_bounds__(THREADS) motion_regions(const MotionJob* table, MotionJob only) {
-    const MotionJob job = table ? table[blockIdx.y] : only;
+    const MotionJob job = job_of(table, only);
     job.kind == U8 ? judge_regions<u8>(job) : judge_regions<u16>(job);
 }
