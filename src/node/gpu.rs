@@ -3,17 +3,23 @@
 use std::fs;
 use std::path::Path;
 
+use super::dispatcher::Dispatcher;
+use crate::Error;
 use crate::analyzer::engine::Gpu;
 
 /// Jetson Linux of JetPack 5, the first whose driver runs the kernels.
 const FIRST_RELEASE: u32 = 34;
 
-/// For a node that has fallen back to the CPU: what to tell its owner, if anything.
-pub fn missing() -> Option<String> {
-    let cause = Gpu::open().err().map_or("it did not start".to_owned(), |error| error.to_string());
-    is_expected(Path::new("/"), Gpu::has_driver()).then(|| {
-        format!("the GPU cannot be used, so the CPU does the analysis until a restart: {cause}")
-    })
+/// Says why the node has fallen back to the CPU. Where a GPU is expected, that is a notice.
+pub fn report_fallback(cause: &Error, out: &mut Dispatcher) {
+    if is_expected(Path::new("/"), Gpu::has_driver()) {
+        let detail = format!(
+            "the GPU cannot be used, so the CPU does the analysis until a restart: {cause}"
+        );
+        out.notify(log::Level::Warn, None, "gpu_unavailable", detail);
+    } else {
+        log::info!("using the CPU: {cause}");
+    }
 }
 
 fn is_expected(root: &Path, has_driver: bool) -> bool {

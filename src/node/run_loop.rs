@@ -13,7 +13,6 @@ use super::validate::{Sources, validate};
 use super::{Commands, Config, Finished, Observer, Stop, gpu, memory};
 use crate::analyzer::engine::Outcomes;
 use crate::analyzer::outcome::Outcome;
-use crate::analyzer::settings::BackendChoice;
 use crate::analyzer::{Analyzer, Model, Options};
 use crate::config;
 use crate::config::settings::Settings;
@@ -83,10 +82,8 @@ pub fn run<'a>(
     })?;
     let outcomes = analyzer.outcomes.clone();
     let mut out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
-    let has_fallen_back =
-        settings.backend == BackendChoice::Auto && analyzer.engine.gpu().is_none();
-    if let Some(detail) = has_fallen_back.then(gpu::missing).flatten() {
-        out.notify(log::Level::Warn, None, "gpu_unavailable", detail);
+    if let Some(cause) = &analyzer.engine.gpu_error {
+        gpu::report_fallback(cause, &mut out);
     }
     let most_open_files =
         config.most_open_files.unwrap_or_else(|| cameras::most_open_files(&analyzer.engine));

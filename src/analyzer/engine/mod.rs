@@ -46,6 +46,8 @@ pub struct Engine {
     shared: Arc<Shared>,
     threads: Vec<JoinHandle<()>>,
     gpu: Option<Gpu>,
+    /// Why [`BackendChoice::Auto`] fell back to the CPU, if it did.
+    pub gpu_error: Option<Error>,
     /// A camera whose analysis needs more bytes than this is refused.
     pub memory_limit: u64,
 }
@@ -61,9 +63,10 @@ impl Engine {
         match choice {
             BackendChoice::Cpu => Self::on_cpu(),
             BackendChoice::Cuda => on_gpu(),
-            BackendChoice::Auto => on_gpu().or_else(|reason| {
-                log::info!("using the CPU: {reason}");
-                Self::on_cpu()
+            BackendChoice::Auto => on_gpu().or_else(|error| {
+                let (mut engine, outcomes) = Self::on_cpu()?;
+                engine.gpu_error = Some(error);
+                Ok((engine, outcomes))
             }),
         }
     }
@@ -71,13 +74,16 @@ impl Engine {
     pub fn on_cpu() -> Result<(Self, Outcomes), Error> {
         let shared = Arc::<Shared>::default();
         let (threads, outcomes) = cpu::start(&shared)?;
-        Ok((Self { shared, threads, gpu: None, memory_limit: u64::MAX }, outcomes))
+        Ok((Self { shared, threads, gpu: None, gpu_error: None, memory_limit: u64::MAX }, outcomes))
     }
 
     pub fn on_gpu(route: Route, gpu: Gpu) -> Result<(Self, Outcomes), Error> {
         let shared = Arc::<Shared>::default();
         let (threads, outcomes) = cuda::start(&shared, &gpu, route)?;
-        Ok((Self { shared, threads, gpu: Some(gpu), memory_limit: u64::MAX }, outcomes))
+        Ok((
+            Self { shared, threads, gpu: Some(gpu), gpu_error: None, memory_limit: u64::MAX },
+            outcomes,
+        ))
     }
 
     pub fn backend(&self) -> &'static str {

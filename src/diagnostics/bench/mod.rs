@@ -74,6 +74,9 @@ fn measure(file: &Path, arguments: &Arguments) -> Result<Report, Error> {
     }
     // Kept to the end, so that its context and kernels are made only once.
     let (engine, _outcomes) = Engine::start(arguments.backend.unwrap_or_default())?;
+    if let Some(cause) = &engine.gpu_error {
+        log::info!("using the CPU: {cause}");
+    }
     let gpu = engine.gpu();
     let backend = if gpu.is_some() { BackendChoice::Cuda } else { BackendChoice::Cpu };
     let overrides = Overrides { backend: Some(backend), ..Overrides::default() };
