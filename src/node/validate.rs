@@ -12,6 +12,9 @@ use crate::tls;
 /// What each camera's source is, or why it cannot be read at present.
 pub type Sources = Vec<Result<Checked, Error>>;
 
+/// Tracks break at fewer frames a second.
+const TRACKING_FPS: f64 = 5.0;
+
 /// Refuses a config with a source that can never work, such as one with an unknown element.
 pub fn validate(loaded: &Loaded) -> Result<Sources, Error> {
     redaction::remember_all(&loaded.settings.secrets());
@@ -24,6 +27,12 @@ pub fn validate(loaded: &Loaded) -> Result<Sources, Error> {
     for camera in &loaded.settings.cameras {
         let describe =
             |error: Error| redaction::redact(&format!("{}: {error}", place(loaded, camera)));
+        let is_tracking = camera.analysis.needs_model() || camera.analysis.follows_patches();
+        if is_tracking && camera.capture.fps.is_some_and(|fps| fps < TRACKING_FPS) {
+            let cause =
+                format!("with `fps` below {TRACKING_FPS}, objects and crossings are missed");
+            log::warn!("{}", describe(Error::usage(cause)));
+        }
         sources.push(match capture::check(&camera.capture) {
             Err(error) if error.exit_status() == 2 => return Err(Error::usage(describe(error))),
             checked => checked.map_err(|error| Error::failed(describe(error))),

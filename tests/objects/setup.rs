@@ -135,6 +135,19 @@ fn check_names_what_is_wrong_with_a_model_a_runtime_or_a_label() {
 }
 
 #[test]
+fn check_warns_of_too_few_frames_to_track() {
+    let home = Home::serving(Vec::new());
+    for (fps, is_warned) in [(1, true), (5, false)] {
+        let config = format!(
+            "[[camera]]\nsource = 'rtsp://127.0.0.1:9'\nfps = {fps}\nlines.gate = [[0.5, 0], [0.5, 1]]\n\
+             rule = [{{ kind = 'crossing', line = 'gate' }}]"
+        );
+        let warnings = home.with("check", &config).succeeded().stderr;
+        assert_eq!(warnings.contains("with `fps` below 5"), is_warned, "{warnings}");
+    }
+}
+
+#[test]
 fn a_flag_needs_no_config() {
     let folder = TempDir::new().unwrap();
     let objects = detector::table(folder.path(), &detector::model(false));

@@ -256,6 +256,9 @@ impl TrackedCamera {
         if self.run.failure.is_some() {
             return if now.since(last.now) >= RETRY { whole } else { Vec::new() };
         }
+        if foreground.is_restarting {
+            return whole;
+        }
         let mut subjects = self.run.objects.subjects(*now, foreground, &last.foreground);
         let patches = foreground.patches(LEAST_PATCH[0], MOST_PATCHES);
         // A small patch within a known thing is a part of it, and needs no closer look.

@@ -16,6 +16,8 @@ pub struct Foreground {
     /// The size of a tile in the full frame.
     tile: [f32; 2],
     frame: Size,
+    /// The light or the view has just changed, and the background is being learned anew.
+    pub is_restarting: bool,
 }
 
 /// Tiles with foreground that touch each other.
@@ -27,7 +29,7 @@ pub struct Patch {
 impl Foreground {
     /// It leaves out the blocks that are known as leaves, water, light or shadow.
     pub fn new(grid: Grid, measured: RuleMeasurement, frame: Size) -> Self {
-        let RuleMeasurement::Motion { mut counts, blocks, .. } = measured else {
+        let RuleMeasurement::Motion { mut counts, blocks, scene } = measured else {
             unreachable!("the steps on the fine grid count a background's marks");
         };
         for (tile, count) in counts.iter_mut().enumerate().filter(|(_, count)| **count > 0) {
@@ -35,13 +37,13 @@ impl Foreground {
                 *count = 0;
             }
         }
-        Self::of_counts(grid, counts, frame)
+        Self { is_restarting: scene.restarting, ..Self::of_counts(grid, counts, frame) }
     }
 
     fn of_counts(grid: Grid, counts: Vec<u32>, frame: Size) -> Self {
         let side = |full: u32, analysed: u32| (grid.tile * full) as f32 / analysed as f32;
         let tile = [side(frame.width, grid.size.width), side(frame.height, grid.size.height)];
-        Self { grid, counts, tile, frame }
+        Self { grid, counts, tile, frame, is_restarting: false }
     }
 
     pub fn frame(&self) -> Size {

@@ -146,13 +146,15 @@ impl Tracker {
         }
     }
 
-    /// Gives the target at `new` the number of a lost track that it may be, or else the next one.
+    /// Gives the target at `new` the number of a lost or partial track that it may be, or a new one.
     fn confirm(&mut self, new: usize, now: MediaTime, issued: &mut u64) {
         let group = |target| self.group(self.class_of(target));
         let candidates = self.targets.iter().enumerate().filter_map(|(at, lost)| {
             // Patches of motion look all alike.
             let is_akin = group(lost).is_some() && group(lost) == group(&self.targets[new]);
-            Some((at, self.targets[new].cost_as(lost, now).filter(|_| is_akin)?))
+            let is_part = lost.number.is_some() && self.targets[new].is_whole_of(lost, now);
+            let cost = if is_part { Some(0.0) } else { self.targets[new].cost_as(lost, now) };
+            Some((at, cost.filter(|_| is_akin)?))
         });
         match candidates.min_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((at, _)) => {

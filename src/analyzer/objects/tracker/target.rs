@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Look;
 use super::kalman::Kalman;
+use super::{DOUBLE, Look};
 use crate::analyzer::objects::bounds::{Bounds, both};
 use crate::analyzer::objects::detector::{Appearance, Detection};
 use crate::model::geometry::Size;
@@ -191,6 +191,11 @@ impl Target {
         (self.seen, self.detected, self.missed) = (now, Some(found.bounds), None);
         (self.hits, self.was_filled) = (self.hits.saturating_add(1), self.is_filled);
 
+        // It may be the camera that has moved.
+        if look.foreground.is_restarting && self.number.is_none() {
+            self.filter = Kalman::new(found.bounds, 1.0);
+            return self.stand(now);
+        }
         if let Some(standing) = &mut self.standing {
             (standing.checked, standing.disturbed) = (now, None);
             // What has never moved needs better proof than what has stopped.
@@ -245,6 +250,16 @@ impl Target {
         (is_later && cost < 2.0).then_some(cost)
     }
 
+    /// Whether `other` has so far followed only the upper part of this thing.
+    pub fn is_whole_of(&self, other: &Self, now: MediaTime) -> bool {
+        let (whole, part) = (self.bounds(now), other.bounds(now));
+        let [width, height] = both(|axis| part.size()[axis] / whole.size()[axis]);
+        part.share_in(whole) > DOUBLE
+            && width > 0.7
+            && height < 0.7
+            && (part.low[1] - whole.low[1]).abs() < 0.1 * whole.size()[1]
+    }
+
     /// Takes over the number and the past of `lost`.
     pub fn succeed(&mut self, lost: Self) {
         let new = self.trail.len().min(TRAIL_POINTS / 2);
@@ -257,6 +272,8 @@ impl Target {
         let (now, bounds) = (look.now, self.bounds(look.now));
         let inside = bounds.intersection(Bounds::whole(look.foreground.frame()));
         (self.detected, self.is_filled) = (None, look.foreground.share(bounds) >= FILLED);
+        // A new background has no foreground, which does not mean that the thing has left.
+        self.was_filled &= !look.foreground.is_restarting;
         let was_looked_for = look.regions.iter().any(|&it| inside.share_in(it.into()) > 0.9);
         if was_looked_for || self.standing.is_none() {
             self.missed = Some(self.missed.map_or((now, 1), |(since, looks)| (since, looks + 1)));

@@ -13,6 +13,7 @@ struct Bench {
     earlier: Foreground,
     now: MediaTime,
     issued: u64,
+    is_restarting: bool,
 }
 
 fn person(x: f32, shade: f32) -> Detection {
@@ -29,7 +30,8 @@ fn car(x: f32) -> Detection {
 impl Bench {
     fn new() -> Self {
         let tracker = Tracker::new(&["person", "car", "truck"].map(String::from));
-        Self { tracker, earlier: Foreground::of(&[]), now: MediaTime::default(), issued: 0 }
+        let (earlier, now) = (Foreground::of(&[]), MediaTime::default());
+        Self { tracker, earlier, now, issued: 0, is_restarting: false }
     }
 
     /// Five looks a second. `scene` gives what differs from the background, and what is found.
@@ -40,7 +42,8 @@ impl Bench {
     ) {
         for look in seconds.start * 5..seconds.end * 5 {
             let (filled, found) = scene(look as f32 / 5.0);
-            let foreground = Foreground::of(&Vec::from_iter(filled.iter().map(|it| it.bounds)));
+            let mut foreground = Foreground::of(&Vec::from_iter(filled.iter().map(|it| it.bounds)));
+            foreground.is_restarting = self.is_restarting;
             self.now = MediaTime(Duration::from_millis(200) * look);
             let regions = &[Rect::new(0, 0, FRAME.width, FRAME.height)];
             let look =
@@ -170,4 +173,39 @@ fn a_slow_walker_whom_the_model_loses_on_sitting_down_is_kept_while_the_tiles_sh
     bench.show(0..6, |time| vec![person(100.0 + 8.0 * time, 0.0)]);
     bench.play(6..30, |_| (vec![person(148.0, 0.0)], vec![]));
     assert_eq!(bench.visible(), [1]);
+}
+
+#[test]
+fn a_car_that_has_just_parked_outlasts_a_flash_that_hides_it_and_restarts_the_background() {
+    let mut bench = Bench::new();
+    bench.show(0..10, |time| vec![car((60.0 + 80.0 * time).min(300.0))]);
+    bench.is_restarting = true;
+    bench.show(10..11, |_| vec![]);
+    bench.is_restarting = false;
+    bench.show(11..16, |_| vec![]);
+    bench.play(16..20, |_| (vec![], vec![car(300.0)]));
+    bench.show(20..23, |time| vec![car(300.0 + 20.0 * (time - 20.0).powi(2))]);
+    assert_eq!((bench.visible(), bench.issued), (vec![1], 1));
+}
+
+#[test]
+fn a_still_thing_has_not_moved_when_the_camera_was_knocked() {
+    let mut bench = Bench::new();
+    bench.play(0..3, |_| (vec![], vec![person(200.0, 0.0)]));
+    bench.is_restarting = true;
+    bench.show(3..4, |time| vec![person(205.0 + 25.0 * (time - 3.0), 0.0)]);
+    bench.is_restarting = false;
+    bench.show(4..8, |_| vec![person(225.0, 0.0)]);
+    assert_eq!(bench.issued, 0);
+}
+
+#[test]
+fn one_who_is_first_found_from_the_waist_up_and_then_whole_has_one_number() {
+    let mut bench = Bench::new();
+    let torso = |time: f32, score| {
+        Detection::new(Bounds::around([100.0 + 40.0 * time, 181.0], [22.0, 26.0]), PERSON, score)
+    };
+    bench.show(0..2, |time| vec![torso(time, 0.8)]);
+    bench.show(2..5, |time| vec![person(100.0 + 40.0 * time, 0.0), torso(time, 0.45)]);
+    assert_eq!((bench.visible(), bench.issued), (vec![1], 1));
 }
