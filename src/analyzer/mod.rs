@@ -114,6 +114,8 @@ pub struct Analyzer {
     pending: VecDeque<(CameraId, Outcome)>,
     cameras: BTreeMap<CameraId, RuleEngine>,
     options: Options,
+    /// Aligns the intervals of `value` records to a local clock.
+    pub(crate) utc_offset: Option<events::reports::UtcOffset>,
     /// Keeps the ids of live events apart from those of any other process.
     instance: u64,
 }
@@ -132,7 +134,15 @@ impl Analyzer {
         engine.memory_limit = options.memory_limit.unwrap_or(u64::MAX);
         engine.set_model(options.model.clone());
         let (pending, cameras) = Default::default();
-        Self { engine, outcomes, pending, cameras, options, instance: fastrand::u64(..1 << 48) }
+        Self {
+            engine,
+            outcomes,
+            pending,
+            cameras,
+            options,
+            utc_offset: None,
+            instance: fastrand::u64(..1 << 48),
+        }
     }
 
     /// `cuda` or `cpu`.
@@ -155,6 +165,7 @@ impl Analyzer {
         let live_prefix = format!("{}-{:012x}-{}", self.options.node, self.instance, sender.id().0);
         let mut rules = RuleEngine::new(Origin { live_prefix, ..origin }, self.options.tiles);
         rules.writes_tracks = self.options.tracks;
+        rules.reports.utc_offset = self.utc_offset;
         self.cameras.insert(sender.id(), rules);
         sender
     }

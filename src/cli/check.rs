@@ -37,7 +37,10 @@ pub fn run(Arguments { config: path }: Arguments) -> Result<(), Error> {
     let mut lines = Vec::new();
     for (camera, source) in settings.cameras.iter().zip(&sources) {
         lines.push(describe_camera(camera, source));
-        lines.extend(camera.rules.iter().map(describe_rule));
+        lines.extend(camera.rules.iter().map(|rule| {
+            let report = rule.report.map(|it| format!(", a value every {}", format_duration(it)));
+            describe_rule(rule) + &report.unwrap_or_default()
+        }));
         let checks = Vec::from_iter(camera.health.kinds.iter().map(|kind| kind.as_str()));
         lines.push(format!("  health: {}", list(&checks)));
         if wants_clips && !source.encoded {

@@ -1,5 +1,7 @@
 //! The command line: one file per subcommand.
 
+mod alert;
+mod arm;
 mod check;
 mod discover;
 mod events;
@@ -43,6 +45,12 @@ enum Command {
     Discover(discover::Arguments),
     /// Validate a config without starting a camera
     Check(check::Arguments),
+    /// Send a test message through a config's alerts, and say why one fails
+    Alert(alert::Arguments),
+    /// Arm a running node's cameras, for good or for a time
+    Arm(arm::Arguments),
+    /// Disarm a running node's cameras, so that they raise only health events
+    Disarm(arm::Arguments),
     /// List the journal's records as a table, JSON Lines or CSV
     Events(events::Arguments),
     /// Write the JSON Schema of a config, for editors
@@ -86,6 +94,9 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
         Command::Bench(arguments) => bench::run(arguments, stdout::take()?)?,
+        Command::Alert(arguments) => alert::run(arguments)?,
+        Command::Arm(arguments) => arm::run(arguments, true)?,
+        Command::Disarm(arguments) => arm::run(arguments, false)?,
         Command::Check(arguments) => check::run(arguments)?,
         Command::Discover(arguments) => discover::run(arguments)?,
         Command::Events(arguments) => events::run(arguments)?,

@@ -130,6 +130,7 @@ impl Observer for Terminal {
             Record::Tiles(tiles) => tiles.time.map(|_| TILES_DROP),
             Record::Tracks(tracks) => tracks.time.map(|_| TILES_DROP),
             Record::Event(event) => event.time.map(|_| EVENTS_DROP),
+            Record::Value(value) => value.time.map(|_| EVENTS_DROP),
             Record::Camera(camera) => camera.time.map(|_| EVENTS_DROP),
             Record::Loss(_) | Record::Notice(_) => Some(EVENTS_DROP),
             Record::Summary(_) => {

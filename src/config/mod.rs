@@ -26,10 +26,12 @@ use self::settings::{Loaded, Settings, empty};
 pub use self::source::is_gst_launch;
 use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::model::error::Error;
+use crate::model::outputs::HttpSettings;
 use crate::schema::template::Environment;
-use crate::schema::types::{Name, Switch};
-use crate::schema::{self, Context, Invalid, Node, limits, read_limited};
-use crate::sinks;
+use crate::schema::types::{Name, Switch, key_type};
+use crate::schema::{self, Context, Invalid, Node, limits, read_limited, values};
+use crate::sinks::alert::schedule::Position;
+use crate::sinks::{self, sink::Site};
 
 /// The JSON Schema of a config file.
 pub static SCHEMA: LazyLock<Value> = LazyLock::new(schema::of::<Keys>);
@@ -49,11 +51,20 @@ struct Keys {
     http: Option<outputs::HttpKeys>,
 }
 
+key_type!(Latitude: f64 = |text| values::within(text, -90.0..=90.0), { "type": ["number", "string"] });
+key_type!(Longitude: f64 = |text| values::within(text, -180.0..=180.0), { "type": ["number", "string"] });
+
 #[derive(Deserialize, JsonSchema)]
 struct NodeKeys {
     /// Names this machine in topics, metrics and ids. By default, its host name and machine id.
     #[serde(default, with = "Name")]
     node: Option<String>,
+    /// Degrees north, for schedules that follow the sun. South is negative.
+    #[serde(default, with = "Latitude")]
+    latitude: Option<f64>,
+    /// Degrees east. West is negative.
+    #[serde(default, with = "Longitude")]
+    longitude: Option<f64>,
     /// Where the pixels are counted. By default, on the GPU if there is one.
     #[serde(default, with = "BackendKey")]
     backend: BackendChoice,
@@ -84,6 +95,17 @@ pub fn journal_dir(path: &Path) -> Result<Option<PathBuf>, Error> {
     let text = read_text(path)?;
     read_keys(&text, path, &variable, |root, _| {
         root.get("journal").map(|journal| journal.require("dir")?.file_path()).transpose()
+    })
+}
+
+/// The same for its `[http]`.
+pub fn http_settings(path: &Path) -> Result<Option<HttpSettings>, Error> {
+    read_keys(&read_text(path)?, path, &variable, |root, _| {
+        let read = |table: Node| {
+            let value = &table.check(&SCHEMA["properties"]["http"])?;
+            outputs::http(&Node { value, ..table })
+        };
+        root.get("http").map(read).transpose()
     })
 }
 
@@ -140,7 +162,7 @@ fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Load
     }
     let keys = typed.context.root(&keys).check(&SCHEMA)?;
     let root = typed.context.root(&keys);
-    let NodeKeys { node, backend, tiles, tracks } = root.read()?;
+    let NodeKeys { node, latitude, longitude, backend, tiles, tracks } = root.read()?;
     let defaults = empty();
     let settings =
         Settings { node: node.unwrap_or(defaults.node), backend, tiles, tracks, ..defaults };
@@ -158,7 +180,14 @@ fn read(typed: &Node, document: &Document, overrides: &Overrides) -> Result<Load
         root.get("journal").as_ref().map(outputs::journal).transpose()?.unzip();
     settings.outputs.journal = journal;
     settings.outputs.evidence = evidence.filter(|it| it.snapshots || it.clips.is_some());
-    settings.outputs.sinks = sinks::read(&root)?;
+    let position = match (latitude, longitude) {
+        (Some(_), None) => return Err(root.at("latitude").error("this needs `longitude` too")),
+        (None, Some(_)) => return Err(root.at("longitude").error("this needs `latitude` too")),
+        _ => latitude.zip(longitude).map(|(latitude, longitude)| Position { latitude, longitude }),
+    };
+    let page = root.at("http").get("public_url").as_ref().map(outputs::public_url).transpose()?;
+    settings.outputs.sinks =
+        sinks::read(&root, &Site { cameras: &settings.cameras, position, page })?;
     settings.http = root.get("http").as_ref().map(outputs::http).transpose()?;
     Ok(loaded)
 }

@@ -10,7 +10,7 @@ use crate::model::outputs::{ClipSettings, EvidenceSettings, HttpSettings, Journa
 use crate::model::secret::Secret;
 use crate::schema::types::{Switch, Text, key_type};
 use crate::schema::values::{self, DAY, is_printable_ascii};
-use crate::schema::{Invalid, Node};
+use crate::schema::{Invalid, Node, address};
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -68,6 +68,9 @@ pub struct HttpKeys {
     /// A file whose first line is the token.
     #[serde(rename = "token_file")]
     _token_file: Option<Text>,
+    /// Where people open the page, for the links in alerts.
+    #[serde(rename = "public_url")]
+    _public_url: Option<Text>,
     /// Whether `/metrics` answers without the token.
     #[serde(default, with = "Switch")]
     public_metrics: bool,
@@ -81,4 +84,15 @@ pub fn http(table: &Node) -> Result<HttpSettings, Invalid> {
     let HttpKeys { listen, public_metrics, .. } = table.read()?;
     let listen = listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 8790)));
     Ok(HttpSettings { listen, token, public_metrics })
+}
+
+/// It ends in a slash.
+pub fn public_url(field: &Node) -> Result<String, Invalid> {
+    let (address, _) = address::read(field, ["http", "https"])?;
+    let mut url = address.url().map_err(|cause| field.error(cause))?;
+    if address.user.is_some() || address.password.is_some() || url.query().is_some() {
+        return Err(field.error("it goes into every message, so it can hold no login and no query"));
+    }
+    url.set_fragment(None);
+    Ok(format!("{}/", url.as_str().trim_end_matches('/')))
 }

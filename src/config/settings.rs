@@ -42,6 +42,12 @@ pub struct OutputSettings {
     pub sinks: Vec<SinkSettings>,
 }
 
+impl OutputSettings {
+    pub fn want_pictures(&self) -> bool {
+        self.sinks.iter().any(|sink| sink.wants_pictures())
+    }
+}
+
 impl Settings {
     /// Everything that must be masked in the log.
     pub fn secrets(&self) -> Vec<Secret> {

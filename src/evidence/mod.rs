@@ -68,7 +68,7 @@ impl OpenEvent {
 
 pub struct Evidence {
     settings: Option<EvidenceSettings>,
-    /// `None` without settings.
+    /// `None` if neither the settings nor an alert want any.
     target: Option<Target>,
     /// The folder of the open events' files, also while the settings have none.
     dir: Option<PathBuf>,
@@ -127,6 +127,7 @@ impl Evidence {
         &mut self,
         settings: Option<EvidenceSettings>,
         in_journal: bool,
+        for_alerts: bool,
         cameras: &[Arc<CameraConfig>],
     ) {
         self.settings = settings;
@@ -134,6 +135,9 @@ impl Evidence {
             true => Target::Journal(EvidenceStore::new(&self.storage, &it.dir)),
             false => Target::Folder(it.dir.clone()),
         });
+        if for_alerts && !in_journal {
+            self.target.get_or_insert(Target::Nowhere);
+        }
         let moves = |dir: &PathBuf| self.dir.replace(dir.clone()).is_some_and(|it| it != *dir);
         let has_moved = self.settings.as_ref().map(|it| &it.dir).is_some_and(moves);
         if has_moved {
@@ -176,7 +180,7 @@ impl Evidence {
     }
 
     pub fn takes_snapshots(&self) -> bool {
-        self.settings.as_ref().is_some_and(|settings| settings.snapshots)
+        self.settings.as_ref().map_or(self.target.is_some(), |settings| settings.snapshots)
     }
 
     /// A picture costs a copy, so a live camera gives them only while an event may be near. A file
@@ -195,7 +199,7 @@ impl Evidence {
 
     /// Files should wait while this is true.
     pub fn is_behind(&self) -> bool {
-        self.settings.is_some() && self.backlog.is_behind()
+        self.target.is_some() && self.backlog.is_behind()
     }
 
     pub fn is_writing(&self) -> bool {
@@ -204,7 +208,7 @@ impl Evidence {
 
     /// From a lost snapshot or clip until one could be stored again.
     pub fn is_failing(&self) -> bool {
-        self.target.is_some() && self.backlog.is_failing()
+        self.settings.is_some() && self.backlog.is_failing()
     }
 
     /// Takes a frame and the records that it caused, and gives each record's files.
@@ -273,7 +277,8 @@ impl Evidence {
         if self.takes_snapshots() {
             let (status, reporter) = FileStatus::pending();
             let marks = Marks::of(event, observation);
-            let request = Request { target, stem: stem.clone(), marks, reporter };
+            let request =
+                Request { target, event: event.id.clone(), stem: stem.clone(), marks, reporter };
             let mut rules = observation.layout.camera.rules.iter();
             let has_model = rules.any(|rule| rule.name == event.rule && rule.needs_model());
             match observation.tracks.as_ref().and_then(|it| it.frame.clone()).filter(|_| has_model)

@@ -1,5 +1,7 @@
 //! What signals, the page and the broker can ask of a running node.
 
+use std::time::Duration;
+
 use crossbeam::channel::Sender;
 
 use super::error::Error;
@@ -10,8 +12,9 @@ pub enum Command {
     Reload,
     /// Take the present view as the reference, for one camera or for all.
     AcceptView { camera: Option<String> },
-    /// A disarmed camera raises health events only.
-    Arm { camera: String, armed: bool },
+    /// For one camera or for all. A disarmed camera raises health events only. After `length`, it
+    /// is switched the other way.
+    Arm { camera: Option<String>, armed: bool, length: Option<Duration> },
 }
 
 /// Gets a command's result, on the node's own thread. It is dropped unused if the node ends first.

@@ -16,6 +16,8 @@ pub enum Record {
     Tracks(Tracks),
     /// The start or the end of an event.
     Event(Event),
+    /// What a rule measured or counted in one interval.
+    Value(Value),
     /// A camera came online or went offline.
     Camera(Camera),
     /// Packets were lost on a camera's link.
@@ -33,6 +35,7 @@ impl Record {
             Self::Tiles(_) => "tiles",
             Self::Tracks(_) => "tracks",
             Self::Event(_) => "event",
+            Self::Value(_) => "value",
             Self::Camera(_) => "camera",
             Self::Loss(_) => "loss",
             Self::Notice(_) => "notice",
@@ -46,10 +49,25 @@ impl Record {
             Self::Tiles(Tiles { camera, .. })
             | Self::Tracks(Tracks { camera, .. })
             | Self::Event(Event { camera, .. })
+            | Self::Value(Value { camera, .. })
             | Self::Camera(Camera { camera, .. })
             | Self::Loss(Loss { camera, .. })
             | Self::Summary(Summary { camera, .. }) => Some(camera),
             Self::Notice(notice) => notice.camera.as_deref(),
+        }
+    }
+
+    /// The wall-clock time, which the records of a recording lack.
+    pub fn time(&self) -> Option<SystemTime> {
+        match self {
+            Self::Tiles(Tiles { time, .. })
+            | Self::Tracks(Tracks { time, .. })
+            | Self::Event(Event { time, .. })
+            | Self::Value(Value { time, .. })
+            | Self::Camera(Camera { time, .. })
+            | Self::Loss(Loss { time, .. })
+            | Self::Notice(Notice { time, .. })
+            | Self::Summary(Summary { time, .. }) => *time,
         }
     }
 }
@@ -193,6 +211,54 @@ pub struct Event {
     /// On an end record, all of the event's clips, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub clips: Vec<String>,
+}
+
+/// What a rule with `report` measured or counted in one interval. An interval in which it could
+/// measure nothing has no record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Value {
+    /// The camera's name.
+    pub camera: String,
+    /// When the interval began, for a live source.
+    #[serde(default, with = "rfc3339", skip_serializing_if = "Option::is_none")]
+    pub time: Option<SystemTime>,
+    /// The path of the file or folder of pictures that the camera reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// When the interval began, for a recording: in seconds since its first frame.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pts: Option<f64>,
+    /// The rule's name.
+    pub rule: String,
+    /// The rule's kind.
+    pub kind: Kind,
+    /// The zone's name, or `None` for the whole picture.
+    pub zone: Option<String>,
+    /// The interval's length.
+    pub seconds: f64,
+    /// For how many of those seconds the rule was measuring.
+    pub covered: f64,
+    /// The frames that it measured.
+    pub frames: u64,
+    /// The least of their values. A crossing rule has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minimum: Option<f64>,
+    /// Their mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mean: Option<f64>,
+    /// The greatest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub maximum: Option<f64>,
+    /// The unit of these three, if they have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
+    /// The crossings in the direction `in`, if the rule counts those.
+    #[serde(default, rename = "in", skip_serializing_if = "Option::is_none")]
+    pub inward: Option<u64>,
+    /// The same for `out`.
+    #[serde(default, rename = "out", skip_serializing_if = "Option::is_none")]
+    pub outward: Option<u64>,
 }
 
 /// Declares an enum whose values are fixed words in a record.

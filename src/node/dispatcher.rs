@@ -192,5 +192,6 @@ impl<'a> Dispatcher<'a> {
 }
 
 fn configure(evidence: &mut Evidence, Settings { outputs, cameras, .. }: &Settings) {
-    evidence.reconfigure(outputs.evidence.clone(), outputs.journal.is_some(), cameras);
+    let (in_journal, for_alerts) = (outputs.journal.is_some(), outputs.want_pictures());
+    evidence.reconfigure(outputs.evidence.clone(), in_journal, for_alerts, cameras);
 }

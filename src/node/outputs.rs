@@ -18,6 +18,7 @@ use crate::status::{Monitor, Progress};
 use crate::storage::journal::Journal;
 use crate::storage::losses::{Losses, records};
 use crate::storage::outbox::JournalState;
+use crate::storage::timer::Timer;
 use crate::storage::worker::{Notify, StopMode, Worker};
 
 /// The end of the time to finish, which is left to the journal to save the cursors.
@@ -67,6 +68,7 @@ impl Outputs {
         self.rename_cursors(settings);
         let snapshots = settings.outputs.evidence.as_ref().is_some_and(|it| it.snapshots);
         self.monitor.status.lock().configure(&settings.node, snapshots, &settings.cameras);
+        self.monitor.storage.pictures.lock().are_wanted = settings.outputs.want_pictures();
         self.monitor.changed.notify();
         match (&self.journal, &settings.outputs.journal) {
             (Some(journal), wanted) => journal.reconfigure(wanted.as_ref()),
@@ -110,7 +112,7 @@ impl Outputs {
     pub fn record(&self, record: &Record) {
         let is_sent = match record {
             Record::Tiles(_) | Record::Tracks(_) => return,
-            Record::Event(_) | Record::Camera(_) | Record::Notice(_) => true,
+            Record::Event(_) | Record::Value(_) | Record::Camera(_) | Record::Notice(_) => true,
             // Once for each spell of loss.
             Record::Loss(loss) => {
                 let status = self.monitor.status.lock();
@@ -176,8 +178,9 @@ impl Outputs {
         self.monitor.storage.writer.wake.notify();
     }
 
-    pub fn set_armed(&self, camera: &str, armed: bool) {
-        self.monitor.storage.persisted.lock().change(camera, |memory| memory.armed = Some(armed));
+    pub fn set_armed(&self, camera: &str, armed: bool, length: Option<Duration>) {
+        let switch = (Some(armed), length.map(Timer::start));
+        self.monitor.storage.persisted.lock().change(camera, |it| (it.armed, it.timer) = switch);
         self.monitor.storage.writer.wake.notify();
         self.monitor.changed.notify();
     }
@@ -189,10 +192,14 @@ impl Outputs {
     }
 
     /// Takes a camera's latest snapshot, as JPEG, from any thread.
-    pub fn snapshots(&self) -> impl Fn(&str, Arc<[u8]>) + Clone + Send + Sync + use<> {
+    pub fn snapshots(&self) -> impl Fn(&str, &str, Arc<[u8]>) + Clone + Send + Sync + use<> {
         let monitor = self.monitor.clone();
-        move |camera, jpeg| {
-            if let Some(camera) = monitor.status.lock().cameras.get_mut(camera) {
+        move |camera, event, jpeg| {
+            monitor.storage.pictures.lock().add(event, &jpeg);
+            let mut status = monitor.status.lock();
+            if status.snapshots
+                && let Some(camera) = status.cameras.get_mut(camera)
+            {
                 camera.snapshot = Some(jpeg);
             }
             monitor.changed.notify();
@@ -215,15 +222,20 @@ impl Outputs {
         }
 
         let outbox = self.monitor.storage.outbox.lock();
-        for (name, _) in outbox.destinations() {
-            let kept = outbox.undelivered(name) - outbox.queued_for(name).len() as u64;
+        let is_stored = outbox.journal() == JournalState::Writing;
+        for (name, destination) in outbox.destinations() {
+            let unsent = if is_stored { destination.unsent } else { 0 };
+            let kept = outbox.undelivered(name) - outbox.queued_for(name).len() as u64 + unsent;
             if kept > 0 {
                 log::warn!("{name}: the journal keeps {} for the next start", records(kept));
             }
         }
         let unstored =
             if outbox.journal() == JournalState::Off { 0 } else { outbox.waiting().len() };
-        let left = outbox.destinations().map(|(name, _)| (name, outbox.queued_for(name).len()));
+        let left = outbox.destinations().map(|(name, destination)| {
+            let unsent = if is_stored { 0 } else { destination.unsent as usize };
+            (name, outbox.queued_for(name).len() + unsent)
+        });
         let left = left.chain([("journal", unstored)]).filter(|(_, count)| *count > 0);
         let left =
             left.map(|(name, count)| format!("{name}: {} given up at exit", records(count as u64)));

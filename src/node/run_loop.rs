@@ -21,6 +21,7 @@ use crate::model::error::Error;
 use crate::model::hang::HangDetector;
 use crate::model::measurement::CameraId;
 use crate::model::redaction;
+use crate::storage::timer::Timer;
 
 const TICK: Duration = Duration::from_millis(250);
 /// The tick while a pipeline winds down, or files or records are held back.
@@ -71,7 +72,7 @@ pub fn run<'a>(
     if let [Err(error)] = &sources[..] {
         return Err(error.clone());
     }
-    let analyzer = Analyzer::new(Options {
+    let mut analyzer = Analyzer::new(Options {
         backend: settings.backend,
         tiles: settings.tiles,
         tracks: settings.tracks,
@@ -80,6 +81,7 @@ pub fn run<'a>(
         clock: Some(SystemTime::now),
         memory_limit: Some(memory::available(1)),
     })?;
+    analyzer.utc_offset = Some(utc_offset);
     let outcomes = analyzer.outcomes.clone();
     let mut out = Dispatcher::start(&settings, commands.sender.clone(), observer)?;
     if let Some(cause) = &analyzer.engine.gpu_error {
@@ -161,6 +163,7 @@ impl Node<'_> {
     }
 
     fn tick(&mut self) -> Option<Ending> {
+        self.end_timers(|_, timer| timer.remaining(SystemTime::now()).is_zero());
         for error in self.cameras.advance(&mut self.analyzer, &mut self.out) {
             self.out.observer.source_failed(&error);
             self.failures.push(error);
@@ -186,20 +189,37 @@ impl Node<'_> {
                 let detail = "the present view is taken as the reference".to_owned();
                 self.out.notify(log::Level::Info, camera, "view_accepted", detail);
             }
-            Command::Arm { camera, armed } if self.cameras.contains(&camera) => {
-                self.out.outputs.set_armed(&camera, armed);
-                self.cameras.arm(&camera, armed, &mut self.analyzer, &mut self.out);
-                let (reason, detail) = match armed {
-                    true => ("armed", "armed"),
-                    false => ("disarmed", "disarmed: only health events are raised"),
-                };
-                self.out.notify(log::Level::Info, Some(camera), reason, detail.to_owned());
-            }
-            Command::Arm { camera, .. } => {
+            Command::Arm { camera: Some(camera), .. } if !self.cameras.contains(&camera) => {
                 return reply(Err(Error::usage(format!("there is no camera {camera}"))));
+            }
+            Command::Arm { camera, armed, length } => {
+                let all = || self.settings.cameras.iter().map(|it| it.name.clone()).collect();
+                for camera in camera.map_or_else(all, |camera| vec![camera]) {
+                    self.arm(camera, armed, length);
+                }
             }
         }
         reply(Ok(()));
+    }
+
+    fn arm(&mut self, camera: String, armed: bool, length: Option<Duration>) {
+        self.out.outputs.set_armed(&camera, armed, length);
+        self.cameras.arm(&camera, armed, &mut self.analyzer, &mut self.out);
+        let length = length.map(|it| format!(" for {}", humantime::format_duration(it)));
+        let (reason, effect) = match armed {
+            true => ("armed", ""),
+            false => ("disarmed", ": only health events are raised"),
+        };
+        let detail = format!("{reason}{}{effect}", length.unwrap_or_default());
+        self.out.notify(log::Level::Info, Some(camera), reason, detail);
+    }
+
+    /// Switches back the cameras that were armed or disarmed for a time, if that `is_over`.
+    fn end_timers(&mut self, is_over: impl Fn(bool, Timer) -> bool) {
+        let timers = self.out.outputs.monitor.storage.persisted.lock().timers();
+        for (camera, armed, _) in timers.into_iter().filter(|(_, armed, it)| is_over(*armed, *it)) {
+            self.arm(camera, !armed, None);
+        }
     }
 
     /// Reads on another thread: a slow disk or a plugin that loads must cost no camera a frame.
@@ -279,6 +299,10 @@ impl Node<'_> {
             self.evaluate(batch);
         }
         drop(outcomes);
+        if self.settings.outputs.journal.is_none() {
+            // A broker would remember the switch without its timer, and leave the camera disarmed.
+            self.end_timers(|armed, _| !armed);
+        }
         let Self { mut analyzer, cameras, mut out, mut failures, .. } = self;
         cameras.conclude(&mut analyzer, &mut out);
         // A stage that hangs would never be joined.
@@ -303,6 +327,10 @@ impl Node<'_> {
         }
         Ok(Finished { failures })
     }
+}
+
+fn utc_offset(time: SystemTime) -> i32 {
+    jiff::tz::TimeZone::system().to_offset(time.try_into().unwrap_or_default()).seconds()
 }
 
 /// The receiver closes without a result if the thread cannot start or panics.

@@ -14,6 +14,9 @@ pub const POINTS: usize = 1024;
 /// Of one camera.
 pub const RULES: usize = 256;
 pub const WEBHOOKS: usize = 32;
+pub const ALERTS: usize = 32;
+/// Of a filter, a schedule or a command.
+pub const LIST_ITEMS: usize = 512;
 /// Of one webhook.
 pub const HEADERS: usize = 100;
 pub const NAME_CHARACTERS: usize = 100;

@@ -164,7 +164,7 @@ impl Node<'_> {
             && let Some(unknown) = entries.iter().find(|entry| !known.contains_key(entry.key()))
         {
             let hint = match (unknown.key(), self.key()) {
-                ("node" | "backend", _) => {
+                ("node" | "backend" | "latitude" | "longitude", _) => {
                     "it belongs at the top of the file, before any table".into()
                 }
                 ("rule", "") => "a camera's rule opens with [[camera.rule]]".into(),

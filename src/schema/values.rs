@@ -115,6 +115,11 @@ pub fn duration(text: &str, range: RangeInclusive<Duration>) -> Result<Duration,
     Ok(duration)
 }
 
+/// For how long a camera is armed or disarmed.
+pub fn timer(text: &str) -> Result<Duration, Invalid> {
+    duration(text, Duration::from_secs(1)..=366 * DAY)
+}
+
 /// Bytes, or a size with its unit.
 #[cfg(feature = "node")]
 pub fn bytes(text: &str) -> Result<u64, Invalid> {

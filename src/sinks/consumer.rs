@@ -85,7 +85,7 @@ impl Consumer {
                     let gone = found.first().map_or(*rows.end(), |(row, _)| row - 1);
                     outbox = self.monitor.storage.outbox.lock();
                     if gone >= *rows.start() && outbox.generation() == generation {
-                        outbox.pruned(gone);
+                        outbox.missed(&self.name, gone);
                         self.control.wake.notify();
                     }
                     let delivery = |(row, json): (i64, String)| {
@@ -116,7 +116,7 @@ impl Consumer {
         let mut outbox = self.monitor.storage.outbox.lock();
         let waiting = outbox.undelivered(&self.name);
         let counts = outbox.destination(&self.name).map(|it| Counts {
-            settled: it.delivered + it.refused + it.lost,
+            settled: it.delivered + it.passed_over + it.refused + it.lost,
             waiting,
             lost: it.lost,
         });
@@ -129,8 +129,18 @@ impl Consumer {
         self.delivery.lock().note_request(Instant::now());
     }
 
-    /// Whether nothing is due, nor about to be. Rows of a failing journal may never come.
+    /// It may have nothing to send for days, so it is not waited for until it has answered once.
+    pub fn presume_working(&self) {
+        self.delivery.lock().answered();
+    }
+
+    /// Whether nothing is left to read or to send.
     pub fn is_idle(&self) -> bool {
+        self.has_read_all() && self.update(|it| it.unsent).unwrap_or(0) == 0
+    }
+
+    /// Whether no record is due, nor about to be. Rows of a failing journal may never come.
+    pub fn has_read_all(&self) -> bool {
         let outbox = self.monitor.storage.outbox.lock();
         match outbox.journal() {
             JournalState::Writing => outbox.undelivered(&self.name) == 0,
@@ -159,6 +169,60 @@ impl Consumer {
             destination.refused += 1;
             answer.clone_into(&mut destination.last_refusal);
         });
+    }
+
+    /// The record is not sent, or not as it is.
+    pub fn passed_over(&self, delivery: &Delivery) {
+        self.monitor.storage.outbox.lock().confirm(&self.name, delivery.place);
+        self.update(|destination| destination.passed_over += 1);
+    }
+
+    /// Whether an earlier process made the record.
+    pub fn is_inherited(&self, delivery: &Delivery) -> bool {
+        self.monitor.storage.outbox.lock().is_inherited(delivery.place)
+    }
+
+    /// A message of the sink's own making has arrived.
+    pub fn sent(&self) {
+        self.accepted_after_all();
+        self.update(|destination| destination.delivered += 1);
+    }
+
+    /// Such a message has failed for good. `cause` must hold no secret.
+    pub fn gave_up(&self, cause: &str) {
+        self.delivery.lock().refused(Some(EventState::Start), Instant::now());
+        self.update(|destination| destination.refused += 1);
+        self.complain(cause);
+    }
+
+    pub fn complain(&self, cause: &str) {
+        self.monitor.storage.report("alert_failed", format!("{}: {cause}", self.name));
+    }
+
+    /// What was last remembered under this name, by this process or by the journal.
+    pub fn recall(&self) -> Option<String> {
+        self.monitor.storage.outbox.lock().memories.get(&self.name)
+    }
+
+    /// Has the journal keep `memory`, which holds so many `unsent` messages.
+    pub fn remember(&self, memory: Option<String>, unsent: usize) {
+        self.update(|destination| destination.unsent = unsent as u64);
+        let storage = &self.monitor.storage;
+        if memory.is_some_and(|json| storage.outbox.lock().memories.set(&self.name, json)) {
+            storage.writer.wake.notify();
+        }
+    }
+
+    /// Gives a working journal up to `limit` to store what is remembered.
+    pub fn await_saving(&self, limit: Duration) {
+        let deadline = Instant::now() + limit;
+        let is_pending = || {
+            let outbox = self.monitor.storage.outbox.lock();
+            outbox.journal() == JournalState::Writing && !outbox.memories.is_saved(&self.name)
+        };
+        while is_pending() && Instant::now() < deadline {
+            self.control.wake.wait(deadline.saturating_duration_since(Instant::now()));
+        }
     }
 
     /// One outage is reported once. `cause` must hold no secret.

@@ -1,6 +1,9 @@
 //! Where records go besides the journal. A sink is one file or folder, and a line in the list here.
 
+pub mod alert;
 pub mod consumer;
+mod filter;
+pub mod http;
 pub mod lines;
 pub mod mqtt;
 pub mod sink;
@@ -8,12 +11,13 @@ pub mod webhook;
 
 use std::ops::Deref;
 
-use self::sink::Sink;
+use self::sink::{Sink, Site};
 use crate::schema::{Invalid, Node};
 
 macro_rules! sinks {
     ($($key:ident: $variant:ident($settings:ty),)*) => {
         #[derive(Clone, Debug, PartialEq)]
+        #[allow(clippy::large_enum_variant, reason = "a config has few sinks")]
         pub enum SinkSettings {
             $($variant($settings),)*
         }
@@ -34,10 +38,10 @@ macro_rules! sinks {
             $($key: Option<<$settings as Sink>::Keys>,)*
         }
 
-        pub fn read(root: &Node) -> Result<Vec<SinkSettings>, Invalid> {
+        pub fn read(root: &Node, site: &Site) -> Result<Vec<SinkSettings>, Invalid> {
             let mut sinks = Vec::new();
             $(let tables = root.at(stringify!($key)).items();
-            sinks.extend(<$settings>::read(&tables)?.into_iter().map(SinkSettings::$variant));)*
+            sinks.extend(<$settings>::read(&tables, site)?.into_iter().map(SinkSettings::$variant));)*
             Ok(sinks)
         }
     };
@@ -46,4 +50,5 @@ macro_rules! sinks {
 sinks! {
     mqtt: Mqtt(mqtt::settings::MqttSettings),
     webhook: Webhook(webhook::WebhookSettings),
+    alert: Alert(alert::AlertSettings),
 }

@@ -7,10 +7,20 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 
+use super::alert::schedule::Position;
 use super::consumer::Consumer;
+use crate::capture::settings::CameraConfig;
 use crate::model::secret::Secret;
 use crate::schema::{Invalid, Node};
 use crate::storage::worker::StopMode;
+
+/// What the rest of the config says, for a sink's own keys to refer to.
+pub struct Site<'a> {
+    pub cameras: &'a [Arc<CameraConfig>],
+    pub position: Option<Position>,
+    /// The page's public address, ending in a slash.
+    pub page: Option<String>,
+}
 
 /// The settings of one destination.
 pub trait Sink: Debug {
@@ -19,7 +29,7 @@ pub trait Sink: Debug {
     where
         Self: Sized;
 
-    fn read(tables: &[Node]) -> Result<Vec<Self>, Invalid>
+    fn read(tables: &[Node], site: &Site) -> Result<Vec<Self>, Invalid>
     where
         Self: Sized;
 
@@ -44,6 +54,11 @@ pub trait Sink: Debug {
     /// Where it leaves state behind. If a reload changes this, that state is taken back.
     fn footprint(&self) -> Vec<Option<&str>> {
         Vec::new()
+    }
+
+    /// Whether it sends snapshots, which are then taken even without a journal.
+    fn wants_pictures(&self) -> bool {
+        false
     }
 
     fn longest_pause(&self) -> Duration {

@@ -6,30 +6,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use schemars::JsonSchema;
 use sha2::{Digest, Sha256};
 use ureq::Agent;
-use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 use super::consumer::{Consumer, Delivery};
+use super::filter::{self, Filter};
+use super::http::{self, Timeout};
 use super::mqtt::level;
-use super::sink::{Client, RetryableError, Sink};
-use crate::model::redaction::redact_library;
+use super::sink::{Client, RetryableError, Sink, Site};
 use crate::model::secret::{Secret, is_secret_name};
 use crate::schema::names::{self, UniqueNames};
-use crate::schema::types::{Name, Text, key_type};
+use crate::schema::types::{Name, Text};
 use crate::schema::values::is_printable_ascii;
 use crate::schema::{Invalid, Node, address, limits};
-use crate::tls;
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
 const OFFER_AGAIN: Duration = Duration::from_secs(15);
 /// Each record wakes the thread, so this only paces the retries that no record causes.
 const IDLE: Duration = Duration::from_secs(5);
-
-key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(300));
 
 #[derive(JsonSchema)]
 #[schemars(extend("maxItems" = limits::WEBHOOKS))]
@@ -49,6 +44,8 @@ struct Table {
     timeout: Option<Timeout>,
     /// Certificates to trust in place of the system's.
     ca_file: Option<Text>,
+    #[serde(flatten)]
+    filter: filter::Keys,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +59,7 @@ pub struct WebhookSettings {
     pub headers: Vec<(String, Secret)>,
     pub timeout: Duration,
     pub ca_file: Option<PathBuf>,
+    filter: Filter,
 }
 
 impl Sink for WebhookSettings {
@@ -69,9 +67,9 @@ impl Sink for WebhookSettings {
 
     /// A name is the key of a cursor, so an unnamed webhook's comes from where it posts to, and never
     /// from its place in the file.
-    fn read(tables: &[Node]) -> Result<Vec<Self>, Invalid> {
+    fn read(tables: &[Node], site: &Site) -> Result<Vec<Self>, Invalid> {
         let (mut webhooks, hosts): (Vec<_>, Vec<_>) =
-            tables.iter().map(webhook).collect::<Result<_, _>>()?;
+            tables.iter().map(|table| webhook(table, site)).collect::<Result<_, _>>()?;
         let mut taken = UniqueNames::default();
         for (table, webhook) in zip(tables, &webhooks) {
             if !webhook.name.is_empty() && !taken.take(&webhook.name) {
@@ -120,9 +118,12 @@ impl Sink for WebhookSettings {
     }
 
     fn client(&self, consumer: Arc<Consumer>) -> Client {
+        if self.filter != Filter::default() {
+            consumer.presume_working();
+        }
         let (settings, mut endpoint, mut refused) = (self.clone(), None, None);
         Box::new(move || {
-            deliver(&consumer, &mut refused, |json| {
+            deliver(&consumer, &settings.filter, &mut refused, |json| {
                 post(&mut endpoint, &settings, &consumer.node, json)
             })
         })
@@ -139,21 +140,18 @@ fn name(host: &str, url: &Secret, headers: &[(String, Secret)]) -> String {
 }
 
 /// With an empty name if it has none, and its host.
-fn webhook(table: &Node) -> Result<(WebhookSettings, String), Invalid> {
+fn webhook(table: &Node, site: &Site) -> Result<(WebhookSettings, String), Invalid> {
     let (address, host) = address::read(&table.at("url"), ["http", "https"])?;
     let name = table.get("name").map(|it| it.parse(names::name)).transpose()?.unwrap_or_default();
     let mut headers: Vec<_> =
         table.at("headers").entries().iter().map(header).collect::<Result<_, _>>()?;
-    if address.user.is_some() || address.password.is_some() {
+    if let Some(login) = http::basic_login(&address) {
         if headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
             return Err(
                 table.table_error("give either a user in the URL or an Authorization header")
             );
         }
-        let user = address.user.as_deref().unwrap_or_default();
-        let password = address.password.as_ref().map_or("", Secret::expose);
-        let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
-        headers.push(("Authorization".into(), Secret::new(format!("Basic {encoded}"))));
+        headers.push(("Authorization".into(), login));
     }
     let timeout = table.get("timeout").map(|it| it.parse(Timeout::parse)).transpose()?;
     let webhook = WebhookSettings {
@@ -161,7 +159,8 @@ fn webhook(table: &Node) -> Result<(WebhookSettings, String), Invalid> {
         former_names: Vec::new(),
         url: Secret::new(address.without_credentials()),
         headers,
-        timeout: timeout.unwrap_or(Duration::from_secs(10)),
+        timeout: timeout.unwrap_or(http::DEFAULT_TIMEOUT),
+        filter: Filter::read(table, site.cameras)?,
         ca_file: table.existing_file("ca_file", limits::CA_FILE_BYTES)?,
     };
     Ok((webhook, host))
@@ -180,6 +179,7 @@ fn header(field: &Node) -> Result<(String, Secret), Invalid> {
 
 fn deliver(
     consumer: &Consumer,
+    filter: &Filter,
     refused: &mut Option<(Delivery, Instant)>,
     mut post: impl FnMut(&str) -> Result<StatusCode, RetryableError>,
 ) -> Result<(), RetryableError> {
@@ -195,6 +195,10 @@ fn deliver(
             consumer.control.wake.wait(IDLE);
             continue;
         };
+        if !delivery.record.as_ref().map_or(*filter == Filter::default(), |it| filter.passes(it)) {
+            consumer.passed_over(&delivery);
+            continue;
+        }
         // A refused event stays on offer until the next event, which it must not overtake.
         refused.take_if(|(old, _)| old.event_state().is_none() || delivery.event_state().is_some());
         consumer.note_request();
@@ -211,15 +215,6 @@ fn deliver(
     Ok(())
 }
 
-/// Whether the same record may fare better later. Redirects are not followed, since they would
-/// take the token elsewhere, and the record is kept for when the URL has been mended.
-fn is_worth_retrying(status: StatusCode) -> bool {
-    match status.as_u16() {
-        401 | 403 | 408 | 429 => true,
-        _ => !status.is_success() && !status.is_client_error(),
-    }
-}
-
 /// Gives the status that settles the record, for better or worse.
 fn post(
     endpoint: &mut Option<(Agent, HeaderMap)>,
@@ -229,52 +224,24 @@ fn post(
 ) -> Result<StatusCode, RetryableError> {
     let (agent, headers) = match endpoint {
         Some(endpoint) => endpoint,
-        None => endpoint.insert((agent(settings)?, headers(settings, node)?)),
+        None => {
+            let agent = http::agent(&settings.url, settings.ca_file.as_deref(), settings.timeout)?;
+            endpoint.insert((agent, headers(settings, node)?))
+        }
     };
     let request = agent.post(settings.url.expose());
     let request =
         headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-    let mut response = request.send(json).map_err(|error| match error {
-        ureq::Error::BadUri(_) => "its URL is not valid".to_owned(),
-        error => redact_library(&error.to_string()),
-    })?;
+    let mut response = request.send(json).map_err(|error| http::explain(&error))?;
     let status = response.status();
-    if is_worth_retrying(status) {
-        let retry_after = retry_after(response.headers(), SystemTime::now()).unwrap_or_default();
+    if http::is_worth_retrying(status) {
+        let retry_after =
+            http::retry_after(response.headers(), SystemTime::now()).unwrap_or_default();
         return Err(RetryableError { cause: format!("it answers {status}"), retry_after });
     }
     // Only a connection whose answer has been read is used again.
     let _ = response.body_mut().with_config().limit(64 << 10).read_to_vec();
     Ok(status)
-}
-
-/// A date counts from the answer's own `Date`, so that a wrong clock on either side does no harm.
-fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
-    let text = |name| headers.get(name)?.to_str().ok();
-    let date = |name| httpdate::parse_http_date(text(name)?).ok();
-    let wait = match text(header::RETRY_AFTER)?.parse() {
-        Ok(seconds) => Duration::from_secs(seconds),
-        Err(_) => {
-            date(header::RETRY_AFTER)?.duration_since(date(header::DATE).unwrap_or(now)).ok()?
-        }
-    };
-    Some(wait.min(LONGEST_RETRY_AFTER))
-}
-
-fn agent(settings: &WebhookSettings) -> Result<Agent, RetryableError> {
-    let mut secure = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
-    if !settings.url.expose().starts_with("http://") {
-        let roots = tls::roots(settings.ca_file.as_deref())?;
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        secure = secure.root_certs(RootCerts::from(roots));
-    }
-    let config = Agent::config_builder()
-        .tls_config(secure.build())
-        .timeout_global(Some(settings.timeout))
-        .http_status_as_error(false)
-        .max_redirects(0)
-        .user_agent(concat!("tilewatch/", env!("CARGO_PKG_VERSION")));
-    Ok(config.build().new_agent())
 }
 
 /// The user's headers replace ours.
@@ -288,28 +255,4 @@ fn headers(settings: &WebhookSettings, node: &str) -> Result<HeaderMap, Retryabl
         headers.insert(name, value);
     }
     Ok(headers)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retry_after_is_seconds_or_a_date_by_the_servers_clock() {
-        let date = |time: &str| format!("Tue, 01 Dec 2026 {time} GMT");
-        let now = httpdate::parse_http_date(&date("12:00:00")).unwrap();
-        for (after, sent, expected) in [
-            ("7".to_owned(), None, Some(7)),
-            (date("12:00:30"), None, Some(30)),
-            (date("09:00:20"), Some(date("09:00:00")), Some(20)),
-            (date("18:00:00"), None, Some(300)),
-            (date("11:00:00"), None, None),
-            ("soon".to_owned(), None, None),
-        ] {
-            let mut headers = HeaderMap::new();
-            headers.insert(header::RETRY_AFTER, after.parse().unwrap());
-            headers.extend(sent.map(|sent| (header::DATE, sent.parse().unwrap())));
-            assert_eq!(retry_after(&headers, now), expected.map(Duration::from_secs), "{after}");
-        }
-    }
 }

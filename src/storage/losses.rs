@@ -20,6 +20,10 @@ impl Losses {
         for (name, destination) in outbox.destinations() {
             let lost = "given up, because retention or the queue's limit came before delivery";
             counts.push((name, "records_lost", destination.lost, lost.to_owned()));
+            // An alert reports each of its failures itself.
+            if destination.last_refusal.is_empty() {
+                continue;
+            }
             let refused = format!("skipped, because it answers {}", destination.last_refusal);
             counts.push((name, "records_refused", destination.refused, refused));
         }

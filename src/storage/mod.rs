@@ -2,7 +2,10 @@
 
 pub mod journal;
 pub mod losses;
+pub mod memories;
 pub mod outbox;
 pub mod persisted;
+pub mod pictures;
 pub mod shared;
+pub mod timer;
 pub mod worker;

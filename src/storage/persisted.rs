@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::timer::Timer;
 use crate::model::health::ReferenceView;
 use crate::model::record::Direction;
 
@@ -12,6 +13,8 @@ pub type CrossingTotals = BTreeMap<String, [u64; 2]>;
 pub struct PersistedCamera {
     /// `None` until somebody has said.
     pub armed: Option<bool>,
+    /// When it runs out, `armed` is switched the other way.
+    pub timer: Option<Timer>,
     pub view: Option<ReferenceView>,
     pub crossings: CrossingTotals,
 }
@@ -63,6 +66,14 @@ impl PersistedState {
         }
     }
 
+    /// Each camera that is armed or disarmed for a time, with whether it is armed.
+    pub fn timers(&self) -> Vec<(String, bool, Timer)> {
+        let timers = self.cameras.iter().filter_map(|(camera, (memory, _))| {
+            memory.armed.zip(memory.timer).map(|(armed, timer)| (camera.clone(), armed, timer))
+        });
+        timers.collect()
+    }
+
     /// Loads what a journal had stored. What this process already knows is newer.
     pub fn load(&mut self, stored: Vec<(String, PersistedCamera)>) {
         for (camera, stored) in stored {
@@ -73,7 +84,9 @@ impl PersistedState {
                 let known = memory.crossings.entry(rule).or_default();
                 *known = [0, 1].map(|way| known[way].max(stored[way].saturating_add(since[way])));
             }
-            memory.armed = memory.armed.or(stored.armed);
+            if memory.armed.is_none() {
+                (memory.armed, memory.timer) = (stored.armed, stored.timer);
+            }
             memory.view = memory.view.take().or(stored.view);
         }
         (self.is_loaded, self.unloaded) = (true, HashMap::new());

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::journal::Storage;
 use super::outbox::Outbox;
 use super::persisted::PersistedState;
+use super::pictures::RecentPictures;
 use super::worker::Control;
 use crate::model::record::{Notice, Record};
 
@@ -18,6 +19,7 @@ pub struct Shared {
     /// The size of the journal's folder.
     pub journal_bytes: AtomicU64,
     pub persisted: Mutex<PersistedState>,
+    pub pictures: Mutex<RecentPictures>,
     pub storage: Storage,
     /// Of the thread that writes the journal.
     pub writer: Control,

@@ -31,7 +31,9 @@ fn filters_select_by_camera_rule_type_time_and_number() {
     assert_eq!(select(&["--rule", "lamp", "--limit", "2"]), lamp[3..]);
     assert_eq!(select(&["--camera", "yard"]), matching(&all, &json!({ "camera": "yard" })));
     assert_eq!(select(&["--type", "Camera"]), matching(&all, &json!({ "type": "camera" })));
-    assert!(select(&["--camera", "' OR 1 --"]).is_empty() && select(&["--limit", "0"]).is_empty());
+    let unknown = list(&site, "journal", &["--camera", "' OR 1 --"]);
+    assert!(unknown.status == Some(2) && unknown.stderr.contains("never seen"), "{unknown:?}");
+    assert!(select(&["--rule", "' OR 1 --"]).is_empty() && select(&["--limit", "0"]).is_empty());
 
     let time = |index: usize| lamp[index]["time"].as_str().unwrap();
     assert_eq!(select(&["--since", time(1), "--until", time(3)]), lamp[1..3]);

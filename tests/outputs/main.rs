@@ -1,6 +1,7 @@
 //! The journal and the destinations, with the real binary, a real Mosquitto and a local HTTP
 //! server.
 
+mod alerts;
 mod crashes;
 mod discovery;
 mod disk;
@@ -12,4 +13,5 @@ mod objects;
 mod rig;
 #[path = "../support/mod.rs"]
 mod support;
+mod values;
 mod webhooks;

@@ -109,7 +109,7 @@ fn a_zone_is_made_shaped_and_saved_by_keyboard_alone() {
     let page = Page::open(&node.url(""));
     page.wait_for("[data-live] img");
     let press = |keys: &str| keys.split(' ').for_each(|key| page.press(key));
-    press("Tab Tab Tab Tab Enter");
+    press("Tab Tab Tab Tab Tab Enter");
     page.tab_to("Edit");
     press("Enter");
     page.tab_to("Add a zone");

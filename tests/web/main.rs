@@ -8,4 +8,5 @@ mod node;
 mod objects;
 #[path = "../support/mod.rs"]
 mod support;
+mod values;
 mod watching;

@@ -165,6 +165,8 @@ fn the_page_asks_before_it_accepts_a_covered_view() {
     node.process.wait_for_log("the new reference");
     camera.show(Scene::Black);
     page.wait_for("summary .chip.firing");
+    // The banner moves the button when it comes.
+    page.wait_for_text("Camera gate is covered.");
     page.click("Accept this view");
     page.click("Keep the old view");
     page.click("Accept this view");

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::health::HealthEvents;
+use super::reports::Reports;
 use super::rule::RuleState;
 use super::tracker::{Description, EventTracker, FrameContext, Origin};
 use super::trigger::{Signal, Trigger};
@@ -23,6 +24,7 @@ pub struct RuleEngine {
     /// The last frame, which an end that no frame causes is dated by.
     last: Option<Stamp>,
     trackers: Trackers,
+    pub reports: Reports,
 }
 
 struct Trackers {
@@ -51,6 +53,7 @@ impl RuleEngine {
             tiles,
             writes_tracks: false,
             armed: true,
+            reports: Reports::default(),
             layout: None,
             last: None,
             trackers: Trackers { rules: Vec::new(), scene, health: HealthEvents::default() },
@@ -79,6 +82,7 @@ impl RuleEngine {
             trackers.scene.close_if_renamed(frame, &layout);
             trackers.health.close_obsolete(frame, &layout);
         });
+        self.reports.flush(&settings.rules, records);
         self.trackers.rules = rules;
         self.trackers.scene.rename(&layout);
         self.trackers.health.begin(&layout);
@@ -117,6 +121,8 @@ impl RuleEngine {
             self.trackers.health.observe(frame, health);
         }
         readings.extend(self.trackers.health.readings());
+        let source = (&*layout, stamp, &self.origin.file);
+        let values = self.reports.observe(source, &readings, &records[first_record..], self.armed);
 
         if self.writes_tracks {
             records.insert(first_record, tracks_record(&layout, stamp, tracked));
@@ -127,6 +133,7 @@ impl RuleEngine {
             let tiles = counted.map(|reading| tiles_record(&layout, stamp, reading));
             records.splice(first_record..first_record, tiles);
         }
+        records.splice(first_record..first_record, values);
         Observation { layout, stamp, readings, tracks, picture }
     }
 
@@ -137,6 +144,7 @@ impl RuleEngine {
             trackers.rules.iter_mut().for_each(|rule| rule.restart(frame.layout));
             trackers.health.close(frame, reason);
         });
+        self.reports.flush(&[], records);
     }
 
     /// A disarmed camera goes on measuring, but raises health events only.

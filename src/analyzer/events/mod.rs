@@ -3,6 +3,7 @@
 mod boxes;
 mod camera;
 mod health;
+pub mod reports;
 mod rule;
 #[cfg(test)]
 mod tests;

@@ -87,6 +87,8 @@ key_type!(KindName: &'static Listed = kind_named, {
     "examples": Vec::from_iter(KINDS.iter().map(|listed| listed.example.kind())),
 });
 
+key_type!(Interval: seconds in Duration::from_secs(1)..=values::DAY);
+
 #[derive(Deserialize, JsonSchema)]
 struct Keys {
     /// Unique within its camera. The default is the kind.
@@ -112,6 +114,9 @@ struct Keys {
     /// How long it must be gone before the event ends.
     #[serde(default, with = "Delay")]
     release: Option<Duration>,
+    /// Give a `value` record for each interval of this length.
+    #[serde(default, with = "Interval")]
+    report: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -126,6 +131,8 @@ pub struct Rule {
     pub hysteresis: Option<f64>,
     pub hold: Duration,
     pub release: Duration,
+    /// The interval of its `value` records.
+    pub report: Option<Duration>,
 }
 
 impl Rule {
@@ -138,6 +145,7 @@ impl Rule {
             measure,
             limit: Limit::Above(above),
             hysteresis: None,
+            report: None,
             hold,
             release,
         }
@@ -179,6 +187,7 @@ impl Rule {
             name: keys.name.unwrap_or(default.name),
             hold: keys.hold.unwrap_or(default.hold),
             release: keys.release.unwrap_or(default.release),
+            report: keys.report,
             measure: default.measure,
         })
     }

@@ -2,28 +2,31 @@
 
 mod sheet;
 mod table;
+mod time;
 
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil};
 
 use self::table::Table;
+use self::time::Time;
 use crate::config;
 use crate::model::error::Error;
-use crate::schema::{Invalid, values};
-use crate::storage::journal::{Entry, FILE_NAME, Filter, Listing};
+use crate::schema::{Invalid, names, values};
+use crate::storage::journal::{self, Entry, FILE_NAME, Filter, Listing};
 
 const EXAMPLES: &str = "\
 Examples:
   tilewatch events --since 2h
   tilewatch events yard.toml --camera gate --rule headlights --limit 20
   tilewatch events /mnt/card/journal --since 2026-03-01 --until 2026-04-01 --format csv
+  tilewatch events --type value --rule tank --since 'yesterday 22:00' --format csv
 
-A TIME is an age (90min, 2h, 7d), a local date or time (2026-03-01, '2026-03-01 18:30'), or a time \
-with its offset (2026-03-01T18:30:00Z).";
+A TIME is an age (90min, 2h, 7d), a local date or time (2026-03-01, '2026-03-01 18:30', today, \
+'yesterday 22:00'), a time with its offset (2026-03-01T18:30:00Z), or a time of day (22:00). That is \
+the last such time, but with --until the first after --since.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -36,7 +39,7 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     camera: Option<String>,
 
-    /// Only this rule's events
+    /// Only this rule's events and values
     #[arg(long, value_name = "NAME")]
     rule: Option<String>,
 
@@ -44,17 +47,21 @@ pub struct Arguments {
     #[arg(long, value_name = "WORD")]
     label: Option<String>,
 
+    /// Only the events and values of this zone
+    #[arg(long, value_name = "NAME")]
+    zone: Option<String>,
+
     /// Only records of this type
-    #[arg(long = "type", value_name = "event|camera|loss|notice", value_parser = record_type)]
+    #[arg(long = "type", value_name = "event|value|camera|loss|notice", value_parser = record_type)]
     record_type: Option<&'static str>,
 
     /// From this time on
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    since: Option<SystemTime>,
+    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
+    since: Option<Time>,
 
     /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = time)]
-    until: Option<SystemTime>,
+    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
+    until: Option<Time>,
 
     /// Only the newest so many
     #[arg(long, value_name = "N")]
@@ -77,22 +84,36 @@ enum Format {
 }
 
 pub fn run(arguments: Arguments) -> Result<(), Error> {
-    let Arguments { journal, camera, rule, label, record_type, since, until, limit, format } =
+    let Arguments { journal, camera, rule, zone, label, record_type, since, until, limit, format } =
         arguments;
+    let (now, local) = (SystemTime::now(), TimeZone::system());
+    let since = since.map(|it| it.resolve(None, now, &local)).transpose()?;
+    let until = until.map(|it| it.resolve(since, now, &local)).transpose()?;
     if since.zip(until).is_some_and(|(since, until)| since > until) {
         return Err(Error::usage("--since is later than --until"));
     }
     let limit = limit.unwrap_or(usize::MAX);
     let label = label.map(|it| it.trim().to_lowercase());
-    let filter = Filter { camera, rule, label, since, until, before: None, limit };
-    let mut listing = Listing::open(&folder(&journal)?, filter, record_type)?;
+    let folder = folder(&journal)?;
+    if let Some(name) = &camera {
+        let known = journal::cameras(&folder)?;
+        if !known.contains(name) {
+            let (shown, hint) = (names::quoted(name), names::suggest(name, &known));
+            return Err(Error::usage(format!(
+                "--camera: this journal has never seen {shown}; {hint}"
+            )));
+        }
+    }
+    let columns = if record_type == Some("value") { sheet::VALUES } else { sheet::COLUMNS };
+    let filter = Filter { camera, rule, zone, id: None, label, since, until, before: None, limit };
+    let mut listing = Listing::open(&folder, filter, record_type)?;
 
     let (mut out, mut table) = (BufWriter::new(io::stdout().lock()), Table::default());
     let mut write = |page: &[Entry], is_first: bool| {
         match format {
             Format::Table => table.write(&mut out, page, is_first),
             Format::Jsonl => page.iter().try_for_each(|entry| writeln!(out, "{}", entry.json)),
-            Format::Csv => out.write_all(&sheet::rows(page, is_first)?),
+            Format::Csv => out.write_all(&sheet::rows(page, columns, is_first)?),
         }?;
         out.flush()
     };
@@ -119,21 +140,5 @@ fn folder(given: &Path) -> Result<PathBuf, Error> {
 }
 
 fn record_type(text: &str) -> Result<&'static str, Invalid> {
-    values::choice(text, &["event", "camera", "loss", "notice"].map(|word| (word, word)))
-}
-
-fn time(text: &str) -> Result<SystemTime, Invalid> {
-    let text = text.trim();
-    let local = || text.parse::<civil::DateTime>()?.to_zoned_datetime(TimeZone::system());
-    if let Ok(time) = text.parse::<Timestamp>().or_else(|_| local().map(|it| it.timestamp())) {
-        return SystemTime::try_from(time).map_err(|error| error.to_string()).map_err(Into::into);
-    }
-    // A bare number could be a year, a day or seconds.
-    let age = text.strip_suffix("ago").unwrap_or(text).trim();
-    match values::duration(age, Duration::ZERO..=Duration::MAX) {
-        Ok(parsed) if values::number(age).is_err() => {
-            Ok(SystemTime::now().checked_sub(parsed).unwrap_or(UNIX_EPOCH))
-        }
-        _ => Err("expected an age such as 90min or 7d, or a time such as 2026-03-01T18:30".into()),
-    }
+    values::choice(text, &["event", "value", "camera", "loss", "notice"].map(|word| (word, word)))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::storage::journal::Entry;
 
 /// Those after `time`, each a field of the records. New ones go at the end.
-const COLUMNS: [&str; 26] = [
+pub const COLUMNS: &[&str] = &[
     "type",
     "camera",
     "rule",
@@ -34,22 +34,35 @@ const COLUMNS: [&str; 26] = [
     "score",
     "line",
     "direction",
+    "minimum",
+    "mean",
+    "maximum",
+    "in",
+    "out",
+    "seconds",
+    "covered",
+    "frames",
+];
+/// Those for `value` records alone.
+pub const VALUES: &[&str] = &[
+    "camera", "rule", "kind", "zone", "minimum", "mean", "maximum", "unit", "in", "out", "seconds",
+    "covered", "frames", "pts", "file",
 ];
 const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-pub fn rows(page: &[Entry], with_header: bool) -> io::Result<Vec<u8>> {
+pub fn rows(page: &[Entry], columns: &[&str], with_header: bool) -> io::Result<Vec<u8>> {
     let mut sheet = csv::Writer::from_writer(Vec::new());
     if with_header {
-        sheet.write_record(["time"].iter().chain(&COLUMNS))?;
+        sheet.write_record(["time"].iter().chain(columns))?;
     }
     for entry in page {
         let record = entry.fields();
-        let cells = COLUMNS.map(|column| match &record[column] {
+        let cells = columns.iter().map(|column| match &record[column] {
             Value::Null => String::new(),
             Value::String(text) => as_text(text),
             other => other.to_string(),
         });
-        sheet.write_record([format!("{:.3}", entry.time)].iter().chain(&cells))?;
+        sheet.write_record([format!("{:.3}", entry.time)].into_iter().chain(cells))?;
     }
     sheet.into_inner().map_err(|error| error.into_error())
 }

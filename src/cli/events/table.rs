@@ -38,6 +38,7 @@ fn row(entry: &Entry, zone: &TimeZone) -> [String; 5] {
     let text = |field: &str| record[field].as_str().unwrap_or_default();
     let (what, state, detail) = match text("type") {
         "event" => (text("rule"), text("state"), describe_event(&record)),
+        "value" => (text("rule"), "value", describe_value(&record)),
         "notice" => ("notice", text("reason"), text("detail").to_owned()),
         "loss" => ("loss", "lasting", format!("{} packets", record["packets"])),
         other => (other, text("state"), text("detail").to_owned()),
@@ -46,15 +47,24 @@ fn row(entry: &Entry, zone: &TimeZone) -> [String; 5] {
     [&time, text("camera"), what, state, &detail].map(printable)
 }
 
+fn amount(record: &Value, field: &str) -> String {
+    let value = record[field].as_f64().unwrap_or(f64::NAN);
+    match (record["unit"].as_str(), record["kind"].as_str()) {
+        (Some(unit), _) => format!("{value:.1} {unit}"),
+        (None, Some("motion" | "range" | "scene_change")) => format!("{:.2}%", value * 100.0),
+        (None, _) => format!("{value:.2}"),
+    }
+}
+
+fn describe_value(record: &Value) -> String {
+    let counts = ["in", "out"].map(|way| Some(format!("{} {way}", record[way].as_u64()?)));
+    let figures = ["minimum", "mean", "maximum"]
+        .map(|it| record[it].is_number().then(|| format!("{it} {}", amount(record, it))));
+    Vec::from_iter(counts.into_iter().chain(figures).flatten()).join(", ")
+}
+
 fn describe_event(event: &Value) -> String {
-    let amount = |field: &str| {
-        let value = event[field].as_f64().unwrap_or(f64::NAN);
-        match (event["unit"].as_str(), event["kind"].as_str()) {
-            (Some(unit), _) => format!("{value:.1} {unit}"),
-            (None, Some("motion" | "range" | "scene_change")) => format!("{:.2}%", value * 100.0),
-            (None, _) => format!("{value:.2}"),
-        }
-    };
+    let amount = |field| amount(event, field);
     let place = event["zone"].as_str().map(|zone| format!(" in {zone}")).unwrap_or_default();
     let text = |field: &str| event[field].as_str().unwrap_or_default();
     let object = match (&event["track"], text("line")) {

@@ -44,7 +44,13 @@ impl BestView {
         let (status, reporter) = FileStatus::pending();
         Some((
             status,
-            Request { target: target.clone(), stem: self.stem.clone(), marks, reporter },
+            Request {
+                target: target.clone(),
+                event: self.start.id.clone(),
+                stem: self.stem.clone(),
+                marks,
+                reporter,
+            },
             frame,
         ))
     }

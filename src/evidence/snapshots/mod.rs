@@ -19,12 +19,13 @@ use crate::analyzer::objects::FullFrame;
 use crate::model::evidence::{Backlog, ClipStore, FileReporter, Share};
 use crate::model::picture::Picture;
 
-/// Gets a camera's name and each of its snapshots, also those that the disk refuses.
-pub type Publisher = Arc<dyn Fn(&str, Arc<[u8]>) + Send + Sync>;
+/// Gets each snapshot with its camera's name and its event's id, also if the disk refuses it.
+pub type Publisher = Arc<dyn Fn(&str, &str, Arc<[u8]>) + Send + Sync>;
 
 /// A snapshot that lacks only its picture.
 pub struct Request {
     pub target: Target,
+    pub event: String,
     pub stem: Stem,
     pub marks: Marks,
     pub reporter: FileReporter,
@@ -95,18 +96,19 @@ impl Snapshots {
 }
 
 fn store(request: Request, picture: &Picture, publish: &Publisher, backlog: &Backlog) {
-    let Request { target, stem, marks, reporter } = request;
+    let Request { target, event, stem, marks, reporter } = request;
     let jpeg: Arc<[u8]> = render::to_jpeg(&marks.drawn_on(picture)).into();
     let camera = &marks.layout.camera.name;
-    publish(camera, jpeg.clone());
+    publish(camera, &event, jpeg.clone());
     match target.store(camera, &stem, &jpeg) {
-        Ok(name) => {
+        None => {}
+        Some(Ok(name)) => {
             reporter.stored(name.clone());
             if let Target::Journal(store) = target {
                 store.watch(&name, reporter);
             }
         }
-        Err(error) => backlog.fail(camera, format!("cannot write {error}")),
+        Some(Err(error)) => backlog.fail(camera, format!("cannot write {error}")),
     }
 }
 

@@ -17,6 +17,8 @@ pub enum Target {
     Journal(EvidenceStore),
     /// That of `--snapshots`, whose files are the user's.
     Folder(PathBuf),
+    /// They are only published, for alerts.
+    Nowhere,
 }
 
 /// An event's file name without its ending.
@@ -30,15 +32,16 @@ pub struct Stem {
 
 impl Target {
     /// Gives its path within the folder. The file appears whole or not at all.
-    pub fn store(&self, camera: &str, stem: &Stem, jpeg: &[u8]) -> io::Result<String> {
-        match self {
+    pub fn store(&self, camera: &str, stem: &Stem, jpeg: &[u8]) -> Option<io::Result<String>> {
+        Some(match self {
+            Self::Nowhere => return None,
             // Retention frees names, and an old record must not come to name another's picture.
             Self::Journal(store) => store.store_snapshot(camera, &stem.unique, jpeg),
             Self::Folder(dir) => store_in(dir, stem, jpeg).map_err(|error| {
                 let path = dir.join(stem.short.as_ref().unwrap_or(&stem.unique));
                 io::Error::new(error.kind(), format!("{}.jpg: {error}", path.display()))
             }),
-        }
+        })
     }
 
     /// Finds out whether snapshots, and clips, could be stored now, if they are `wanted`. Unless it
@@ -48,6 +51,7 @@ impl Target {
         let folders = match self {
             Self::Journal(store) => store.prepare(wanted)?,
             Self::Folder(dir) => Ok(vec![dir.clone()]),
+            Self::Nowhere => return None,
         };
         let write = |folder: &PathBuf| {
             if !writes {

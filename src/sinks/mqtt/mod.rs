@@ -18,7 +18,7 @@ use self::settings::MqttSettings;
 use self::topics::Topics;
 pub use self::topics::level;
 use super::consumer::Consumer;
-use super::sink::{Client, Sink};
+use super::sink::{Client, Sink, Site};
 use crate::model::redaction::redact_library;
 use crate::model::secret::Secret;
 use crate::schema::{Invalid, Node};
@@ -26,7 +26,7 @@ use crate::schema::{Invalid, Node};
 impl Sink for MqttSettings {
     type Keys = settings::Keys;
 
-    fn read(tables: &[Node]) -> Result<Vec<Self>, Invalid> {
+    fn read(tables: &[Node], _: &Site) -> Result<Vec<Self>, Invalid> {
         tables.iter().map(settings::read).collect()
     }
 

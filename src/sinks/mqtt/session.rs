@@ -281,7 +281,8 @@ impl<'a> Session<'a> {
 
     fn arm(&self, camera: String, armed: bool) {
         let is_ours = self.client.consumer.monitor.status.lock().cameras.contains_key(&camera);
-        if is_ours && self.client.consumer.commands.send(Command::Arm { camera, armed }).is_err() {
+        let command = Command::Arm { camera: Some(camera), armed, length: None };
+        if is_ours && self.client.consumer.commands.send(command).is_err() {
             log::warn!("mqtt: a command to arm or disarm came too late, and is ignored");
         }
     }

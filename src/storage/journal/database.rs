@@ -94,14 +94,21 @@ impl Database {
 
     pub fn cameras(&self) -> Result<Vec<(String, PersistedCamera)>, Fault> {
         let mut cameras =
-            self.connection.prepare("SELECT camera, armed, view, crossings FROM cameras")?;
+            self.connection.prepare("SELECT camera, armed, view, crossings, timer FROM cameras")?;
         let cameras = cameras.query_map([], |row| {
+            let timer =
+                row.get::<_, Option<String>>(4)?.and_then(|it| serde_json::from_str(&it).ok());
             let view = row.get::<_, Option<Vec<u8>>>(2)?.map(|bytes| ReferenceView(bytes.into()));
             let crossings = row.get::<_, Option<String>>(3)?.unwrap_or_default();
             let crossings = serde_json::from_str(&crossings).unwrap_or_default();
-            Ok((row.get(0)?, PersistedCamera { armed: row.get(1)?, view, crossings }))
+            Ok((row.get(0)?, PersistedCamera { armed: row.get(1)?, timer, view, crossings }))
         })?;
         Ok(cameras.collect::<Result<_, _>>()?)
+    }
+
+    pub fn memories(&self) -> Result<Vec<(String, String)>, Fault> {
+        let mut memories = self.connection.prepare("SELECT destination, json FROM memories")?;
+        Ok(memories.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
     /// For each event that the journal has no end of, the end that a crash would give it.
@@ -152,6 +159,7 @@ impl Database {
         records: impl IntoIterator<Item = &'a Record>,
         cursors: &Cursors,
         cameras: &[(String, PersistedCamera)],
+        memories: &[(String, String)],
     ) -> Result<i64, Fault> {
         let transaction = self.begin()?;
         let now = self.clock.save(&transaction)?;
@@ -163,10 +171,16 @@ impl Database {
         for cursor in cursors {
             transaction.prepare_cached("INSERT INTO cursors VALUES (?, ?)")?.execute(cursor)?;
         }
-        for (camera, PersistedCamera { armed, view, crossings }) in cameras {
+        for (camera, PersistedCamera { armed, timer, view, crossings }) in cameras {
             let crossings = serde_json::json!(crossings).to_string();
-            let row = params![camera, armed, view.as_ref().map(|view| &*view.0), crossings];
-            transaction.execute("REPLACE INTO cameras VALUES (?, ?, ?, ?)", row)?;
+            let timer = timer.and_then(|timer| serde_json::to_string(&timer).ok());
+            let row = params![camera, armed, view.as_ref().map(|view| &*view.0), crossings, timer];
+            transaction.execute("REPLACE INTO cameras VALUES (?, ?, ?, ?, ?)", row)?;
+        }
+        for (destination, json) in memories {
+            transaction
+                .prepare_cached("REPLACE INTO memories VALUES (?, ?)")?
+                .execute((destination, json))?;
         }
         let last = last_row(&transaction)?;
         transaction.commit()?;
@@ -254,19 +268,12 @@ fn last_row(connection: &Connection) -> rusqlite::Result<i64> {
 
 fn insert(transaction: &Transaction, record: &Record, stored: i64) -> rusqlite::Result<()> {
     let json = to_json(record);
-    let time = match record {
-        Record::Event(event) => event.time,
-        Record::Camera(camera) => camera.time,
-        Record::Loss(loss) => loss.time,
-        Record::Notice(notice) => notice.time,
-        _ => None,
-    };
     let mut statement = transaction.prepare_cached(
         "INSERT INTO records (time, type, camera, rule, event, state, json, stored, label) VALUES
          (?1, ?2 ->> 'type', ?2 ->> 'camera', ?2 ->> 'rule', ?2 ->> 'id', ?2 ->> 'state', ?2, ?3,
           ?2 ->> 'label')",
     )?;
-    statement.execute((millis(time.unwrap_or_else(SystemTime::now)), &json, stored))?;
+    statement.execute((millis(record.time().unwrap_or_else(SystemTime::now)), &json, stored))?;
     match record {
         Record::Event(Event { id, state: EventState::Start, .. }) => transaction
             .prepare_cached("REPLACE INTO open_events VALUES (?, ?)")?

@@ -11,6 +11,7 @@ mod query;
 mod retention;
 mod schema;
 mod search;
+mod series;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -22,8 +23,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use rusqlite::ErrorCode;
 
 pub use self::forecast::Forecast;
-pub use self::query::{Entry, Listing, Occurrence, events, read_rows};
+pub use self::query::{Entry, Listing, Occurrence, cameras, events, read_rows};
 pub use self::search::Filter;
+pub use self::series::series;
 pub use self::store::{EvidenceStore, Storage, has_content};
 pub use self::writer::Journal;
 

@@ -50,6 +50,24 @@ pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     read().map_err(|fault| fault.into_error(dir))
 }
 
+/// The names of all cameras that the journal has seen.
+pub fn cameras(dir: &Path) -> Result<Vec<String>, Error> {
+    let read = || {
+        let (connection, _) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
+        // Earlier formats list only some. Each step is one look into an index, if there is one.
+        let mut names = connection.prepare(
+            "WITH RECURSIVE seen (name) AS (
+                 SELECT min(camera) FROM records WHERE camera IS NOT NULL
+                 UNION ALL
+                 SELECT (SELECT min(camera) FROM records WHERE camera > name) FROM seen
+                 WHERE name IS NOT NULL)
+             SELECT name FROM seen WHERE name IS NOT NULL UNION SELECT camera FROM cameras",
+        )?;
+        Ok(names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    };
+    read().map_err(|fault: Fault| fault.into_error(dir))
+}
+
 /// The first `limit` of `rows`, each with its JSON as a destination is to get it.
 pub fn read_rows(
     dir: &Path,

@@ -2,7 +2,8 @@
 //!
 //! The order is that of the rows, and age is read from the [age clock](super::clock). When the folder
 //! is too large, the oldest snapshots and clips go first, as long as the records take less than
-//! half of the room. Beyond that the oldest records go.
+//! half of the room. Beyond that the oldest records go: first `value` records, which never take more
+//! than a quarter of the room, and only then the others.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -20,6 +21,10 @@ const STEP: i64 = 2000;
 const FILES_STEP: usize = 200;
 /// Size never takes the newest rows, which destinations may be about to read.
 const FEWEST: i64 = 100;
+/// The same for `value` records, which must leave most of those rows to the others.
+const FEWEST_VALUES: i64 = 10;
+/// The room is this many times what `value` records may take.
+const VALUES_IN_ROOM: u64 = 4;
 /// What SQLite's index of the log takes when the log is empty.
 const SIDE_FILES: u64 = 32 << 10;
 /// A full disk takes records only from a database of this many times the reserve. A smaller one
@@ -112,7 +117,7 @@ pub fn prune_files(
     Ok(gone.len() == FILES_STEP)
 }
 
-/// Deletes some of the oldest records, if any must go, and gives the last row deleted.
+/// Deletes some of the oldest records, if any must go, and gives the row up to which all are gone.
 pub fn prune_records(database: &Database, file_bytes: u64) -> Result<Option<i64>, Fault> {
     let Database { connection, dir, settings, .. } = database;
     let oldest = "SELECT sequence, stored, (SELECT max(sequence) FROM records)
@@ -135,8 +140,14 @@ pub fn prune_records(database: &Database, file_bytes: u64) -> Result<Option<i64>
     let pages = "SELECT (page_count - freelist_count) * page_size
                  FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
     let bytes: i64 = connection.query_row(pages, [], |row| row.get(0))?;
-    let through = if bytes.unsigned_abs() + SIDE_FILES > room && last - first >= FEWEST {
-        last_of_step.min(first + (last - first) / 10).min(last - FEWEST)
+    let is_too_large = bytes.unsigned_abs() + SIDE_FILES > room;
+    if prune_values(database, is_too_large, last - FEWEST_VALUES)? {
+        return Ok(Some(first - 1));
+    }
+    let spare = "SELECT sequence FROM records ORDER BY sequence DESC LIMIT 1 OFFSET ?";
+    let spare: Option<i64> = connection.query_row(spare, [FEWEST], |row| row.get(0)).optional()?;
+    let through = if let Some(spare) = spare.filter(|_| is_too_large) {
+        last_of_step.min(first + (last - first) / 10).min(spare)
     } else if stored < cutoff {
         let expired = "SELECT coalesce(min(sequence) - 1, ?1) FROM records
                        WHERE sequence <= ?1 AND stored >= ?2";
@@ -147,6 +158,24 @@ pub fn prune_records(database: &Database, file_bytes: u64) -> Result<Option<i64>
     connection.execute("DELETE FROM records WHERE sequence <= ?", [through])?;
     vacuum(database);
     Ok(Some(through))
+}
+
+/// Deletes about a twentieth of the `value` records, the oldest up to row `through`, if they are
+/// past their share or the database `is_too_large`. Says whether any went.
+fn prune_values(database: &Database, is_too_large: bool, through: i64) -> Result<bool, Fault> {
+    let Database { connection, settings, .. } = database;
+    let bytes: i64 =
+        connection.query_row("SELECT value_bytes FROM retention", [], |row| row.get(0))?;
+    if !is_too_large && bytes.unsigned_abs() <= settings.max_bytes / VALUES_IN_ROOM {
+        return Ok(false);
+    }
+    let deleted = connection.execute(
+        "DELETE FROM records WHERE sequence IN (
+             SELECT sequence FROM records WHERE type = 'value' AND sequence <= ? ORDER BY sequence LIMIT ?)",
+        (through, (bytes / (20 * 300)).clamp(1, STEP)),
+    )?;
+    vacuum(database);
+    Ok(deleted > 0)
 }
 
 /// What was stored before this reading of the age clock is past `max_age`.

@@ -78,6 +78,24 @@ pub const MIGRATIONS: &[&str] = &[
     -- JSON: by rule, how many have crossed in and out.
     ALTER TABLE cameras ADD crossings TEXT;
 ",
+    "
+    -- JSON: when the camera is switched back.
+    ALTER TABLE cameras ADD timer TEXT;
+    CREATE TABLE memories (destination TEXT PRIMARY KEY, json TEXT NOT NULL);
+    -- A camera stays known after retention has taken its records.
+    CREATE TRIGGER camera_seen AFTER INSERT ON records WHEN new.camera IS NOT NULL BEGIN
+        INSERT OR IGNORE INTO cameras (camera) VALUES (new.camera);
+    END;
+
+    -- A row's other columns and its indexes take about 150 bytes.
+    ALTER TABLE retention ADD value_bytes INTEGER NOT NULL DEFAULT 0;
+    CREATE TRIGGER value_added AFTER INSERT ON records WHEN new.type = 'value' BEGIN
+        UPDATE retention SET value_bytes = value_bytes + length(new.json) + 150;
+    END;
+    CREATE TRIGGER value_deleted AFTER DELETE ON records WHEN old.type = 'value' BEGIN
+        UPDATE retention SET value_bytes = value_bytes - length(old.json) - 150;
+    END;
+",
 ];
 
 pub const VERSION: i64 = MIGRATIONS.len() as i64;

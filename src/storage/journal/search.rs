@@ -18,6 +18,9 @@ const BY_TIME: &str = "records_by_time";
 pub struct Filter {
     pub camera: Option<String>,
     pub rule: Option<String>,
+    pub zone: Option<String>,
+    /// An event's id.
+    pub id: Option<String>,
     pub label: Option<String>,
     /// From this time on.
     pub since: Option<SystemTime>,
@@ -56,6 +59,8 @@ impl Term {
 pub struct Search {
     terms: Vec<Term>,
     only_starts: bool,
+    /// It has no index.
+    zone: Option<String>,
     access: String,
     /// The matches lie strictly between these rows.
     pub after: i64,
@@ -75,6 +80,7 @@ impl Search {
             Wanted::Starts => (Some("event"), true),
         };
         let equalities = [
+            ("records_by_event", "event = ?", filter.id.as_deref()),
             ("records_by_rule", "rule = ?", filter.rule.as_deref()),
             ("records_by_label", "label = ?", filter.label.as_deref().filter(|_| format > 2)),
             ("records_by_camera", "camera = ?", filter.camera.as_deref()),
@@ -92,8 +98,14 @@ impl Search {
         let before = connection.query_row(end, [], |row| row.get::<_, i64>(0))?;
         let before = before.min(filter.before.unwrap_or(i64::MAX));
         let before = if filter.label.is_some() && format <= 2 { 0 } else { before };
-        let mut search =
-            Self { terms, only_starts, access: "NOT INDEXED".to_owned(), after: 0, before };
+        let mut search = Self {
+            terms,
+            only_starts,
+            zone: filter.zone.clone(),
+            access: "NOT INDEXED".to_owned(),
+            after: 0,
+            before,
+        };
         if format > 1 {
             search.choose_index(connection, filter.limit)?;
         }
@@ -146,6 +158,7 @@ impl Search {
     /// Selects `columns` of the matches, in a table called `found`.
     pub fn sql(&self, columns: &str, rest: &str) -> String {
         let terms: String = self.terms.iter().map(|term| format!(" AND {}", term.sql)).collect();
+        let terms = terms + if self.zone.is_some() { " AND json ->> 'zone' = ?" } else { "" };
         let terms = terms + if self.only_starts { " AND state = 'start'" } else { "" };
         format!(
             "SELECT {columns} FROM records AS found {} WHERE sequence > ? AND sequence < ?{terms} {rest}",
@@ -156,6 +169,7 @@ impl Search {
     /// For [`Self::sql`], whose `rest` has one parameter.
     pub fn parameters(&self, last: usize) -> impl rusqlite::Params + use<> {
         let terms = self.terms.iter().flat_map(|term| term.values.iter().cloned());
+        let terms = terms.chain(self.zone.clone().map(Value::from));
         let last = i64::try_from(last).unwrap_or(i64::MAX);
         let all = [self.after, self.before].map(Value::from).into_iter().chain(terms);
         params_from_iter(Vec::from_iter(all.chain([last.into()])))

@@ -283,7 +283,9 @@ impl Writer {
         // Before the ends of a crash name their clips. Retention reports it if this fails.
         let _ = self.shared.storage.record_sizes(&database);
         let (offsets, cameras) = (database.offsets()?, database.cameras()?);
+        let memories = database.memories()?;
         self.shared.persisted.lock().load(cameras);
+        self.shared.outbox.lock().memories.load(memories);
         self.shared.outbox.lock().attach(offsets);
         *self.shared.unreadable.lock() = None;
         (self.attached, self.saved_cursors) = (identity(&settings.dir), None);
@@ -305,9 +307,11 @@ impl Writer {
         let late_ends = outbox.late_ends(&database.dir, false);
         let cursors = outbox.offsets().map(|offsets| offsets.cursors.clone()).unwrap_or_default();
         let batch = outbox.waiting();
+        let (memories, remembered) = outbox.memories.unsaved();
         drop(outbox);
         let idle = self.last_commit.elapsed();
         let is_due = is_last
+            || !memories.is_empty()
             || idle >= CLOCK_BEAT
             || self.saved_cursors.as_ref().is_none_or(|saved| *saved != cursors && idle >= BEAT);
         if batch.is_empty() && cameras.is_empty() && late_ends.is_empty() && !is_due {
@@ -316,9 +320,10 @@ impl Writer {
         let ends: Vec<_> = ends.into_iter().map(Record::Event).collect();
         let late = database.still_open(&late_ends)?;
         let records = ends.iter().chain(&late).chain(batch.iter().map(|queued| &*queued.record));
-        let last = database.write(records, &cursors, &cameras)?;
+        let last = database.write(records, &cursors, &cameras, &memories)?;
         let mut outbox = self.shared.outbox.lock();
         outbox.late_ends_stored(&database.dir, &late_ends);
+        outbox.memories.mark_saved(remembered);
         outbox.committed(&batch, last);
         drop(outbox);
         self.shared.reports.lock().extend(ends);

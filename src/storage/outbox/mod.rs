@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::memories::Memories;
 use super::worker::Notify;
 use crate::model::record::{Event, EventState, Record};
 
@@ -33,7 +34,7 @@ pub enum JournalState {
 #[derive(Clone, Debug)]
 pub struct JournalOffsets {
     pub dir: PathBuf,
-    /// Rows are consecutive, and all up to this one are gone.
+    /// All rows up to this one are gone. Later ones are consecutive, but for old `value` records.
     pub pruned: i64,
     pub last: i64,
     /// Also those of destinations that have left the config, in case they return.
@@ -65,6 +66,10 @@ pub struct Destination {
     passed: u64,
     pub failing: bool,
     pub delivered: u64,
+    /// Records that it read and had no need to send as they are.
+    pub passed_over: u64,
+    /// The messages that it has made of such records, and not yet sent.
+    pub unsent: u64,
     /// Records that it refused for good.
     pub refused: u64,
     pub last_refusal: String,
@@ -85,6 +90,10 @@ pub struct Outbox {
     changed: Option<Instant>,
     offsets: Option<JournalOffsets>,
     generation: u32,
+    /// The journal's last row when this process first opened it.
+    inherited: Option<i64>,
+    /// They are here so that the journal never gets a cursor without its memory.
+    pub memories: Memories,
     destinations: BTreeMap<String, Destination>,
     /// Former names of destinations, each with its present one.
     renames: Vec<(String, String)>,
@@ -176,6 +185,7 @@ impl Outbox {
             offsets.cursors.entry(name.clone()).or_insert(offsets.last);
         }
         offsets.cursors.values_mut().for_each(|cursor| *cursor = offsets.last.min(*cursor));
+        self.inherited.get_or_insert(offsets.last);
         let pruned = offsets.pruned;
         self.offsets = Some(offsets);
         self.pruned(pruned);
@@ -185,7 +195,7 @@ impl Outbox {
     /// The journal is gone, and with it what destinations had not read.
     pub fn detach(&mut self) {
         self.pruned(self.offsets.as_ref().map_or(0, |offsets| offsets.last));
-        self.offsets = None;
+        (self.offsets, self.inherited) = (None, None);
         self.generation += 1;
     }
 
@@ -278,10 +288,10 @@ impl Outbox {
 
     /// Removes a destination, and says how many records that costs it for good.
     pub fn leave(&mut self, name: &str) -> u64 {
-        let lost = if self.journal == JournalState::Off { self.queued_for(name).len() } else { 0 };
-        self.destinations.remove(name);
+        let queued = self.queued_for(name).len() as u64;
+        let unsent = self.destinations.remove(name).map_or(0, |it| it.unsent);
         self.trim();
-        lost as u64
+        if self.journal == JournalState::Off { queued + unsent } else { 0 }
     }
 
     pub fn destinations(&self) -> impl Iterator<Item = (&str, &Destination)> {
@@ -310,7 +320,22 @@ impl Outbox {
     }
 
     pub fn is_delivered(&self) -> bool {
-        self.destinations.keys().all(|name| self.undelivered(name) == 0)
+        self.destinations.iter().all(|(name, it)| self.undelivered(name) + it.unsent == 0)
+    }
+
+    /// Whether an earlier process stored the record at `place`.
+    pub fn is_inherited(&self, place: Offset) -> bool {
+        matches!(place, Offset::Row { row, .. } if Some(row) <= self.inherited)
+    }
+
+    /// The rows up to `row` that `name` had yet to read are gone. Older ones may still be there.
+    pub fn missed(&mut self, name: &str, row: i64) {
+        let cursor = self.offsets.as_mut().and_then(|offsets| offsets.cursors.get_mut(name));
+        if let Some((cursor, destination)) =
+            cursor.filter(|it| **it < row).zip(self.destinations.get_mut(name))
+        {
+            destination.lost += row.abs_diff(std::mem::replace(cursor, row));
+        }
     }
 
     /// `name` is done with the record at `place`, and with those that it read before it.

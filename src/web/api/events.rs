@@ -20,6 +20,8 @@ const MAX_LIMIT: usize = 1000;
 pub struct Wanted {
     camera: Option<String>,
     rule: Option<String>,
+    zone: Option<String>,
+    id: Option<String>,
     label: Option<String>,
     since: Option<String>,
     until: Option<String>,
@@ -38,9 +40,11 @@ pub async fn events(
     let filter = Filter {
         camera: wanted.camera,
         rule: wanted.rule,
+        zone: wanted.zone,
+        id: wanted.id,
         label: wanted.label,
-        since: time("since", wanted.since)?,
-        until: time("until", wanted.until)?,
+        since: wanted.since.map(|it| time("since", &it)).transpose()?,
+        until: wanted.until.map(|it| time("until", &it)).transpose()?,
         before: wanted.before,
         // The extra one tells whether there are more.
         limit: limit + 1,
@@ -60,9 +64,8 @@ pub async fn events(
     Ok(Json(json!({ "events": events, "next": next })))
 }
 
-fn time(name: &str, text: Option<String>) -> Result<Option<SystemTime>, Problem> {
-    let parsed = text.map(|text| text.parse::<jiff::Timestamp>().and_then(SystemTime::try_from));
-    parsed.transpose().map_err(|_| {
+pub fn time(name: &str, text: &str) -> Result<SystemTime, Problem> {
+    text.parse::<jiff::Timestamp>().and_then(SystemTime::try_from).map_err(|_| {
         Problem::bad_request(format!("`{name}` needs a time such as 2025-06-01T18:30:00Z"))
     })
 }
@@ -71,6 +74,8 @@ fn passes(Occurrence { sequence, start, .. }: &Occurrence, filter: &Filter) -> b
     filter.camera.as_ref().is_none_or(|camera| *camera == start.camera)
         && filter.rule.as_ref().is_none_or(|rule| *rule == start.rule)
         && (filter.label.is_none() || filter.label == start.label)
+        && (filter.zone.is_none() || filter.zone == start.zone)
+        && filter.id.as_ref().is_none_or(|id| *id == start.id)
         && filter.since.is_none_or(|since| start.time.is_some_and(|time| time >= since))
         && filter.until.is_none_or(|until| start.time.is_some_and(|time| time < until))
         && filter.before.is_none_or(|before| *sequence < before)

@@ -1,11 +1,13 @@
 //! The routes, and what their handlers share. `docs/api.md` describes each.
 
+mod arming;
 mod events;
 mod files;
 mod frames;
 mod records;
 mod rules;
 mod status;
+mod values;
 
 use std::sync::Arc;
 
@@ -58,11 +60,14 @@ impl Api {
             .route("/api/history", get(status::history))
             .route("/api/records", get(records::records))
             .route("/api/events", get(events::events))
+            .route("/api/values", get(values::values))
             .route("/api/frames", get(frames::frames))
             .route("/api/pixel", get(frames::pixel))
             .route("/api/trial", post(frames::trial))
             .route("/api/rules", get(rules::read).put(rules::write))
             .route("/api/accept-view", post(rules::accept_view))
+            .route("/api/arm", post(arming::switch::<true>))
+            .route("/api/disarm", post(arming::switch::<false>))
             .route("/files/{*path}", get(files::file))
             .fallback(async || Problem::not_found("there is no such route"))
             .method_not_allowed_fallback(async || {

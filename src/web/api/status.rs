@@ -1,7 +1,7 @@
 //! The state of the node: for the page, for Prometheus and for health probes.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -10,7 +10,7 @@ use axum::{Extension, Json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Api, Parameters};
+use super::{Api, Parameters, arming};
 use crate::status::{counters, metrics};
 use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
@@ -40,6 +40,8 @@ pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
         let mut shown =
             api.camera(&camera.name, |view| view.to_json(&status, armed, Instant::now())).ok()?;
         let persisted = api.monitor.storage.persisted.lock();
+        let left = persisted.get(&camera.name).timer.map(|it| it.remaining(SystemTime::now()));
+        shown["until"] = left.map(arming::time_after).into();
         shown["crossings"] = json!({});
         for (rule, way) in counters(camera) {
             shown["crossings"][rule][way.as_str()] =

@@ -47,6 +47,8 @@ pub struct Rule {
     pub hysteresis: Option<f64>,
     pub hold: Option<f64>,
     pub release: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<f64>,
     /// Those of its kind.
     #[serde(flatten, deserialize_with = "deserialize_keys")]
     pub keys: Map<String, Value>,
@@ -156,6 +158,7 @@ impl Rule {
             hysteresis: rule.hysteresis,
             hold: Some(rule.hold.as_secs_f64()),
             release: Some(rule.release.as_secs_f64()),
+            report: rule.report.map(|it| it.as_secs_f64()),
             keys,
         }
     }
@@ -217,6 +220,7 @@ impl Rule {
                 self.hold.filter(|&hold| has_times && Some(hold) != skippable_hold).map(seconds),
             ),
             ("release", self.release.filter(|_| has_times).map(seconds)),
+            ("report", self.report.map(seconds)),
         ];
         first.into_iter().chain(own).chain(last).collect()
     }

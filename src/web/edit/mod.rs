@@ -65,6 +65,10 @@ pub fn save(
         return Err(Unsaved::Conflict);
     }
     let text = document::rewrite(&disk.text, disk.index, [&before, draft], thermal);
+    // An alert or a webhook may name a rule that the draft no longer has.
+    if let Some(Err(error)) = text.as_ref().map(|text| config::parse(text, disk.path)) {
+        return Err(read_only(format!("the config would have a fault ({error})")));
+    }
     let Some((saved, text)) = text.and_then(|text| Some((disk.verify(&text, wanted)?, text)))
     else {
         return Err(read_only("the config file cannot take this change as it is written".into()));

@@ -1,6 +1,8 @@
 // One camera: its picture, what each rule makes of it, and the way into the editor.
 
 import { call, explain, repeat, search } from "./api.js";
+import { armButton } from "./arming.js";
+import { valueCharts } from "./charts.js";
 import { dialog, el, fill, icon, redraw, say, set, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { recentEvents } from "./events.js";
@@ -67,7 +69,11 @@ class Readings {
       };
       const question = dialog(
         "Accept a view that shows little?",
-        el("p", {}, `The camera is ${this.#blindness}. If this becomes the reference, that is no longer reported.`),
+        el(
+          "p",
+          {},
+          `The camera is ${this.#blindness}. If this becomes the reference, that is no longer reported.`,
+        ),
         el(
           "footer",
           {},
@@ -110,7 +116,9 @@ class Readings {
     });
     this.#health.hidden = camera.health.length === 0;
     const kinds = checks.filter(({ phase }) => phase !== "quiet").map(({ kind }) => kind);
-    this.#blindness = ["covered", "blurred", "dark", "bright"].find((kind) => kinds.some((it) => it === kind));
+    this.#blindness = ["covered", "blurred", "dark", "bright"].find((kind) =>
+      kinds.some((it) => it === kind),
+    );
     this.#accept.disabled = camera.state !== "online";
     const subjects = checks.map(({ rule, kind, threshold }) => ({ name: rule, kind, threshold }));
     if (this.#details.open) this.#checks.update(subjects, checks, values);
@@ -218,7 +226,8 @@ export function cameraView(signal, name) {
     state,
     size,
     chips,
+    armButton(signal, name),
     edit,
   );
-  return el("section", {}, heading, notices, gone, layout);
+  return el("section", {}, heading, notices, gone, layout, valueCharts(signal, name));
 }

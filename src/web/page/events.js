@@ -1,8 +1,8 @@
 // Past events, newest first: the filtered timeline, and the short list under a camera.
 
 import { call, explain, search } from "./api.js";
-import { el, field, redraw, say, select, set } from "./dom.js";
-import { eventRow } from "./event.js";
+import { el, field, redraw, say, select, set, toast } from "./dom.js";
+import { eventRow, showEvent } from "./event.js";
 import { day, isCount, words } from "./format.js";
 import { node, onEvents, onStatus } from "./node.js";
 import { timeline } from "./timeline.js";
@@ -219,6 +219,14 @@ export function eventsView(signal, parameters) {
     limit = PAGE;
     showMenus();
     load();
+  }
+
+  // The link in an alert.
+  if (read("id")) {
+    call("events", { id: read("id"), limit: 1 }, { signal }).then(
+      ({ events }) => (events[0] ? showEvent(events[0]) : toast("That event is no longer kept.")),
+      (error) => signal.aborted || toast(`That event cannot be shown: ${explain(error)}.`),
+    );
   }
 
   const load = follow(signal, query, show, problem);

@@ -63,7 +63,12 @@ export function day(time) {
  * @param {string | number} time
  */
 export function moment(time) {
-  return day(time) === "Today" ? clock(time) : shortFormat.format(new Date(time));
+  return day(time) === "Today" ? clock(time) : minute(time);
+}
+
+/** @param {string | number} time */
+export function minute(time) {
+  return shortFormat.format(new Date(time));
 }
 
 /** @param {string} word such as `wrong_password` */

@@ -1,6 +1,7 @@
 // Every camera at a glance. One request at a time fetches the pictures of those in view.
 
 import { call, repeat, search } from "./api.js";
+import { armButton } from "./arming.js";
 import { el, redraw, say, set } from "./dom.js";
 import { plural } from "./format.js";
 import { node, onStatus } from "./node.js";
@@ -102,6 +103,12 @@ export function overview(signal) {
     await Promise.all(answer.frames.map((frame) => cardOf(frame)?.picture.show(frame)));
   });
 
-  const heading = el("header", { class: "heading" }, el("h1", {}, "Cameras"), totals);
+  const heading = el(
+    "header",
+    { class: "heading" },
+    el("h1", {}, "Cameras"),
+    totals,
+    armButton(signal),
+  );
   return el("section", {}, heading, notices, grid);
 }

@@ -1,7 +1,7 @@
 // A camera's picture. Whenever it is not live, it gives way to a notice that says why.
 
 import { el, icon, redraw, set } from "./dom.js";
-import { moment, number, sentence, words } from "./format.js";
+import { moment, number, sentence, words, minute } from "./format.js";
 import { node } from "./node.js";
 
 /** A picture is too old to show after this long, and three of the camera's frames. */
@@ -45,11 +45,14 @@ export function showState(element, { state, fps, loss }) {
  * @param {HTMLElement} element
  * @param {CameraStatus} camera
  */
-export function showChips(element, { events, armed }) {
+export function showChips(element, { events, armed, until }) {
   const names = node.reachable ? [...new Set(events.map((event) => event.rule))] : [];
-  redraw(element, [names, armed], () => [
+  const state = until
+    ? `${armed ? "Armed" : "Disarmed"} until ${minute(until)}`
+    : !armed && "Disarmed";
+  redraw(element, [names, state], () => [
     ...names.map((name) => el("span", { class: "chip firing" }, name)),
-    !armed && el("span", { class: "chip" }, "Disarmed"),
+    state && el("span", { class: "chip" }, state),
   ]);
 }
 

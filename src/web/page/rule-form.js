@@ -147,6 +147,10 @@ export class RuleForm {
       !isCount(rule.kind) && field("Fires when", limit),
       !isCount(rule.kind) && field(`Threshold (${unit})`, this.#threshold),
       ...(rule.kind === "crossing" ? [] : times),
+      field(
+        "Report every (seconds, or 0)",
+        numberInput(rule.report ?? 0, (it) => this.#set({ report: it || undefined }), { min: 0 }),
+      ),
       el("button", remove, icon("remove"), "Remove rule"),
     );
   }

@@ -30,6 +30,7 @@ interface Rule {
   threshold: number;
   unit?: string;
   hysteresis?: number;
+  report?: number;
   hold: number;
   release: number;
   statistic?: string;
@@ -103,6 +104,8 @@ interface CameraStatus {
   fps: number;
   size: [number, number] | null;
   armed: boolean;
+  /** When `armed` is switched the other way. */
+  until: string | null;
   rules: Rule[];
   health: string[];
   crossings: Record<string, Totals>;

@@ -21,7 +21,9 @@ pub struct Request {
     pub line: String,
     /// By their names in lower case.
     pub headers: HashMap<String, String>,
+    /// Null unless `bytes` are JSON.
     pub body: Value,
+    pub bytes: Vec<u8>,
     pub status: u16,
     pub at: Instant,
 }
@@ -33,6 +35,7 @@ struct State {
     /// The last one is given for ever.
     answers: VecDeque<u16>,
     requests: Vec<Request>,
+    words: &'static str,
     inspector: Option<Inspector>,
 }
 
@@ -87,6 +90,11 @@ impl Endpoint {
         self.state.lock().answers = answers.iter().copied().collect();
     }
 
+    /// Sets the body of its answers.
+    pub fn say(&self, words: &'static str) {
+        self.state.lock().words = words;
+    }
+
     /// Has each body looked at before it is answered.
     pub fn inspect(&self, inspector: impl Fn(&Value) + Send + 'static) {
         self.state.lock().inspector = Some(Box::new(inspector));
@@ -117,9 +125,9 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
             text.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()))
         };
         let headers: HashMap<_, _> = head.filter_map(header).collect();
-        let mut body = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
-        stream.read_exact(&mut body)?;
-        let body = serde_json::from_slice(&body)?;
+        let mut bytes = vec![0; headers.get("content-length").map_or(0, |it| it.parse().unwrap())];
+        stream.read_exact(&mut bytes)?;
+        let body = serde_json::from_slice(&bytes).unwrap_or_default();
 
         let mut state = state.lock();
         state.inspector.iter().for_each(|inspect| inspect(&body));
@@ -127,10 +135,12 @@ fn serve(stream: impl Read + Write, state: &Mutex<State>) -> io::Result<()> {
         if state.answers.len() > 1 {
             state.answers.pop_front();
         }
-        state.requests.push(Request { line, headers, body, status, at: Instant::now() });
+        state.requests.push(Request { line, headers, body, bytes, status, at: Instant::now() });
+        let (words, length) = (state.words, state.words.len());
         drop(state);
         let more = if status == 429 { "Retry-After: 1" } else { "Location: /moved" };
-        let answer = format!("HTTP/1.1 {status} -\r\n{more}\r\nContent-Length: 0\r\n\r\n");
+        let answer =
+            format!("HTTP/1.1 {status} -\r\n{more}\r\nContent-Length: {length}\r\n\r\n{words}");
         match status {
             Endpoint::SILENCE => {}
             Endpoint::HANG_UP => return Ok(()),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 pub use self::broker::{Broker, Subscriber};
 pub use self::certificates::Certificates;
-pub use self::endpoint::Endpoint;
+pub use self::endpoint::{Endpoint, Request};
 pub use self::site::{Site, blinker, flood};
 
 #[track_caller]

@@ -3,6 +3,7 @@
 mod evidence;
 mod search;
 mod upgrade;
+mod values;
 
 use std::fs;
 use std::path::PathBuf;
@@ -79,7 +80,7 @@ impl Folder {
     }
 
     fn record(&self, records: &[Record]) {
-        self.database().write(records, &Cursors::new(), &[]).unwrap();
+        self.database().write(records, &Cursors::new(), &[], &[]).unwrap();
     }
 
     /// Lets `time` pass, and runs retention until it is done.

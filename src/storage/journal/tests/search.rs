@@ -29,7 +29,7 @@ fn filter(camera: &str, rule: &str, since: u64, until: u64) -> Filter {
     let text = |text: &str| Some(text.to_owned()).filter(|it| !it.is_empty());
     let time = |second| (second > 0).then(|| UNIX_EPOCH + Duration::from_secs(second));
     let (camera, rule, since, until) = (text(camera), text(rule), time(since), time(until));
-    Filter { camera, rule, label: None, since, until, before: None, limit: usize::MAX }
+    Filter { camera, rule, since, until, limit: usize::MAX, ..Filter::default() }
 }
 
 #[test]
