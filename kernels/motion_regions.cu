@@ -315,9 +315,8 @@ template <class T> struct Camera {
         const Track track = root.next;
         const GlobalStatistics& global = setting.global;
         Block& block = blocks[index];
-        const bool is_residue = global.restarted ? region.is_remnant(track)
-                                                 : global.age < 10 * WARM_UP && region.restless == 0 && block.still >= STILL &&
-                                                       min(track.age, block.occupied) + FIRST_SIGHT >= global.age;
+        const bool is_residue = region.is_remnant(track) || (!global.restarted && global.age < 10 * WARM_UP && region.restless == 0 &&
+                                                              block.still >= STILL && min(track.age, block.occupied) + FIRST_SIGHT >= global.age);
         if (!track.has_travelled || is_residue) block.unlike.all = 0;
         const bool is_ghost = region.has_ghost(setting) && may_be_ghost(block) && block.unlike.all != block.foreground.all;
         const bool is_lit = block.look < UNKNOWN && block.still >= STILL && 2 * region.ground(setting) > region.area;

@@ -102,7 +102,7 @@ impl Memory {
             && region.restless == 0
             && block.still >= STILL
             && block.occupied + FIRST_SIGHT >= global.age
-            || global.restarted != 0 && region.is_remnant(&track);
+            || region.is_remnant(&track);
         if !track.has_travelled || is_residue {
             // Nobody has come here, so there is nobody to spare.
             block.unlike = 0;

@@ -134,7 +134,7 @@ impl Region {
     }
 
     /// Whether it is the still, small rest of an object that has gone. The background there was
-    /// guessed during a change of light, so its outline is a poor ghost's.
+    /// guessed or half learned while it was hidden, so it is no clear ghost.
     pub fn is_remnant(&self, track: &Track) -> bool {
         self.restless == 0 && 2 * self.mass() < track.greatest && self.votes.leans_to_ghost()
     }
