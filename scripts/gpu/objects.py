@@ -35,8 +35,12 @@ def show(met: bool, text: str) -> bool:
 
 
 def tracks(backend: str, clips: list[Path]) -> Frames:
-    command = [str(word) for word in (TILEWATCH, "run", *clips, *FLAGS, "--tracks", "--backend", backend)]
-    run = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False)
+    with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
+        # The kit's software decoder, OpenH264, gives other pixels than NVDEC, so both sides use it.
+        config.writelines(f'[[camera]]\nsource = {json.dumps(str(clip))}\ndecoder = "software"\n' for clip in clips)
+        config.flush()
+        command = [str(word) for word in (TILEWATCH, "run", config.name, *FLAGS, "--tracks", "--backend", backend)]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=200, check=False)
     provider = "the CPU" if backend == "cpu" else "(CUDA|TensorRT)"
     if run.returncode != 0 or not re.search(f"the detector runs on {provider}", run.stderr):
         sys.exit(run.stderr)
