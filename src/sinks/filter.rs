@@ -98,7 +98,7 @@ impl Filter {
     }
 
     /// Whoever waits for a person at the gate must hear that the gate cannot be seen. So `labels`
-    /// leaves no trouble out, and `rules` only that of other rules.
+    /// leaves no trouble out, and `rules` only the health checks and rules that it lacks.
     pub fn passes_trouble(&self, record: &Record) -> bool {
         let is_of_rule = |rule: &String| match record {
             Record::Event(event) => event.rule == *rule,

@@ -157,6 +157,25 @@ fn a_command_gets_the_record_and_no_secret_and_its_end_at_exit_after_a_crash_and
 }
 
 #[test]
+fn a_slow_end_outlives_the_node_and_is_run_again_at_the_next_start() {
+    let site = Site::new();
+    let wait = "while [ -e slow ]; do sleep 0.05; done; echo off >&2; cat >input";
+    let (camera, relay) = (site.camera("gate"), RELAY.replace("cat >input", wait));
+    let config = [&*camera, Site::JOURNAL, &relay];
+    let node = site.start(&config);
+    site.switch(&node, true);
+    await_runs(&site, "start\n");
+    fs::write(site.path("slow"), "").unwrap();
+    node.terminate().succeeded();
+    fs::remove_file(site.path("slow")).unwrap();
+    await_runs(&site, "start\nend shutdown\n");
+
+    site.light(false);
+    let _node = site.start(&config);
+    await_runs(&site, "start\nend shutdown\nend shutdown\n");
+}
+
+#[test]
 fn a_start_that_an_earlier_run_left_in_the_journal_is_not_run() {
     let site = Site::new();
     let camera = site.camera("gate");

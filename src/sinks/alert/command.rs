@@ -1,13 +1,14 @@
 //! Runs an alert's command: without a shell, without the node's secrets, and for a limited time.
 
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
-use crossbeam::channel::{self, Receiver};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
@@ -40,8 +41,8 @@ const FIELDS: [&str; 13] = [
     "time",
 ];
 const POLL: Duration = Duration::from_millis(5);
-/// So much of the end of its standard error is kept.
-const KEPT_BYTES: usize = 4096;
+/// So much of the end of its standard error is read.
+const TAIL_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Program {
@@ -60,6 +61,13 @@ pub enum Patience {
     Kill,
     /// The node exits, and the command finishes by itself.
     Leave,
+}
+
+/// A run that did not fail.
+#[derive(PartialEq)]
+pub enum Run {
+    Done,
+    Left,
 }
 
 /// The picture for `TILEWATCH_SNAPSHOT`.
@@ -109,14 +117,16 @@ impl Program {
         snapshot: Option<Snapshot>,
         timeout: Duration,
         mut patience: impl FnMut() -> Patience,
-    ) -> Result<(), Error> {
+    ) -> Result<Run, Error> {
         let failed = |what: String| Error::failed(format!("{} {what}", self.name()));
         // A full disk costs the command its picture, but must not keep it from running.
         let copy =
             if let Some(Snapshot::Jpeg(jpeg)) = snapshot { temporary(jpeg).ok() } else { None };
         let picture =
             if let Some(Snapshot::File(path)) = snapshot { Some(path) } else { copy.as_deref() };
-        let (mut child, complaint) = self.spawn(message, text, picture).map_err(|error| {
+        // A pipe would kill a command that writes to it after the node has gone.
+        let errors = tempfile::tempfile().ok();
+        let mut child = self.spawn(message, text, picture, errors.as_ref()).map_err(|error| {
             let is_line = self.path.to_string_lossy().contains(' ') && !self.path.exists();
             let hint = if is_line { "; each argument is an item of the list" } else { "" };
             failed(format!("cannot be started: {error}{hint}"))
@@ -124,9 +134,9 @@ impl Program {
         let began = Instant::now();
         let ending = loop {
             match (child.try_wait().map_err(|it| failed(format!("was lost: {it}")))?, patience()) {
-                (Some(status), _) if status.success() => return Ok(()),
+                (Some(status), _) if status.success() => return Ok(Run::Done),
                 (Some(status), _) => break format!("failed with {status}"),
-                (None, Patience::Leave) => return Ok(()),
+                (None, Patience::Leave) => return Ok(Run::Left),
                 (None, Patience::Wait) if began.elapsed() < timeout => thread::sleep(POLL),
                 (None, patience) => {
                     let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
@@ -144,8 +154,7 @@ impl Program {
                 }
             }
         };
-        // A process that it left behind may keep the pipe open.
-        let complaint = complaint.recv_timeout(20 * POLL).unwrap_or_default();
+        let complaint = errors.and_then(|file| tail(&file).ok()).unwrap_or_default();
         let last = complaint.lines().rfind(|line| !line.trim().is_empty()).map(|line| {
             let line = redact_library(line.trim()).replace(char::is_control, " ");
             format!(": {}", shortened(&line, 200, |_| 1))
@@ -153,13 +162,13 @@ impl Program {
         Err(failed(ending + &last.unwrap_or_default()))
     }
 
-    /// With what it will have written to standard error.
     fn spawn(
         &self,
         message: &Message,
         text: &Text,
         picture: Option<&Path>,
-    ) -> io::Result<(Child, Receiver<String>)> {
+        errors: Option<&File>,
+    ) -> io::Result<Child> {
         let json = to_json(&message.record);
         let record: Value = serde_json::from_str(&json)?;
         let field =
@@ -188,23 +197,19 @@ impl Program {
             .process_group(0)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
-            .stderr(Stdio::piped())
+            .stderr(errors.map(File::try_clone).transpose()?.map_or(Stdio::null(), Stdio::from))
             .spawn()?;
-        let (mut input, mut errors) =
-            child.stdin.take().zip(child.stderr.take()).expect("both are piped");
+        let mut input = child.stdin.take().expect("it is piped");
         // It need not read its input.
         thread::spawn(move || input.write_all((json + "\n").as_bytes()));
-        let (sender, complaint) = channel::bounded(1);
-        thread::spawn(move || {
-            let (mut kept, mut buffer) = (Vec::new(), [0; KEPT_BYTES]);
-            while let Ok(count @ 1..) = errors.read(&mut buffer) {
-                kept.extend(&buffer[..count]);
-                kept.drain(..kept.len().saturating_sub(KEPT_BYTES));
-            }
-            sender.send(String::from_utf8_lossy(&kept).into_owned())
-        });
-        Ok((child, complaint))
+        Ok(child)
     }
+}
+
+fn tail(file: &File) -> io::Result<String> {
+    let (mut bytes, length) = ([0; TAIL_BYTES], file.metadata()?.len());
+    let count = file.read_at(&mut bytes, length.saturating_sub(TAIL_BYTES as u64))?;
+    Ok(String::from_utf8_lossy(&bytes[..count]).into_owned())
 }
 
 fn temporary(jpeg: &[u8]) -> io::Result<tempfile::TempPath> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::schedule::is_clock_set;
 use super::settings::AlertSettings;
 use super::wording;
-use crate::model::record::{Camera, CameraState, EndReason, Event, EventState, Record};
+use crate::model::record::{Camera, CameraState, EndReason, Event, EventState, Kind, Record};
 use crate::schema::values::DAY;
 use crate::sinks::filter::{HEALTH, NOTICES, kind_of};
 
@@ -90,6 +90,8 @@ struct OpenEvent {
 enum Progress {
     /// It waits for the schedule, or as trouble for the day to pass.
     Deferred,
+    /// The cooldown kept it back. It is told after all if it outlasts that.
+    Held,
     /// Its start was told, so its end is too, whatever has changed since.
     OwesEnd,
     /// Only its end is wanted, and the cooldown decides then.
@@ -148,10 +150,21 @@ impl Policy {
     /// Tells what time alone has made due. All records so far must have been noted.
     pub fn tick(&mut self, now: SystemTime, present: &impl Present) {
         let is_due = |_: &String, open: &mut OpenEvent| {
-            open.progress == Progress::Deferred && present.is_open(&open.start)
+            matches!(open.progress, Progress::Deferred | Progress::Held)
+                && present.is_open(&open.start)
         };
-        for (_, open) in Vec::from_iter(self.memory.open.extract_if(.., is_due)) {
-            if self.wants(&Record::Event(open.start.clone())) {
+        for (id, open) in Vec::from_iter(self.memory.open.extract_if(.., is_due)) {
+            let record = Record::Event(open.start.clone());
+            if open.progress == Progress::Held
+                && let Some(last) = self.memory.cooldowns.get_mut(&subject(&record))
+            {
+                if is_within(last.told, now, self.settings.cooldown) {
+                    self.memory.open.insert(id, open);
+                    continue;
+                }
+                last.held_back = last.held_back.saturating_sub(1);
+            }
+            if self.wants(&record) {
                 self.begin(open, now);
             }
         }
@@ -214,7 +227,12 @@ impl Policy {
         match is_trouble(record) {
             true if self.settings.is_command() && filter.kinds.is_empty() => false,
             true => filter.passes_trouble(record),
-            false => matches!(record, Record::Event(_)) && filter.passes(record),
+            false => {
+                // A lamp or the switch to night mode is a scene change, and worth nobody's sleep.
+                let is_named = !filter.kinds.is_empty() || !filter.rules.is_empty();
+                matches!(record, Record::Event(it) if is_named || it.kind != Kind::SceneChange)
+                    && filter.passes(record)
+            }
         }
     }
 
@@ -233,7 +251,7 @@ impl Policy {
         } else if !self.settings.on_start {
             Some(Progress::AwaitsEnd)
         } else {
-            if self.tell_event(message, now) { told } else { None }
+            if self.tell_event(message, now) { told } else { Some(Progress::Held) }
         };
         if let Some(progress) = progress {
             self.memory.open.insert(open.start.id.clone(), OpenEvent { progress, ..open });
@@ -256,7 +274,7 @@ impl Policy {
         match open.progress {
             Progress::OwesEnd => self.memory.waiting.push_back(message),
             Progress::AwaitsEnd if !is_stale => _ = self.tell_event(message, time),
-            Progress::AwaitsEnd | Progress::Deferred => {}
+            Progress::AwaitsEnd | Progress::Deferred | Progress::Held => {}
         }
     }
 

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant, SystemTime};
 
 use jiff::tz::TimeZone;
 
-use super::command::{Patience, Program, Snapshot};
-use super::policy::{Memory, Policy, Present};
+use super::command::{Patience, Program, Run, Snapshot};
+use super::policy::{Memory, Message, Policy, Present};
 use super::service::{Connection, Endpoint, Outcome};
 use super::settings::{AlertSettings, Destination};
 use super::wording;
@@ -56,6 +56,8 @@ pub struct Runner {
     missing: HashSet<String>,
     next_audit: Instant,
     exit_began: Option<Instant>,
+    /// The ends whose commands were still running at exit.
+    unfinished: Vec<Message>,
 }
 
 impl Runner {
@@ -77,6 +79,7 @@ impl Runner {
             missing: HashSet::new(),
             next_audit: Instant::now() + AUDIT,
             exit_began: None,
+            unfinished: Vec::new(),
         }
     }
 
@@ -177,6 +180,9 @@ impl Runner {
         };
         self.policy.abandon(reason, SystemTime::now(), |_| true);
         self.run_waiting(program);
+        // Whatever stops the node may stop those too, so the next start runs them again.
+        self.policy.memory.waiting.extend(self.unfinished.drain(..));
+        self.consumer.remember(serde_json::to_string(&self.policy.memory).ok(), 0);
     }
 
     fn run_waiting(&mut self, program: &Program) {
@@ -197,7 +203,15 @@ impl Runner {
                 _ => Patience::Wait,
             };
             match program.run((&message, &text), snapshot, timeout, patience) {
-                Ok(()) => self.consumer.sent(),
+                Ok(Run::Done) => self.consumer.sent(),
+                Ok(Run::Left) => {
+                    log::warn!(
+                        "alert:{}: its command is left running at exit",
+                        self.policy.settings.name
+                    );
+                    let is_owed = message.is(EventState::End) && self.policy.settings.on_start;
+                    self.unfinished.extend(is_owed.then_some(message));
+                }
                 Err(error) => self.consumer.gave_up(&error.to_string()),
             }
             self.policy.memory.waiting.pop_front();

@@ -1,6 +1,6 @@
 //! `message`: a Jinja template, and the names that it can use.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use jiff::tz::TimeZone;
 use minijinja::{Environment, UndefinedBehavior, Value};
@@ -8,7 +8,7 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use super::policy::{Message, timestamp};
 use super::trial::sample;
 use super::wording::Text;
-use crate::model::record::{Event, EventState, Record};
+use crate::model::record::{Direction, EndReason, Event, EventState, Record};
 use crate::schema::{Invalid, names};
 
 const LONGEST: usize = 4096;
@@ -23,16 +23,13 @@ pub struct Template {
 }
 
 impl Template {
-    /// Finds bad syntax, unknown names in any branch, and what fails on a sample start and end.
+    /// Finds bad syntax, unknown names in any branch, and what fails on the samples.
     pub fn parse(source: String) -> Result<Self, Invalid> {
         if source.trim().is_empty() || source.len() > LONGEST {
             return Err(format!("expected a template of 1 to {LONGEST} bytes").into());
         }
-        let samples = [EventState::Start, EventState::End].map(|state| {
-            let event = Event { state, ..sample("camera", "rule") };
-            Message::new(Record::Event(event), SystemTime::UNIX_EPOCH)
-        });
         let (text, zone, engine) = (Text::default(), TimeZone::UTC, engine());
+        let (samples, linked) = (samples(), Text { link: Some("link".into()), ..text.clone() });
         let known = Vec::from_iter(variables(&samples[0], &text, &zone).into_iter().map(|it| it.0));
         let used = engine.template_from_str(&source).map_err(explain)?.undeclared_variables(false);
         let is_known =
@@ -43,7 +40,9 @@ impl Template {
         }
         let template =
             Self { source: source.clone(), counts_held_back: used.contains("held_back") };
-        samples.iter().try_for_each(|it| template.render(it, &text, &zone).map(drop))?;
+        for (sample, text) in samples.iter().zip([&text, &text, &linked, &linked]) {
+            template.render(sample, text, &zone)?;
+        }
         Ok(template)
     }
 
@@ -56,6 +55,28 @@ impl Template {
         let variables = Value::from_pairs(variables(message, text, zone));
         engine().render_str(&self.source, variables).map_err(explain)
     }
+}
+
+/// A start and an end without the optional fields, and then both with all of them.
+fn samples() -> [Message; 4] {
+    let (bare, word) = (sample("camera", "rule"), Some("word".to_owned()));
+    let full = Event {
+        zone: word.clone(),
+        label: word.clone(),
+        line: word.clone(),
+        unit: word,
+        track: Some(1),
+        score: Some(0.5),
+        direction: Some(Direction::In),
+        reason: Some(EndReason::Released),
+        ..bare.clone()
+    };
+    let end = |start: &Event| Event { state: EventState::End, ..start.clone() };
+    [(end(&bare), 0), (bare, 0), (end(&full), 2), (full, 2)].map(|(event, held_back)| Message {
+        held_back,
+        lasted: Some(Duration::from_secs(held_back)),
+        ..Message::new(Record::Event(event), SystemTime::UNIX_EPOCH)
+    })
 }
 
 fn engine<'a>() -> Environment<'a> {

@@ -129,6 +129,31 @@ fn a_command_gets_no_stale_start_no_end_without_its_start_and_one_end_for_each_s
 }
 
 #[test]
+fn a_scene_change_is_told_only_by_name() {
+    for (keys, told) in [
+        ("", 0),
+        ("rules = 'motion'", 0),
+        ("kinds = 'scene_change'", 1),
+        ("rules = 'scene_change'", 1),
+    ] {
+        assert_eq!(
+            Alert::new(&[NTFY, keys]).note("gate scene_change start", 0).told().len(),
+            told,
+            "{keys}"
+        );
+    }
+}
+
+#[test]
+fn an_event_that_outlasts_the_cooldown_that_held_it_back_is_told_then() {
+    let mut alert = Alert::new(&[NTFY, "on = ['start', 'end']"]);
+    alert.note("gate motion start", 0).note("gate motion end", 1).note("gate motion start", 2);
+    assert_eq!(alert.tick(30).restart().tick(59).told().len(), 2);
+    assert_eq!(alert.tick(60).tick(200).told(), ["motion at gate, Fri 1 Jan 21:00:02"]);
+    assert_eq!(alert.note("gate motion end", 201).told().len(), 1);
+}
+
+#[test]
 fn ends_alone_have_the_cooldown() {
     let mut alert = Alert::new(&[NTFY, "on = 'end'"]);
     for second in [0, 10] {
@@ -217,6 +242,7 @@ fn mistakes_are_refused_with_their_line_and_cause() {
             "message = '{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}'",
             "fuel",
         ),
+        ("message = '{% if zone and held_back %}{{ camera | uper }}{% endif %}'", "unknown filter"),
         ("cameras = ['gaet']", "did you mean `gate`?"),
         ("cameras = []", "the list is empty"),
         ("rules = ['lamp']", "no such rule"),

@@ -69,7 +69,9 @@ impl AlertSettings {
             Destination::Command(program) => {
                 let runs = Vec::from_iter(messages.map(|(message, text)| {
                     let snapshot = Some(Snapshot::Jpeg(&jpeg));
-                    program.run((&message, &text), snapshot, self.timeout, || Patience::Wait)
+                    program
+                        .run((&message, &text), snapshot, self.timeout, || Patience::Wait)
+                        .map(drop)
                 }));
                 runs.into_iter()
                     .collect::<Result<(), _>>()
