@@ -8,7 +8,7 @@ const UNIT: &str = include_str!("../../cross/debian/tilewatch.service");
 /// Directives that systemd 237 has, and that hide nothing which the GPU or the cameras need.
 /// Check a new one against that version's `systemd.directives` before adding it.
 const ALLOWED: &str = "After CacheDirectory CapabilityBoundingSet Description Documentation Environment \
-    EnvironmentFile ExecReload ExecStart Group LimitNOFILE LockPersonality NoNewPrivileges \
+    EnvironmentFile ExecReload ExecStart Group KillMode LimitNOFILE LockPersonality NoNewPrivileges \
     ProtectControlGroups ProtectHome ProtectKernelModules ProtectKernelTunables ProtectSystem \
     ReadWritePaths Restart RestartPreventExitStatus RestartSec RestrictAddressFamilies \
     RestrictNamespaces RestrictRealtime StartLimitIntervalSec StateDirectory StateDirectoryMode \
