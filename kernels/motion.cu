@@ -181,7 +181,8 @@ struct Standing {
         verdict = BACKGROUND, is_learned = false;
         still += rates.tick - (still >= OLD ? DRIFT : 0);
         if (still >= STILL) changing = 0;
-        occupied = max(occupied + (reach > 0 ? 1 : -2) * rates.elapsed, 0);
+        // A block past `absorb` is copied, but goes through this too.
+        occupied = max(min(occupied, rates.absorb) + (reach > 0 ? 1 : -2) * rates.elapsed, 0);
     }
 };
 
