@@ -72,6 +72,8 @@ Result execute(int handle, Type type, float* pixels, Complex* spectra) {
     if (!plans.count(handle) || plans[handle].type != type) return INVALID_PLAN;
     if ((uintptr_t)pixels % sizeof(Complex) || (uintptr_t)spectra % sizeof(Complex)) return INVALID_ARGUMENT;
     const Plan plan = plans[handle];
+    // Queueing may wait for the GPU's thread, which takes this lock.
+    lock.unlock();
     const Status status = mock_enqueue(plan.stream, [=] {
         if (Lock lock(mutex); !plans.count(handle)) die("an FFT plan was destroyed while it had work queued");
         for (size_t image = 0; image < plan.batch; image++) {
