@@ -78,14 +78,14 @@ impl Monitor {
         self.health_at(Instant::now())
     }
 
+    /// Whether the process itself works, whatever its cameras and outputs do.
+    pub fn is_alive(&self) -> bool {
+        hung_stages(&self.status.lock(), Instant::now()).is_empty()
+    }
+
     fn health_at(&self, now: Instant) -> Health {
-        let mut problems = Vec::new();
         let status = self.status.lock();
-        if now > status.heartbeat + SILENCE {
-            problems.push(Problem::StageHung { stage: "rules".to_owned() });
-        }
-        let hung = status.progress.hung_stage.clone();
-        problems.extend(hung.map(|stage| Problem::StageHung { stage }));
+        let mut problems = hung_stages(&status, now);
         let files_advance = status.cameras.values().any(|camera| {
             camera.link == Link::Online && !camera.is_live && camera.is_analysed_lately(now)
         });
@@ -119,6 +119,12 @@ impl Monitor {
         }));
         Health { healthy: problems.is_empty(), problems }
     }
+}
+
+fn hung_stages(status: &Status, now: Instant) -> Vec<Problem> {
+    let rules = (now > status.heartbeat + SILENCE).then(|| "rules".to_owned());
+    let stages = rules.into_iter().chain(status.progress.hung_stage.clone());
+    stages.map(|stage| Problem::StageHung { stage }).collect()
 }
 
 /// While other `files_advance`, a file that has not started only waits for its turn.
@@ -234,6 +240,15 @@ mod tests {
         monitor.status.lock().cameras.insert("next".into(), waiting);
         assert_eq!(problems(&monitor, now, 0), json!([]));
         assert_eq!(problems(&monitor, now, 60)[1]["reason"], "camera_waiting");
+    }
+
+    #[test]
+    fn only_a_hang_keeps_the_process_from_being_alive() {
+        let (monitor, _) = watching(|_| {});
+        edit(&monitor, |it| it.link = Link::Offline);
+        assert!(monitor.is_alive() && !monitor.health().healthy);
+        monitor.status.lock().progress.hung_stage = Some("measure".to_owned());
+        assert!(!monitor.is_alive());
     }
 
     #[test]

@@ -94,6 +94,10 @@ impl Guard {
         if is_from_another_site(method, path, host, headers) {
             return Err(Refusal::OtherSite);
         }
+        if path == "/livez" {
+            // It says no more than a connection does, so a probe may use any name and no token.
+            return Ok(Access::Public);
+        }
         let is_public = path == "/healthz" || path == "/metrics" && self.public_metrics;
         let admitted = match (&self.key, self.loopback) {
             // Another site can point its own name at 127.0.0.1, and is then its own origin.
@@ -292,7 +296,9 @@ mod tests {
             {
                 assert_eq!(on_the_network(None, path, &[("host", host)]), Err(Refusal::NoTokenSet));
             }
-            assert_eq!(on_the_network(None, "/healthz", &[("host", host)]), Ok(Access::Public));
+            for path in ["/healthz", "/livez"] {
+                assert_eq!(on_the_network(None, path, &[("host", host)]), Ok(Access::Public));
+            }
         }
     }
 

@@ -56,6 +56,7 @@ impl Api {
             .route("/login", post(guard::login).with_state(guard.clone()))
             .route("/metrics", get(status::metrics))
             .route("/healthz", get(status::health))
+            .route("/livez", get(status::liveness))
             .route("/api/status", get(status::status))
             .route("/api/history", get(status::history))
             .route("/api/records", get(records::records))

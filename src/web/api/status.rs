@@ -32,6 +32,12 @@ pub async fn health(
     }
 }
 
+pub async fn liveness(State(api): State<Arc<Api>>) -> impl IntoResponse {
+    let alive = api.monitor.is_alive();
+    let status = if alive { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    (status, Json(json!({ "alive": alive })))
+}
+
 pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
     let settings = api.live.settings();
     let cameras = settings.cameras.iter().filter_map(|camera| {
