@@ -9,13 +9,21 @@ use std::sync::Arc;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::model::error::Error;
 use crate::schema::limits::CA_FILE_BYTES;
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake to build")]
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the one that is tested on ARM")]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Without `roots`, ureq's own are trusted.
+pub fn for_http(roots: Option<Vec<CertificateDer<'static>>>) -> TlsConfig {
+    let owned = |root: CertificateDer| Certificate::from_der(&root).to_owned();
+    let roots = roots.map_or(RootCerts::WebPki, |roots| roots.into_iter().map(owned).into());
+    TlsConfig::builder().unversioned_rustls_crypto_provider(provider()).root_certs(roots).build()
 }
 
 /// The certificates in `ca_file`, or without one the system's.

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use ureq::Agent;
 use ureq::http::{HeaderMap, StatusCode, header};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::sink::RetryableError;
 use crate::model::redaction::redact_library;
@@ -25,14 +24,9 @@ pub fn agent(
     ca_file: Option<&Path>,
     timeout: Duration,
 ) -> Result<Agent, RetryableError> {
-    let mut secure = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
-    if !url.expose().starts_with("http://") {
-        let roots = tls::roots(ca_file)?;
-        let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-        secure = secure.root_certs(RootCerts::from(roots));
-    }
+    let roots = (!url.expose().starts_with("http://")).then(|| tls::roots(ca_file)).transpose()?;
     let config = Agent::config_builder()
-        .tls_config(secure.build())
+        .tls_config(tls::for_http(roots))
         .timeout_global(Some(timeout))
         .http_status_as_error(false)
         .max_redirects(0)

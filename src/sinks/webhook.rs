@@ -136,7 +136,7 @@ fn name(host: &str, url: &Secret, headers: &[(String, Secret)]) -> String {
     let mut lines: Vec<_> = lines.collect();
     lines.sort();
     let digest = Sha256::new().chain_update(url.expose()).chain_update(lines.concat()).finalize();
-    format!("{host}-{:02x}{:02x}{:02x}", digest[0], digest[1], digest[2])
+    format!("{host}-{}", hex::encode(&digest[..3]))
 }
 
 /// With an empty name if it has none, and its host.

@@ -32,12 +32,11 @@ impl Home {
                 let lines = BufReader::new(&client).lines().map_while(Result::ok);
                 let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
                 seen.lock().unwrap().push(head[0].clone());
-                let headers = format!(
-                    "x-repo-commit: c0ffee\r\netag: e1\r\ncontent-range: bytes 0-0/{}",
-                    body.len()
-                );
+                let headers =
+                    format!("x-repo-commit: c0ffee\r\netag: e1\r\ncontent-length: {}", body.len());
+                let body = if head[0].starts_with("HEAD") { &[][..] } else { &body };
                 let _ = write!(client, "HTTP/1.0 200 OK\r\n{headers}\r\n\r\n")
-                    .and_then(|()| client.write_all(&body));
+                    .and_then(|()| client.write_all(body));
             }
         });
         Self { folder: TempDir::new().unwrap(), server, requests }
@@ -107,7 +106,7 @@ fn a_model_of_the_hub_is_downloaded_once_and_not_by_check() {
     assert!(report.contains("(DETR-style, 128x128) on the CPU: "), "{report}");
     let requests = home.requests();
     assert!(
-        home.requests.lock().unwrap()[0].starts_with("GET /acme/squares/resolve/main/onnx/m.onnx")
+        home.requests.lock().unwrap()[1].starts_with("GET /acme/squares/resolve/main/onnx/m.onnx")
     );
     home.with("run", &config).succeeded();
     home.refuses(

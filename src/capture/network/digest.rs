@@ -10,15 +10,11 @@ use super::Login;
 
 type Hash = fn(&str) -> String;
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 /// By their names without `-sess`.
 const ALGORITHMS: [(&str, Hash); 3] = [
-    ("MD5", |text| hex(&Md5::digest(text))),
-    ("SHA-256", |text| hex(&Sha256::digest(text))),
-    ("SHA-512-256", |text| hex(&Sha512_256::digest(text))),
+    ("MD5", |text| hex::encode(Md5::digest(text))),
+    ("SHA-256", |text| hex::encode(Sha256::digest(text))),
+    ("SHA-512-256", |text| hex::encode(Sha512_256::digest(text))),
 ];
 
 /// A scheme and its parameters, with all names in lower case.

@@ -7,7 +7,6 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use sha2::{Digest, Sha256};
 use ureq::Agent;
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::model::error::Error;
 use crate::model::redaction::redact_library;
@@ -26,7 +25,13 @@ pub struct Pinned<'a> {
 }
 
 pub fn sha256(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// It shows only on a terminal.
+pub fn progress_bar(bytes: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}  {eta} left");
+    ProgressBar::new(bytes).with_style(style.expect("the template is fixed"))
 }
 
 impl Pinned<'_> {
@@ -48,14 +53,11 @@ impl Pinned<'_> {
         }
     }
 
-    /// With a progress bar on a terminal.
     pub fn download(&self) -> Result<Vec<u8>, Error> {
         let url = self.url();
         let shown = redact_library(&url);
         log::info!("downloading {shown}");
-        let style = ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}  {eta} left");
-        let bar =
-            ProgressBar::new(self.bytes as u64).with_style(style.expect("the template is fixed"));
+        let bar = progress_bar(self.bytes as u64);
         let fetched = self.fetch(&url, &bar).and_then(|bytes| self.verify(&bytes).map(|()| bytes));
         bar.finish_and_clear();
         fetched.map_err(|cause| Error::failed(format!("cannot download {shown}: {cause}")))
@@ -63,14 +65,8 @@ impl Pinned<'_> {
 
     fn fetch(&self, url: &str, bar: &ProgressBar) -> Result<Vec<u8>, Error> {
         let failed = |error: &dyn ToString| Error::failed(redact_library(&error.to_string()));
-        let mut secure = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
-        // Without the system's roots, ureq's own remain.
-        if let Ok(roots) = tls::roots(None) {
-            let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-            secure = secure.root_certs(RootCerts::from(roots));
-        }
         let config = Agent::config_builder()
-            .tls_config(secure.build())
+            .tls_config(tls::for_http(tls::roots(None).ok()))
             .timeout_connect(Some(ANSWER_TIMEOUT))
             .timeout_recv_response(Some(ANSWER_TIMEOUT))
             .timeout_global(Some(TOTAL_TIMEOUT));

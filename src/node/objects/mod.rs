@@ -2,13 +2,11 @@
 
 mod download;
 mod folders;
+mod hub;
 pub mod runtime;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-
-use hf_hub::Cache;
-use hf_hub::api::sync::ApiBuilder;
 
 use self::download::{Pinned, sha256};
 use crate::analyzer::Model;
@@ -16,7 +14,6 @@ use crate::analyzer::objects::labels;
 use crate::config::objects::{ModelSource, ObjectSettings};
 use crate::config::settings::{Loaded, Settings};
 use crate::model::error::Error;
-use crate::model::redaction::redact_library;
 use crate::schema::{limits, read_limited};
 
 /// By Megvii, under the Apache License 2.0.
@@ -60,7 +57,7 @@ pub fn load(objects: &ObjectSettings, download: Download) -> Result<Option<Model
             from_makers(&YOLOX_NANO, &folders::cache()?.join("tilewatch/models"), download)?
         }
         ModelSource::Hub { repository, file } => {
-            from_hub(repository, file, download).map_err(|cause| {
+            hub::fetch(repository, file, download).map_err(|cause| {
                 Error::failed(format!("cannot download {}: {cause}", objects.model))
             })?
         }
@@ -125,31 +122,6 @@ fn from_makers(
         }
     }
     Ok(Some(path))
-}
-
-/// It shares the cache and the login of the hub's other clients.
-fn from_hub(repository: &str, file: &str, download: Download) -> Result<Option<PathBuf>, Error> {
-    let home = folders::variable("HF_HOME")
-        .map_or_else(|| folders::cache().map(|it| it.join("huggingface")), Ok)?;
-    let cache = Cache::new(home.join("hub"));
-    let cached = cache.model(repository.to_owned()).get(file);
-    if cached.is_some() || download == Download::Never {
-        return Ok(cached);
-    }
-    log::info!("downloading {file} of {repository}");
-    let token =
-        std::env::var("HF_TOKEN").ok().filter(|it| !it.is_empty()).or_else(|| cache.token());
-    token.iter().for_each(|token| crate::model::redaction::remember(token));
-    let mut client = ApiBuilder::from_cache(cache).with_token(token);
-    if let Ok(endpoint) = std::env::var("HF_ENDPOINT") {
-        client = client.with_endpoint(endpoint);
-    }
-    let fetched = client.build().and_then(|api| api.model(repository.to_owned()).download(file));
-    // Some mirrors leave out headers that this client needs, and that Python's does not.
-    let advice = format!("`hf download {repository} {file}` puts it in the same cache");
-    fetched
-        .map(Some)
-        .map_err(|it| Error::failed(format!("{}; {advice}", redact_library(&it.to_string()))))
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ pub fn identifier(names: &[&str]) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' };
     let readable: String = names.join("_").chars().take(48).map(plain).collect();
     let hash = Sha256::digest(names.iter().map(|name| level(name)).collect::<Vec<_>>().join("/"));
-    let hash: String = hash[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = hex::encode(&hash[..6]);
     format!("{readable}_{hash}")
 }
 

@@ -57,8 +57,10 @@ impl Endpoint {
     pub fn secure(certificates: &Certificates) -> Self {
         let certificate = CertificateDer::from_pem_file(certificates.path("server.pem")).unwrap();
         let key = PrivateKeyDer::from_pem_file(certificates.path("server.key")).unwrap();
-        #[expect(deprecated, reason = "it picks ring, the one provider that is built")]
-        let config = ServerConfig::builder().with_no_client_auth();
+        #[expect(deprecated, reason = "it is the provider that the program uses")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider);
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
         let config = config.with_single_cert(vec![certificate], key);
         Self::listen(&[200], Some(Arc::new(config.unwrap())))
     }

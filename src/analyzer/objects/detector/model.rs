@@ -59,8 +59,7 @@ impl Model {
         let refuse = |cause: String| Error::usage(format!("{}: {cause}", path.display()));
         let graph = read_limited(path, limits::MODEL_BYTES)
             .map_err(|error| refuse(format!("cannot read the model: {error}")))?;
-        let digest: String =
-            Sha256::digest(&graph)[..8].iter().map(|it| format!("{it:02x}")).collect();
+        let digest: String = hex::encode(&Sha256::digest(&graph)[..8]);
         let session = runtime.session(&graph, &digest, Provider::Cpu).map_err(|error| {
             let cause = error.message().trim();
             refuse(format!("this is no ONNX model, or it is cut off or damaged ({cause})"))
