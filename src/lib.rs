@@ -3,7 +3,8 @@
 //!
 //! - [`analyzer`] takes your own frames, and gives [`Record`]s.
 //! - [`ops`] has the pixel operations behind it.
-//! - With the default feature `node`, a `Config` runs cameras and outputs as the program does.
+//! - With the default feature `node`, a `Config` runs cameras and outputs as the program does,
+//!   and `element` feeds an analyzer from a pad of your own GStreamer pipeline.
 
 // The core has parts that only the node calls.
 #![cfg_attr(not(feature = "node"), allow(dead_code, unused_imports))]
@@ -21,6 +22,8 @@ mod cli;
 mod config;
 #[cfg(feature = "node")]
 mod diagnostics;
+#[cfg(feature = "node")]
+pub mod element;
 #[cfg(feature = "node")]
 mod evidence;
 #[cfg(feature = "node")]

@@ -14,7 +14,10 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use crate::model::error::Error;
 use crate::schema::limits::CA_FILE_BYTES;
 
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is the one that is tested on ARM")]
+#[expect(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but is the one that is tested on ARM"
+)]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }

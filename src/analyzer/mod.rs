@@ -31,13 +31,13 @@ pub(crate) mod settings;
 mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Deserializer};
 
 pub use self::engine::{Closed, FrameSender, WhenFull};
-use self::engine::{Engine, Outcomes};
+use self::engine::{Engine, Outcomes, Route};
 use self::events::{Origin, RuleEngine};
 pub use self::frame::{
     Colours, Component, DeviceMemory, Format, Frame, HostMemory, LumaRange, Sample,
@@ -50,6 +50,7 @@ use crate::model::error::Error;
 use crate::model::health::ReferenceView;
 pub use crate::model::measurement::CameraId;
 use crate::model::record::{EndReason, Record};
+use crate::ops::Device;
 
 /// What all cameras of an analyzer have in common.
 #[derive(Clone, Debug, Default)]
@@ -104,6 +105,13 @@ pub struct Report {
     pub(crate) reference: Option<ReferenceView>,
 }
 
+impl Report {
+    /// The number of the frame that it is about, if it is about one.
+    pub fn frame(&self) -> Option<u64> {
+        self.observation.as_ref().map(|observation| observation.stamp.frame)
+    }
+}
+
 /// Analyses any number of cameras on a fixed set of threads.
 ///
 /// The rules run on the thread that takes the reports. Only a few reports can wait, so a thread
@@ -128,6 +136,19 @@ impl Analyzer {
     /// If a thread cannot start, or CUDA is asked for and cannot be used.
     pub fn new(options: Options) -> Result<Self, Error> {
         Ok(Self::on(Engine::start(options.backend)?, options))
+    }
+
+    /// As [`Self::new`], but in the CUDA context of `device`, or on the CPU if it has none.
+    ///
+    /// # Errors
+    ///
+    /// If a thread cannot start, or the GPU fails.
+    pub fn on_device(device: &Device, options: Options) -> Result<Self, Error> {
+        let engine = match device.gpu() {
+            Some(gpu) => Engine::on_gpu(Route::best_for(gpu), gpu.clone()),
+            None => Engine::on_cpu(),
+        };
+        Ok(Self::on(engine?, options))
     }
 
     pub(crate) fn on((mut engine, outcomes): (Engine, Outcomes), options: Options) -> Self {
@@ -193,6 +214,27 @@ impl Analyzer {
                 None => self.pending.extend(self.outcomes.try_recv().ok()?),
             }
         }
+    }
+
+    /// Gives `on_report` every report, until the analyzer is [closed](Self::close) or fails. The
+    /// lock is free while it waits and during those calls, so other threads can add cameras.
+    pub fn serve(shared: &Mutex<Self>, mut on_report: impl FnMut(Report)) {
+        let lock = || shared.lock().unwrap_or_else(PoisonError::into_inner);
+        let outcomes = lock().outcomes.clone();
+        for (camera, outcome) in outcomes.into_iter().flatten() {
+            let report = lock().evaluate(camera, outcome);
+            report.into_iter().for_each(&mut on_report);
+        }
+    }
+
+    /// Closes every camera, now and later. The frames that were pushed still get their reports.
+    pub fn close(&self) {
+        self.engine.close();
+    }
+
+    /// What has stopped the analysis, if anything has.
+    pub fn failure(&self) -> Option<Error> {
+        self.engine.failure()
     }
 
     /// For a caller that takes [`Self::outcomes`] itself, to wait for other things too.

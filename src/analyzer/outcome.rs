@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::objects::{Sighting, Tracks};
+use super::objects::{FullFrame, Sighting, Tracks};
 use super::rules::kind::Video;
 use super::settings::CameraSettings;
 use crate::model::geometry::{Grid, MAX_SIDE, Orientation, PixelAspect, Size};
@@ -56,6 +56,11 @@ impl Layout {
         self.depth == Depth::U8 && self.camera.needs_model()
     }
 
+    /// Whether every frame comes back at full size. That has 8 bits, so counts come as a picture.
+    pub fn has_full_frames(&self) -> bool {
+        self.depth == Depth::U8 && self.camera.keeps_frames
+    }
+
     /// The source's size, stretched so that its pixels are square.
     pub fn full_size(&self) -> Size {
         let ratio = self.pixel_aspect.ratio();
@@ -89,6 +94,8 @@ pub struct Measurement {
     pub health: Option<HealthMeasurement>,
     /// Only on request.
     pub picture: Option<Arc<Picture>>,
+    /// If the layout [has full frames](Layout::has_full_frames).
+    pub frame: Option<Arc<FullFrame>>,
     /// If a rule tracks. The track thread makes the second of the first.
     pub sighting: Option<Sighting>,
     pub tracks: Option<Arc<Tracks>>,
@@ -103,6 +110,7 @@ pub struct Observation {
     pub readings: Vec<Reading>,
     pub tracks: Option<Arc<Tracks>>,
     pub picture: Option<Arc<Picture>>,
+    pub frame: Option<Arc<FullFrame>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Model;
 use super::objects::labels;
 use super::rules::motion::Motion;
 use super::rules::units::Thermal;
@@ -84,6 +85,17 @@ pub struct CameraSettings {
     pub rules: Vec<Rule>,
     #[serde(skip)]
     pub health: HealthSettings,
+    /// Takes the place of the analyzer's model.
+    #[serde(skip)]
+    pub model: Option<Model>,
+    /// These give `tiles` and `tracks` records, whatever the analyzer's options say.
+    #[serde(skip)]
+    pub writes_tiles: bool,
+    #[serde(skip)]
+    pub writes_tracks: bool,
+    /// Each frame comes back with its observation, to be drawn on.
+    #[serde(skip)]
+    pub keeps_frames: bool,
 }
 
 #[derive(JsonSchema)]
@@ -117,6 +129,10 @@ impl Default for CameraSettings {
             rules: vec![Rule::new(Measure::Motion(Motion::default()))],
             health: HealthSettings::default(),
             thermal: None,
+            model: None,
+            writes_tiles: false,
+            writes_tracks: false,
+            keeps_frames: false,
         }
     }
 }

@@ -90,6 +90,25 @@ pub fn load(path: &Path, overrides: &Overrides) -> Result<Loaded, Error> {
     parse_with(&read_text(path)?, path, overrides)
 }
 
+/// Every camera of the config at `path`, for frames that come from elsewhere. Outputs are left
+/// out, and a camera needs neither its source nor its password.
+pub fn load_rules(path: &Path) -> Result<Loaded, Error> {
+    let overrides = Overrides { replay: Some("camera".into()), ..Overrides::default() };
+    read_keys(&read_text(path)?, path, &variable, |root, document| {
+        let mut keys = root.value.clone();
+        let cameras = match keys.get_mut("camera") {
+            Some(Value::Array(cameras)) => &mut cameras[..],
+            other => other.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for camera in cameras.iter_mut().filter_map(Value::as_object_mut) {
+            camera.entry("source").or_insert("".into());
+        }
+        // The file has the camera's table where such a source was added.
+        let type_at = &|path: &[_]| (root.context.type_at)(path).filter(|&it| it != "table");
+        read(&Context { type_at, ..*root.context }.root(&keys), document, &overrides)
+    })
+}
+
 /// The journal's folder in the config at `path`. The passwords of its cameras need not be set.
 pub fn journal_dir(path: &Path) -> Result<Option<PathBuf>, Error> {
     let text = read_text(path)?;

@@ -33,6 +33,7 @@ pub struct Overrides {
     pub camera: Option<String>,
     pub replay: Option<PathBuf>,
     pub snapshots: Option<PathBuf>,
+    pub annotate: bool,
     pub http: Option<SocketAddr>,
 }
 
@@ -101,6 +102,7 @@ impl Overrides {
             camera.capture = CaptureSettings { fps, decode, decoder, ..file };
         }
         camera.capture.dry_run = self.is_dry_run();
+        camera.keeps_frames = self.annotate;
         camera.size = self.size.unwrap_or(camera.size);
         if camera.capture.source.is_onvif() {
             camera.capture.wanted_size = camera.size;

@@ -1,8 +1,10 @@
 //! Gives events their snapshots and clips, for their records to name. See `docs/journal.md`.
 
+pub mod annotate;
 pub mod clips;
 mod held;
 mod names;
+pub mod overlay;
 pub mod render;
 pub mod snapshots;
 

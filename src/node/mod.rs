@@ -4,7 +4,7 @@ mod api;
 mod cameras;
 mod dispatcher;
 mod gpu;
-mod memory;
+pub mod memory;
 pub mod objects;
 pub mod outputs;
 mod run_loop;

@@ -28,8 +28,8 @@ fn story(finished: Finished) -> Vec<String> {
 
 #[test]
 fn every_shipped_config_opens_with_a_comment_and_is_valid() {
-    let paths =
-        Vec::from_iter(fs::read_dir(shipped("pipelines")).unwrap().map(|it| it.unwrap().path()));
+    let paths = fs::read_dir(shipped("pipelines")).unwrap().map(|it| it.unwrap().path());
+    let paths = Vec::from_iter(paths.filter(|path| path.extension().unwrap() != "sh"));
     assert!(paths.len() >= 5);
     for path in paths {
         assert!(fs::read_to_string(&path).unwrap().starts_with("# "), "{path:?}");

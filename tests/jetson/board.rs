@@ -105,13 +105,25 @@ impl Board {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
+        self.on_board(support::tilewatch(arguments))
+    }
+
+    /// Another program, which also finds the plugin.
+    pub fn host(&self, program: &str) -> Command {
+        let mut command = self.on_board(Command::new(program));
+        let plugins = [FOLDER.join(self.plugins), support::plugin::FOLDER.clone()];
+        command.env("GST_PLUGIN_PATH", env::join_paths(plugins).unwrap());
+        command.current_dir(self.folder.path());
+        command
+    }
+
+    fn on_board(&self, mut command: Command) -> Command {
         // A copy, since other plugins would make GStreamer write the shared one anew.
         let registry = self.folder.path().join("registry");
         if !registry.exists() {
             fs::copy(FOLDER.join("registry"), &registry).unwrap();
         }
         let libraries = [cuda_mock::FOLDER.clone(), FOLDER.join(self.driver), FOLDER.join("lib")];
-        let mut command = support::tilewatch(arguments);
         command
             .env("LD_LIBRARY_PATH", env::join_paths(libraries).unwrap())
             .env("CUDA_MOCK", self.cuda)

@@ -2,6 +2,7 @@
 
 mod board;
 mod doctor;
+mod element;
 mod packaging;
 mod paths;
 mod selftest;

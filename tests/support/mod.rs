@@ -4,6 +4,7 @@
 pub mod camera;
 pub mod cuda_mock;
 pub mod detector;
+pub mod plugin;
 
 use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};

@@ -103,10 +103,11 @@ impl Collector {
 
 impl CollectorState {
     fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
-        let Work { stamp, plan, show, mut rules, picture, full_frame, when_full, .. } = work;
+        let Work { stamp, plan, show, mut rules, picture, full_frame, when_full, is_look, .. } =
+            work;
         let sighting = plan.layout.fine_grid.map(|_| Sighting {
             measured: rules.split_off(plan.layout.camera.rules.len()),
-            frame: full_frame,
+            frame: full_frame.clone().filter(|_| is_look),
             waits: when_full == WhenFull::Wait,
             looks: self.counters.looks.clone(),
         });
@@ -121,6 +122,7 @@ impl CollectorState {
             rules,
             health: None,
             picture: picture.filter(|_| show),
+            frame: full_frame.filter(|_| plan.layout.has_full_frames()),
             sighting,
             tracks: None,
         }));

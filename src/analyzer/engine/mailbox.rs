@@ -63,6 +63,8 @@ struct Mailbox {
     open_looks: usize,
     /// When a live frame first found no room, until one finds the mailbox empty again.
     behind_since: Option<Instant>,
+    /// Its sender waits for each report.
+    is_hurried: bool,
     closed: bool,
 }
 
@@ -81,7 +83,8 @@ impl State {
 impl Mailbox {
     fn is_urgent(&self) -> bool {
         let is_live = |message: &Message| matches!(message, Message::Frame(work) if work.when_full == WhenFull::DropOldest);
-        self.frames >= WAITING_FRAMES || self.messages.iter().any(is_live)
+        self.frames >= WAITING_FRAMES
+            || self.messages.iter().any(|message| self.is_hurried || is_live(message))
     }
 
     fn end_run(&mut self, reason: EndReason) {
@@ -156,6 +159,7 @@ impl Mailboxes {
                 looked: None,
                 open_looks: 0,
                 behind_since: None,
+                is_hurried: false,
                 closed: false,
             };
             state.boxes.insert(camera, mailbox);
@@ -263,6 +267,10 @@ impl Mailboxes {
 
     pub fn reconfigure(&self, camera: CameraId, settings: Arc<CameraSettings>) {
         self.send(camera, |mailbox| mailbox.settings = settings);
+    }
+
+    pub fn hurry(&self, camera: CameraId) {
+        self.send(camera, |mailbox| mailbox.is_hurried = true);
     }
 
     pub fn end_run(&self, camera: CameraId, reason: EndReason) {

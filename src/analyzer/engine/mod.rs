@@ -125,6 +125,10 @@ impl Engine {
         self.shared.timers.hung(Instant::now(), limit)
     }
 
+    pub fn failure(&self) -> Option<Error> {
+        self.shared.failure.get().cloned()
+    }
+
     /// Closes every camera. The frames that were pushed are still analysed.
     pub fn close(&self) {
         self.shared.mailboxes.finish();
@@ -137,7 +141,7 @@ impl Engine {
         for thread in self.threads.drain(..) {
             thread.join().expect("stages catch their panics");
         }
-        self.shared.failure.get().cloned().map_or(Ok(()), Err)
+        self.failure().map_or(Ok(()), Err)
     }
 }
 

@@ -93,9 +93,10 @@ impl FrameSender {
             .plan
             .get_or_insert_with(|| Arc::new(Plan::new(admission.settings.clone(), shape)))
             .clone();
-        let show = self.0.show.load(Ordering::Relaxed);
+        let (keeps, is_full) = (plan.layout.camera.keeps_frames, plan.layout.has_full_frames());
+        let show = self.0.show.load(Ordering::Relaxed) || keeps && !is_full;
         let chroma = match plan.coarse_chroma() {
-            _ if show || plan.reads_chroma() || plan.layout.has_looks() => Chroma::Whole,
+            _ if show || is_full || plan.reads_chroma() || plan.layout.has_looks() => Chroma::Whole,
             Some(size) => Chroma::Coarse(size),
             None => Chroma::Unused,
         };
@@ -122,6 +123,12 @@ impl FrameSender {
     /// Frames that come in a bunch then all get their turn.
     pub(crate) fn wait_out_burst(&self) {
         self.0.engine.mailboxes.wait_out_burst(self.id(), LONGEST_BURST);
+    }
+
+    /// For a caller that waits for each frame's report before it pushes the next. Its frames then
+    /// never wait for those of other cameras to fill a batch.
+    pub fn hurry(&self) {
+        self.0.engine.mailboxes.hurry(self.id());
     }
 
     /// Ends the present run, if there is one. The next frame starts another.

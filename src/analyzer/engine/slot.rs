@@ -61,6 +61,10 @@ impl Work {
         self.show || self.inspect
     }
 
+    pub fn needs_full_frame(&self) -> bool {
+        self.is_look || self.plan.layout.has_full_frames()
+    }
+
     /// Whether chroma is needed at the picture's size.
     pub fn needs_chroma(&self) -> bool {
         self.pixels.planes > 1 && (self.show || self.plan.reads_chroma())

@@ -95,7 +95,8 @@ impl RuleEngine {
 
     /// Evaluates one frame of the layout that `begin` was last given.
     pub fn observe(&mut self, measurement: Measurement, records: &mut Vec<Record>) -> Observation {
-        let Measurement { stamp, rules, health, picture, tracks, .. } = measurement;
+        let Measurement { stamp, rules, health, picture, frame: full_frame, tracks, .. } =
+            measurement;
         let none = Tracks::default();
         let tracked = tracks.as_deref().unwrap_or(&none);
         let layout = self.layout.clone().expect("a run begins before its first measurement");
@@ -124,17 +125,17 @@ impl RuleEngine {
         let source = (&*layout, stamp, &self.origin.file);
         let values = self.reports.observe(source, &readings, &records[first_record..], self.armed);
 
-        if self.writes_tracks {
+        if self.writes_tracks || layout.camera.writes_tracks {
             records.insert(first_record, tracks_record(&layout, stamp, tracked));
         }
-        if self.tiles {
+        if self.tiles || layout.camera.writes_tiles {
             // A frame's counts come before the events that they cause.
             let counted = readings.iter().filter(|it| !it.counts.is_empty());
             let tiles = counted.map(|reading| tiles_record(&layout, stamp, reading));
             records.splice(first_record..first_record, tiles);
         }
         records.splice(first_record..first_record, values);
-        Observation { layout, stamp, readings, tracks, picture }
+        Observation { layout, stamp, readings, tracks, picture, frame: full_frame }
     }
 
     /// The run is over: ends every open event. `time` is the wall clock, which files ignore.

@@ -1,6 +1,6 @@
 //! Runs the rules and the health checks: measurements in, events out. No I/O and no clock.
 
-mod boxes;
+pub mod boxes;
 mod camera;
 mod health;
 pub mod reports;

@@ -96,7 +96,15 @@ impl Bench {
         };
         let rules = self.rules.iter().map(measure).collect();
         self.engine.observe(
-            Measurement { stamp, rules, health, picture: None, sighting: None, tracks: None },
+            Measurement {
+                stamp,
+                rules,
+                health,
+                picture: None,
+                frame: None,
+                sighting: None,
+                tracks: None,
+            },
             &mut self.records,
         );
         self.frame += 1;

@@ -75,7 +75,9 @@ pub struct TrackedCamera {
     asked: Option<Asked>,
     /// A live camera's newest look, while the detector has the one before.
     next: Option<Pending>,
+    /// The one in use: its own, or else the analyzer's.
     model: Option<Model>,
+    common_model: Option<Model>,
     run: Run,
     issued: u64,
     looks: Arc<Mutex<Looks>>,
@@ -105,12 +107,19 @@ impl TrackedCamera {
         now: Instant,
         actions: &mut Actions,
     ) {
+        self.common_model = model.cloned();
+        self.choose_model();
+        self.queue.push_back(outcome);
+        self.advance(now, actions);
+    }
+
+    fn choose_model(&mut self) {
+        let own = self.layout.as_ref().and_then(|layout| layout.camera.model.as_ref());
+        let model = own.or(self.common_model.as_ref());
         if self.model.as_ref() != model {
             self.model = model.cloned();
             self.restart();
         }
-        self.queue.push_back(outcome);
-        self.advance(now, actions);
     }
 
     pub fn answer(
@@ -174,6 +183,7 @@ impl TrackedCamera {
                     {
                         self.restart();
                     }
+                    self.choose_model();
                 }
                 Outcome::Ended(_) => self.restart(),
                 _ => {}

@@ -4,8 +4,8 @@
 //! for that look. A live camera's go on at once, and its looks are skipped meanwhile.
 
 use std::collections::BTreeMap;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{iter, thread};
 
 use crossbeam::channel::{self, Receiver, Sender, select};
 
@@ -18,6 +18,10 @@ use crate::ops::cuda::Gpu;
 
 /// How long a detector that could not start is left alone, since each try is slow.
 const RESTART: Duration = Duration::from_secs(30);
+/// A detector that has had no work for this long is freed once another one has some.
+const UNUSED: Duration = Duration::from_secs(30);
+/// How long the end waits for the detector thread, since a runtime can hang.
+const LAST_ANSWER: Duration = Duration::from_secs(5);
 
 pub type Batch = Vec<(CameraId, Outcome)>;
 
@@ -39,8 +43,7 @@ pub fn track(
     release: impl Fn(CameraId, usize),
 ) -> Result<(), Error> {
     let ((ask, jobs), (reply, answers)) = (channel::unbounded(), channel::unbounded());
-    // It is never joined, so that a runtime that hangs cannot hold up the end.
-    (thread::Builder::new().name("detector".into()))
+    let detector = (thread::Builder::new().name("detector".into()))
         .spawn(move || detect(&jobs, &reply))
         .map_err(|cause| Error::failed(format!("cannot start the detector: {cause}")))?;
     let mut cameras = BTreeMap::<CameraId, TrackedCamera>::new();
@@ -91,12 +94,26 @@ pub fn track(
             break;
         }
     }
+    drop(ask);
+    let deadline = Instant::now() + LAST_ANSWER;
+    let end = iter::repeat_with(|| answers.recv_deadline(deadline)).find_map(Result::err);
+    if end.is_some_and(|end| end.is_disconnected()) {
+        let _ = detector.join();
+    }
     Ok(())
+}
+
+/// The detector of one model, or why it could not start.
+struct Started {
+    model: Model,
+    at: Instant,
+    used: Instant,
+    detector: Result<Detector, Error>,
 }
 
 /// The detector thread's work.
 fn detect(jobs: &Receiver<Vec<Job>>, reply: &Sender<Vec<Answer>>) {
-    let mut started: Option<(Model, Instant, Result<Detector, Error>)> = None;
+    let mut started: Vec<Started> = Vec::new();
     let mut waiting: Vec<Job> = Vec::new();
     loop {
         waiting
@@ -104,9 +121,18 @@ fn detect(jobs: &Receiver<Vec<Job>>, reply: &Sender<Vec<Answer>>) {
         waiting.extend(jobs.try_iter().flatten());
         let Some(Job { model, is_file, query, .. }) = waiting.first() else { return };
         let (model, is_file, gpu) = (model.clone(), *is_file, query.frame.gpu());
-        started.take_if(|(known, at, it)| *known != model || it.is_err() && at.elapsed() > RESTART);
-        let (.., detector) =
-            started.get_or_insert_with(|| (model.clone(), Instant::now(), start(&model, gpu)));
+        started.retain(|it| match it.model == model {
+            true => it.detector.is_ok() || it.at.elapsed() <= RESTART,
+            false => it.used.elapsed() <= UNUSED,
+        });
+        let now = Instant::now();
+        let index = started.iter().position(|it| it.model == model).unwrap_or_else(|| {
+            let detector = start(&model, gpu);
+            started.push(Started { model: model.clone(), at: now, used: now, detector });
+            started.len() - 1
+        });
+        let Started { used, detector, .. } = &mut started[index];
+        *used = now;
 
         // The oldest looks that fill one batch. On the CPU that is one, which then waits for no other.
         let mut room = detector.as_ref().map_or(usize::MAX, Detector::largest_batch);

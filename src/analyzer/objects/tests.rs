@@ -102,6 +102,7 @@ impl Bench {
             rules: Vec::new(),
             health: None,
             picture: None,
+            frame: None,
             sighting,
             tracks: None,
         };

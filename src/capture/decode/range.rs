@@ -28,7 +28,7 @@ pub fn follow(input: &gst::Pad, flag: Arc<AtomicBool>) {
 }
 
 /// `None` if the caps do not tell.
-fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
+pub fn is_full_by_caps(stream: &gst::StructureRef) -> Option<bool> {
     let tag = stream.get::<&str>("colorimetry").ok().and_then(|tag| tag.parse().ok());
     let tagged = tag.map(|tag: VideoColorimetry| tag.range() == VideoColorRange::Range0_255);
     ask_codec_data(stream, is_full).or(tagged)

@@ -1,8 +1,6 @@
 //! Draws, encodes and stores the events' snapshots, on a thread of its own.
 
 mod best_view;
-mod canvas;
-mod overlay;
 mod target;
 
 use std::io;
@@ -12,8 +10,8 @@ use std::thread;
 use crossbeam::channel::{self, Sender};
 
 pub use self::best_view::BestView;
-pub use self::overlay::Marks;
 pub use self::target::{Stem, Target};
+pub use super::overlay::Marks;
 use super::render;
 use crate::analyzer::objects::FullFrame;
 use crate::model::evidence::{Backlog, ClipStore, FileReporter, Share};

@@ -29,13 +29,23 @@ pub struct Gpu(Arc<Context>);
 struct Context {
     handle: sys::CUcontext,
     device: sys::CUdevice,
-    primary: bool,
+    ownership: Ownership,
     name: String,
     integrated: bool,
     driver_version: i32,
     /// For each of [`MODULES`].
     modules: Vec<OnceLock<Result<Loaded, Error>>>,
     fault: OnceLock<Error>,
+}
+
+enum Ownership {
+    Primary,
+    Private,
+    /// Another library's, with what keeps it alive.
+    Borrowed {
+        handle: sys::CUcontext,
+        _owner: Box<dyn Send + Sync>,
+    },
 }
 
 struct Loaded {
@@ -58,17 +68,37 @@ impl Gpu {
     /// The primary context, which other libraries in the process share, with every kernel
     /// compiled. The error is one line that says why there is no GPU to use.
     pub fn open() -> Result<Self, Error> {
-        let gpu = Self::create(true)?;
+        let gpu = Self::create(Ownership::Primary)?;
         (0..MODULES.len()).try_for_each(|module| gpu.module(module).map(drop))?;
         Ok(gpu)
     }
 
     /// A context of its own, destroyed with its last clone. Kernels are compiled at first use.
     pub fn open_private() -> Result<Self, Error> {
-        Self::create(false)
+        Self::create(Ownership::Private)
     }
 
-    fn create(primary: bool) -> Result<Self, Error> {
+    /// Another library's context. Kernels are compiled at first use.
+    ///
+    /// # Safety
+    ///
+    /// `handle` is a `CUcontext` on the first GPU, and stays one until `owner` is dropped.
+    pub unsafe fn borrow(handle: *mut c_void, owner: Box<dyn Send + Sync>) -> Result<Self, Error> {
+        let (mut flags, mut is_active) = (0, 0);
+        let (device, _) = first_device()?;
+        // SAFETY: writes two integers.
+        check("describe its context", unsafe {
+            sys::cuDevicePrimaryCtxGetState(device, &mut flags, &mut is_active)
+        })?;
+        // Opening the primary context only to compare it would take hundreds of megabytes.
+        let primary = (is_active != 0).then(|| Self::create(Ownership::Primary)).transpose()?;
+        match primary.filter(|primary| primary.raw_context() == handle) {
+            Some(primary) => Ok(primary),
+            None => Self::create(Ownership::Borrowed { handle: handle.cast(), _owner: owner }),
+        }
+    }
+
+    fn create(ownership: Ownership) -> Result<Self, Error> {
         let (device, driver_version) = first_device()?;
         let attribute = |attribute| {
             let mut value = 0;
@@ -93,17 +123,21 @@ impl Gpu {
         let mut handle = null_mut();
         // SAFETY: each writes one handle. A new context is also made current, which is undone.
         unsafe {
-            if primary {
-                check("open the GPU", sys::cuDevicePrimaryCtxRetain(&mut handle, device))?;
-            } else {
-                check("open the GPU", sys::cuCtxCreate_v2(&mut handle, 0, device))?;
-                sys::cuCtxPopCurrent_v2(&mut null_mut());
+            match ownership {
+                Ownership::Primary => {
+                    check("open the GPU", sys::cuDevicePrimaryCtxRetain(&mut handle, device))?;
+                }
+                Ownership::Private => {
+                    check("open the GPU", sys::cuCtxCreate_v2(&mut handle, 0, device))?;
+                    sys::cuCtxPopCurrent_v2(&mut null_mut());
+                }
+                Ownership::Borrowed { handle: borrowed, .. } => handle = borrowed,
             }
         }
         let modules = MODULES.iter().map(|_| OnceLock::new()).collect();
         let fault = OnceLock::new();
         let context =
-            Context { handle, device, primary, name, integrated, driver_version, modules, fault };
+            Context { handle, device, ownership, name, integrated, driver_version, modules, fault };
         Ok(Self(Arc::new(context)))
     }
 
@@ -114,6 +148,10 @@ impl Gpu {
     /// Whether the GPU shares the host's memory, as a Jetson's does.
     pub fn is_integrated(&self) -> bool {
         self.0.integrated
+    }
+
+    pub fn is_primary(&self) -> bool {
+        matches!(self.0.ownership, Ownership::Primary)
     }
 
     /// The `CUcontext`, valid while this value lives.
@@ -220,18 +258,20 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: every stream held the context and was drained when dropped, so no kernel runs.
         unsafe {
-            if !self.primary {
+            if matches!(self.ownership, Ownership::Private) {
                 sys::cuCtxDestroy_v2(self.handle);
                 return;
             }
-            // The primary context may outlive this reference, and its modules with it.
+            // The context may outlive this reference, and its modules with it.
             if sys::cuCtxPushCurrent_v2(self.handle) == CUresult::CUDA_SUCCESS {
                 for loaded in self.modules.iter().filter_map(|module| module.get()?.as_ref().ok()) {
                     sys::cuModuleUnload(loaded.module);
                 }
                 sys::cuCtxPopCurrent_v2(&mut null_mut());
             }
-            sys::cuDevicePrimaryCtxRelease_v2(self.device);
+            if matches!(self.ownership, Ownership::Primary) {
+                sys::cuDevicePrimaryCtxRelease_v2(self.device);
+            }
         }
     }
 }

@@ -86,7 +86,7 @@ impl CpuState {
             Luma::U8(luma) => self.analysis.measure(luma, work),
             Luma::U16(luma) => self.analysis.measure(luma, work),
         }
-        if work.is_look {
+        if work.needs_full_frame() {
             work.full_frame = Some(self.keep_full_frame(work).into());
         }
     }

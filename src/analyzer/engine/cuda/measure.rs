@@ -42,7 +42,7 @@ impl Measure {
                 unsent.extend(constants.map(|bytes| (camera.constants.address(), bytes)));
                 buffers.retired.push(Box::new(self.cameras.insert(id, camera)));
             }
-            if let Some(camera) = self.cameras.get_mut(&id).filter(|_| work.is_look) {
+            if let Some(camera) = self.cameras.get_mut(&id).filter(|_| work.needs_full_frame()) {
                 work.full_frame = Some(camera.full_frame(gpu)?.into());
             }
             for model in self.cameras.get_mut(&id).into_iter().flat_map(|camera| &mut camera.models)

@@ -71,7 +71,9 @@ impl Detector {
     pub fn new(model: Model, gpu: Option<&Gpu>) -> Result<Self, Error> {
         gpu.map(Gpu::bind).transpose()?;
         let (networks, passed_over, cropper) = (Vec::new(), Vec::new(), Cropper::new(gpu)?);
-        let on_gpu = gpu.map(|_| model.loaded().runtime.gpu_providers()).unwrap_or_default();
+        // The runtime works in the primary context, whichever one is current.
+        let primary = gpu.filter(|gpu| gpu.is_primary());
+        let on_gpu = primary.map(|_| model.loaded().runtime.gpu_providers()).unwrap_or_default();
         let mut detector = Self { model, provider: Provider::Cpu, passed_over, networks, cropper };
         for provider in on_gpu {
             detector.provider = provider;

@@ -9,7 +9,7 @@ mod zero_copy;
 use gstreamer as gst;
 
 pub use self::elements::{csi_source, why_no_frames};
-use self::zero_copy::InPlace;
+pub use self::zero_copy::InPlace;
 use super::accelerator::{Accelerator, FRAMES_IN_SINK};
 use crate::analyzer::engine::{FRAMES_HELD, Gpu};
 use crate::analyzer::frame::{Format, Memory};
@@ -19,7 +19,7 @@ use crate::capture::settings::CaptureSettings;
 
 /// The name of the default path.
 pub const COPYING: &str = "jetson";
-const NVMM: &str = "memory:NVMM";
+pub const NVMM: &str = "memory:NVMM";
 
 /// The pool of `nvvidconv` cannot grow, and the source stalls when it is empty. Beyond the frames
 /// that wait, one is on its way into the sink and one is being written.

@@ -74,7 +74,7 @@ impl Surface {
     ///
     /// # Safety
     ///
-    /// `memory` came with the caps feature `memory:NVMM` from `nvvidconv`.
+    /// `memory` came with the caps feature `memory:NVMM` from one of NVIDIA's elements.
     pub unsafe fn new(memory: gst::Memory, size: Size) -> Result<Self, DecodeError> {
         // `nvvidconv` hands out the descriptor's own address, which lives as long as the memory.
         let batch = match memory.map_readable() {

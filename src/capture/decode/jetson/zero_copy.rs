@@ -45,7 +45,7 @@ impl InPlace {
         Ok(Self { libraries: Libraries::get()?, gpu, capacity, cache: Mutex::default() })
     }
 
-    /// `sample` comes straight from the elements of [`super::elements::to_pitch_linear`].
+    /// `sample` comes from one of NVIDIA's elements. Only pitch-linear NV12 can be read.
     pub fn read(&self, sample: &gst::Sample) -> Result<(Format, Memory), DecodeError> {
         let (caps, buffer) =
             sample.caps_owned().zip(sample.buffer_owned()).ok_or("an empty sample")?;
@@ -88,7 +88,7 @@ impl InPlace {
         if let Some(known) = cache.registrations.iter().find(|known| known.surface.is(&memory)) {
             return Ok(known.clone());
         }
-        // SAFETY: `read` checked the caps feature, and the frames come from our `nvvidconv`.
+        // SAFETY: `read` checked the caps feature, which only NVIDIA's elements give.
         let surface = unsafe { Surface::new(memory, size) }?;
         let registration = Arc::new(Registration::new(self.libraries, self.gpu.clone(), surface)?);
         cache.registrations.push_front(registration.clone());

@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 
 use gstreamer as gst;
 use gstreamer::glib::translate::{ToGlibPtr, from_glib_full};
+use gstreamer::prelude::*;
 use gstreamer_video::{VideoMeta, ffi as video};
 
 use crate::analyzer::engine::Gpu;
@@ -98,6 +99,24 @@ impl SharedContext {
             from_glib_full((library.publish)(wrapped.to_glib_none().0))
         };
         Ok(Self { library, context, gpu: gpu.clone() })
+    }
+
+    /// The context that a pipeline has already.
+    pub fn adopt(context: &gst::Context) -> Result<Self, DecodeError> {
+        let library = Library::get()?;
+        let owner = context.structure().get::<gst::Object>(context.context_type()).ok();
+        let owner = owner.filter(|it| it.type_().name() == "GstCudaContext");
+        let owner = owner.ok_or("the pipeline's CUDA context is empty")?;
+        if owner.property::<u32>("cuda-device-id") != 0 {
+            return Err("the pipeline's CUDA context is not on the first GPU".into());
+        }
+        // SAFETY: it is a `GstCudaContext` on the first GPU, and keeps its handle alive.
+        let gpu = unsafe { Gpu::borrow((library.handle)(owner.as_ptr()), Box::new(owner)) };
+        Ok(Self { library, context: context.clone(), gpu: gpu.map_err(|it| it.to_string())? })
+    }
+
+    pub fn gpu(&self) -> &Gpu {
+        &self.gpu
     }
 
     pub fn for_elements(&self) -> &gst::Context {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use gstreamer as gst;
 use gstreamer::prelude::*;
 
-use self::gstcuda::SharedContext;
+pub use self::gstcuda::SharedContext;
 use super::accelerator::Accelerator;
 use super::range;
 use crate::analyzer::engine::Gpu;
@@ -18,7 +18,7 @@ use crate::capture::fault::DecodeError;
 
 /// The name of this decode path.
 pub const NVDEC: &str = "nvdec";
-const MEMORY: &str = "memory:CUDAMemory";
+pub const MEMORY: &str = "memory:CUDAMemory";
 
 /// The codecs whose standards fix every pixel, so that hardware and software give equal records.
 const DECODERS: [(&str, &str); 5] = [

@@ -1,8 +1,13 @@
 //! `tilewatch run`: watches cameras and files.
 
+mod annotate;
+mod watch;
+
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
 use std::ops::RangeInclusive;
+use std::os::unix::fs::FileTypeExt;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
@@ -19,12 +24,16 @@ use crate::model::error::Error;
 use crate::node::{self, Commands, Config};
 use crate::schema::{Invalid, values};
 
+const STDIN: &str = "/dev/stdin";
+
 const EXAMPLES: &str = "\
 Examples:
   tilewatch run clip.mp4
   tilewatch run clip.mp4 --objects person,vehicle
   tilewatch run rtsp://viewer:password@192.0.2.7/stream1 --http 8790
   tilewatch run 'v4l2src ! jpegdec'
+  tilewatch run clip.mp4 --annotate why.mp4
+  ffmpeg -i clip.avi -f matroska - | tilewatch run -
   tilewatch run yard.toml
   tilewatch run yard.toml --camera gate --replay clip.mp4 --snapshots pictures
 
@@ -33,7 +42,7 @@ Signals: TERM and INT stop, HUP reloads the config, USR1 accepts the present vie
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Files, folders, URLs, /dev/videoN or a gst-launch line, each a camera; or one .toml config
+    /// Files, folders, URLs, /dev/videoN, a gst-launch line or - for standard input, each a camera; or one .toml config
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<OsString>,
 
@@ -89,6 +98,14 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     snapshots: Option<PathBuf>,
 
+    /// Write one camera's video to this MP4 file, with zones, tiles, boxes and counts drawn on it
+    #[arg(long, value_name = "FILE")]
+    annotate: Option<PathBuf>,
+
+    /// Reload the config whenever its file changes, as HUP does
+    #[arg(long)]
+    watch: bool,
+
     /// Serve the page, the API and the metrics, as in 127.0.0.1:8790
     #[arg(long, value_name = "ADDRESS", value_parser = values::listen)]
     http: Option<SocketAddr>,
@@ -102,12 +119,34 @@ fn model(text: &str) -> Result<ModelSource, Invalid> {
     ModelSource::parse(text, Path::new(""))
 }
 
+/// The source that reads it.
+fn standard_input() -> Result<OsString, Error> {
+    if io::stdin().is_terminal() {
+        return Err(Error::usage(
+            "`-` reads standard input, which is a terminal; pipe video into it",
+        ));
+    }
+    // Some programs give their child a socket in place of a pipe, and no path opens that.
+    let is_socket = Path::new(STDIN).metadata().is_ok_and(|it| it.file_type().is_socket());
+    Ok(if is_socket { "fdsrc fd=0" } else { STDIN }.into())
+}
+
 /// Gives the exit status of a run that got as far as handling signals, and has said what failed.
 pub fn run(arguments: Arguments) -> Result<u8, Error> {
     let commands = Commands::default();
     let guard = Guard::start(commands.sender.clone())?;
+    if arguments.watch {
+        let config = arguments.sources.iter().map(PathBuf::from).find(|it| config::is_config(it));
+        let config = config.ok_or_else(|| Error::usage("--watch needs a .toml config"))?;
+        watch::start(config, commands.sender.clone(), guard.stop().clone())?;
+    }
     let mut terminal = Terminal::start(stdout::take()?, guard.clone())?;
-    let run = || node::run(&arguments.config()?, &mut terminal, guard.stop(), commands);
+    let run = || match (arguments.annotate.clone(), arguments.config()?) {
+        (Some(path), config) => {
+            annotate::run(&path, &config, &mut terminal, guard.stop(), commands)
+        }
+        (None, config) => node::run(&config, &mut terminal, guard.stop(), commands),
+    };
     let has_failures = match panic::catch_unwind(AssertUnwindSafe(run)) {
         Ok(Ok(finished)) => !finished.failures.is_empty(),
         Ok(Err(error)) => {
@@ -125,10 +164,17 @@ impl Arguments {
     fn config(self) -> Result<Config, Error> {
         let Self { sources, backend, size, tile, fps, range, tiles, live, .. } = self;
         let Self { camera, replay, snapshots, http, objects, model, tracks, .. } = self;
+        let annotate = self.annotate.is_some();
+        if sources.iter().filter(|source| *source == "-").count() > 1 {
+            return Err(Error::usage("standard input can be only one of the sources"));
+        }
+        let named = |source: OsString| if source == "-" { standard_input() } else { Ok(source) };
+        let sources = sources.into_iter().map(named).collect::<Result<Vec<_>, _>>()?;
+        let replay = replay.map(|file| if file == Path::new("-") { STDIN.into() } else { file });
         #[rustfmt::skip]
         let overrides = Overrides {
             backend, size, tile, fps, range, tiles, live, camera, replay, snapshots, http,
-            objects, model, tracks,
+            objects, model, tracks, annotate,
         };
         match sources.iter().map(Path::new).find(|source| config::is_config(source)) {
             Some(path) if sources.len() == 1 => Config::load_with(path, overrides),

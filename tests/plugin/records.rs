@@ -1,0 +1,131 @@
+//! The element gives the records of `tilewatch run`, byte for byte.
+
+use super::*;
+use crate::support::detector;
+
+const WATCH: &str = "tilewatch config=a.toml location=records.jsonl ! fakesink";
+/// Rules that read every pixel of luma and of chroma.
+const RULES: &str = "health = false
+    zones.wedge = [[0, 0], [1, 0.2], [0.3, 1]]
+    rule = [{ kind = 'motion' }, { kind = 'range', zone = 'wedge', range = '30..140', hold = 0 },
+        { name = 'red', kind = 'range', hue = '300..60', saturation = '0.3..1' }]";
+
+/// With the rules above, for each file.
+fn assert_same(folder: &Folder, keys: &str, files: &[&str]) {
+    for file in files {
+        folder.write(
+            "a.toml",
+            &format!("tiles = true\n[[camera]]\nsource = '{file}'\n{keys}\n{RULES}"),
+        );
+        let expected = folder.run("a.toml").succeeded().records();
+        let found = folder.records_of(&format!("filesrc location={file} ! decodebin ! {WATCH}"));
+        assert!(
+            found.len() > 10 && found == expected,
+            "{file}: {:?}",
+            found.iter().zip(&expected).find(|(a, b)| a != b)
+        );
+    }
+}
+
+#[test]
+fn with_no_properties_a_file_gives_the_same_records_as_messages_and_as_lines() {
+    let folder = Folder::new();
+    folder.ffmpeg("-f lavfi -i color=gray:s=160x120:r=15:d=8[a];color=white:s=24x24[b];[a][b]overlay=(t-4)*90:40:shortest=1 clip.mp4");
+    let expected = folder.run("clip.mp4").succeeded();
+    assert_eq!(expected.matching(json!({"type": "event", "kind": "motion"})).len(), 2);
+    let shown = folder.launch(
+        "-m filesrc location=clip.mp4 ! decodebin ! tilewatch location=records.jsonl ! fakesink",
+    );
+    assert_eq!(fs::read_to_string(folder.path("records.jsonl")).unwrap(), expected.stdout);
+    assert_eq!(
+        shown.succeeded().stdout.matches("(element): tilewatch, type=").count(),
+        expected.records().len()
+    );
+}
+
+#[test]
+fn what_the_caps_do_not_say_is_found_as_run_finds_it() {
+    let folder = Folder::new();
+    let (scene, full) =
+        ("-f lavfi -i testsrc2=s=98x66:r=15:d=0.6", "-vf scale=out_range=pc -pix_fmt yuvj420p");
+    let h265 = "-c:v libx265 -preset ultrafast -x265-params log-level=error";
+    folder.ffmpeg(&format!("{scene} plain.mp4 {full} full.mp4 {full} full.ts {full} {h265} full-h265.ts -c:v mjpeg jpeg.avi -c:v libvpx vp8.webm"));
+    folder.ffmpeg("-i plain.mp4 -c copy -metadata:s:v rotate=90 turned.mp4");
+    assert_same(
+        &folder,
+        "",
+        &["full.mp4", "full.ts", "full-h265.ts", "jpeg.avi", "vp8.webm", "turned.mp4"],
+    );
+    assert_same(&folder, "fps = 7\nsize = '64x40'", &["plain.mp4"]);
+}
+
+#[test]
+fn every_kind_of_raw_format_gives_the_same_counts() {
+    let folder = Folder::new();
+    let formats = "NV12 YV12 YUY2 Y41B Y444 GRAY8 GRAY16_BE RGB xBGR P010_10LE I422_10BE RGB16 v210 ARGB64 RGB8P";
+    let raw = formats.split(' ').map(|format| format!("video/x-raw,format={format}"));
+    let sources = Vec::from_iter(
+        raw.chain(["video/x-bayer".into()])
+            .map(|caps| format!("videotestsrc num-buffers=2 ! {caps},width=66,height=50")),
+    );
+    let camera =
+        |(index, source)| format!("[[camera]]\nname = 'c{index}'\nsource = '{source}'\n{RULES}\n");
+    folder.write(
+        "a.toml",
+        &format!("tiles = true\n{}", String::from_iter(sources.iter().enumerate().map(camera))),
+    );
+    let branch = |(index, source)| {
+        format!("{source} ! {} ", WATCH.replace("tilewatch", &format!("tilewatch camera=c{index}")))
+    };
+    let found = folder.records_of(&String::from_iter(sources.iter().enumerate().map(branch)));
+    let expected = folder.run("a.toml").succeeded();
+    for (index, source) in sources.iter().enumerate() {
+        let own = json!({"camera": format!("c{index}"), "type": "tiles"});
+        assert!(!expected.matching(own.clone()).is_empty(), "{source}");
+        assert_eq!(support::matching(&found, &own), expected.matching(own), "{source}");
+    }
+}
+
+#[test]
+fn each_element_finds_objects_with_the_model_of_its_own_config() {
+    let folder = Folder::new();
+    let camera = detector::camera(folder.0.path(), 5, detector::walker);
+    let rules = "lines.gate = [[0.5, 0], [0.5, 1]]\nrule = [{ kind = 'object' , labels = 'person' }, { kind = 'crossing', line = 'gate', labels = 'person' }]\n";
+    let config = format!(
+        "tracks = true\n{camera}{rules}{}",
+        detector::table(folder.0.path(), &detector::model(false))
+    );
+    folder.write("a.toml", &config);
+    folder.write("b.toml", &config.replace("['person', 'car']", "['car', 'person']"));
+    let expected = folder.run("a.toml").succeeded();
+    assert_eq!(expected.matching(json!({"state": "start", "label": "person"})).len(), 2);
+    let found = folder.records_of(&format!(
+        "filesrc location=scene.y4m ! decodebin ! tilewatch config=b.toml location=b.jsonl ! {WATCH}"
+    ));
+    assert_eq!(found, expected.records());
+    assert!(!fs::read_to_string(folder.path("b.jsonl")).unwrap().contains("person"));
+}
+
+#[test]
+fn a_config_starts_no_output_and_needs_no_password_and_a_bad_one_names_its_line() {
+    let folder = Folder::with_lamp();
+    let outputs =
+        "[journal]\ndir = 'kept'\n[mqtt]\nurl = 'mqtt://127.0.0.1:9'\npassword = '${UNSET}'\n";
+    let line = format!("filesrc location=lamp.mp4 ! decodebin ! {WATCH}");
+    folder.write("a.toml", &(LAMP.replace("lamp.mp4", "rtsp://a:${UNSET}@127.0.0.1:9/") + outputs));
+    assert_eq!(folder.records_of(&line).len(), 3);
+    assert!(!folder.path("kept").exists());
+
+    for (config, cause) in [
+        (LAMP.replace("health", "helth"), "a.toml:4: unknown key `helth`"),
+        (format!("{LAMP}[[camera]]\n"), "a.toml: there are several cameras, so set `camera`"),
+    ] {
+        folder.write("a.toml", &config);
+        let refused = folder.launch(&line);
+        assert!(refused.status != Some(0) && refused.stderr.contains(cause), "{refused:?}");
+    }
+    let refused = folder
+        .launch("filesrc location=lamp.mp4 ! decodebin ! tilewatch location=lamp.mp4 ! fakesink");
+    assert!(refused.stderr.contains("is the file that is being played"), "{refused:?}");
+    assert_eq!(folder.frames("lamp.mp4").1.len(), 40);
+}
