@@ -175,12 +175,8 @@ impl Marks {
             canvas.line(from, to, LINE);
             canvas.arrow(from, to, LINE);
         }
-        for (place, text, colour) in &self.captions {
-            canvas.caption(*place, text, *colour);
-        }
-        for (label, Track { number, trail, bounds, .. }) in &self.objects {
-            trail.windows(2).for_each(|step| canvas.line(step[0], step[1], BOX));
-            canvas.caption([bounds[0], bounds[1]], &format!("{label} {number}"), BOX);
+        for step in self.objects.iter().flat_map(|(_, track)| track.trail.windows(2)) {
+            canvas.line(step[0], step[1], BOX);
         }
         let objects = self.objects.iter().map(|(_, track)| track.bounds);
         for [x, y, width, height] in self.boxes.iter().map(|(_, bounds)| *bounds).chain(objects) {
@@ -189,6 +185,13 @@ impl Marks {
         }
         if let Some(position) = self.position {
             canvas.cross(position, BOX);
+        }
+        // Text comes last, so that no line runs through it.
+        for (place, text, colour) in &self.captions {
+            canvas.caption(*place, text, *colour);
+        }
+        for (label, Track { number, bounds, .. }) in &self.objects {
+            canvas.caption([bounds[0], bounds[1]], &format!("{label} {number}"), BOX);
         }
         for (row, (text, colour)) in (0..).zip(self.notes.iter().rev()) {
             canvas.note(row, text, *colour);
