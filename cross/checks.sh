@@ -37,6 +37,14 @@ fail() {
     return 1
 }
 
+eventually() {
+    local deadline=$((SECONDS + 120))
+    until "$@" 2>/dev/null; do
+        ((SECONDS < deadline)) || fail "never: $*" || return
+        sleep 0.5
+    done
+}
+
 # Prints the records that PROGRAM... makes of the scene, from a folder outside the repository.
 main_job() (
     cd "$work/scene"
@@ -64,4 +72,12 @@ prepare_main_job() {
 gives_the_same_records() {
     main_job "$@" >"$work/records"
     diff "$work/expected" "$work/records" | cut -c 1-300 | sed -n 1,10p
+}
+
+# The same for the element, in the gst-launch-1.0 that LAUNCH... runs. It takes the scene's video.
+element_gives_the_same_records() {
+    (cd "$work/scene" && timeout 600 "$@" -q filesrc location=colour.mkv ! matroskademux \
+        ! tilewatch config=scene.toml camera=colour location=/dev/stdout ! tilewatchoverlay ! fakesink) |
+        sed 's/"backend":"cuda"/"backend":"cpu"/' | sort >"$work/records"
+    grep '"camera":"colour"' "$work/expected" | grep -v '"type":"tiles"' | diff - "$work/records"
 }

@@ -1,5 +1,5 @@
-# The Debian packages. They are left in the target folder.
-.PHONY: cross deb check-cross test-cross
+# The Debian packages, which are left in the target folder, and the container image.
+.PHONY: cross deb image check-cross test-cross
 
 target_dir = $(or $(CARGO_TARGET_DIR),target)
 
@@ -11,6 +11,9 @@ cross:
 deb: setup
 	cargo build --locked --release
 	cross/package "$(target_dir)/release/tilewatch" "$$(dpkg --print-architecture)"
+
+image: deb
+	buildah build --file cross/Containerfile --tag "tilewatch:$$("$(target_dir)/release/tilewatch" --version | cut -d " " -f 2)" "$(target_dir)"
 
 # Types only, so the C of the dependencies need not be optimised.
 check-cross:
