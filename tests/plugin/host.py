@@ -12,7 +12,7 @@ from typing import Any
 import gi
 
 gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
+from gi.repository import Gst
 
 PATIENCE = 100 * Gst.SECOND
 OURS = ("upload", "measure", "collect", "rules", "worker", "track", "detector")
