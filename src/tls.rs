@@ -1,4 +1,4 @@
-//! Whom a TLS connection to a camera or an output trusts.
+//! Whom a TLS connection to a camera or an output trusts, and what the page's server shows.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,12 +6,14 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::model::error::Error;
+use crate::model::outputs::Identity;
 use crate::schema::limits::CA_FILE_BYTES;
 
 #[expect(
@@ -44,4 +46,22 @@ pub fn roots(ca_file: Option<&Path>) -> Result<Vec<CertificateDer<'static>>, Err
         Ok(_) => Err(unusable(&" holds no PEM certificate")),
         Err(error) => Err(unusable(&format!(": {error}"))),
     }
+}
+
+/// Also gives the server's own certificate. No error quotes the key.
+pub fn server_config(
+    identity: &Identity,
+) -> Result<(ServerConfig, CertificateDer<'static>), Error> {
+    let chain = CertificateDer::pem_slice_iter(identity.certificate.as_bytes());
+    let chain = chain.collect::<Result<Vec<_>, _>>().unwrap_or_default();
+    let own = chain.first().cloned().ok_or_else(|| Error::usage("there is no PEM certificate"))?;
+    let key = PrivateKeyDer::from_pem_slice(identity.key.expose().as_bytes())
+        .map_err(|_| Error::usage("there is no PEM key without a passphrase"))?;
+    let config = ServerConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key));
+    config.map(|config| (config, own)).map_err(|error| match error {
+        rustls::Error::InconsistentKeys(_) => Error::usage("the key is not the certificate's"),
+        error => Error::usage(format!("the certificate or its key cannot be used: {error}")),
+    })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::objects::{FullFrame, Sighting, Tracks};
 use super::rules::kind::Video;
 use super::settings::CameraSettings;
-use crate::model::geometry::{Grid, MAX_SIDE, Orientation, PixelAspect, Size};
+use crate::model::geometry::{Grid, MAX_SIDE, Orientation, PixelAspect, Point, Size};
 use crate::model::health::HealthMeasurement;
 use crate::model::measurement::{RuleMeasurement, Stamp};
 use crate::model::motion::BlockReport;
@@ -120,6 +120,10 @@ pub struct Reading {
     /// `None` while there is nothing to measure.
     pub value: Option<f64>,
     pub threshold: f64,
+    /// The farthest past the threshold since `hold` began. `None` while the rule is quiet.
+    pub peak: Option<f64>,
+    /// Where a minimum or maximum lies in this frame.
+    pub position: Option<Point>,
     pub phase: Phase,
     /// Per tile. Empty unless this is a motion or range rule.
     pub counts: Vec<u32>,

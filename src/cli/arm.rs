@@ -1,6 +1,6 @@
 //! `tilewatch arm` and `tilewatch disarm`: ask a running node, through its API.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,12 +8,14 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde_json::Value;
 use ureq::Agent;
+use ureq::tls::TlsConfig;
 
 use super::logging;
 use crate::config;
 use crate::model::error::Error;
 use crate::schema::values;
 use crate::sinks::http;
+use crate::tls;
 
 const SERVICE_CONFIG: &str = "/etc/tilewatch/tilewatch.toml";
 const EXAMPLES: &str = "\
@@ -68,15 +70,21 @@ pub fn run(
     });
 
     let verb = if armed { "arm" } else { "disarm" };
+    let is_secure = settings.as_ref().is_some_and(|it| it.https.is_some());
+    // The node's certificate seldom names its address, and nobody can come between two processes
+    // of one machine.
+    let is_here = UdpSocket::bind((address.ip(), 0)).is_ok();
+    let trust = TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider());
     let agent = Agent::config_builder()
+        .tls_config(trust.disable_verification(is_here).build())
         .proxy(None)
         .max_redirects(0)
         .http_status_as_error(false)
         .timeout_global(Some(2 * http::DEFAULT_TIMEOUT));
     let query = [("camera", cameras.pop()), ("for", length.map(|it| it.as_secs_f64().to_string()))];
     let query = query.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    let mut request =
-        agent.build().new_agent().post(format!("http://{address}/api/{verb}")).query_pairs(query);
+    let url = format!("{}://{address}/api/{verb}", if is_secure { "https" } else { "http" });
+    let mut request = agent.build().new_agent().post(url).query_pairs(query);
     if let Some(token) = settings.and_then(|it| it.token) {
         request = request.header("authorization", format!("Bearer {}", token.expose()));
     }

@@ -7,6 +7,7 @@ mod discover;
 mod events;
 mod generate;
 mod guard;
+mod init;
 mod install_runtime;
 mod logging;
 mod run;
@@ -39,6 +40,8 @@ const EXIT_STATUS: &str = "Exit status: 0 done, or stopped by a signal; 1 a sour
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write a first config, with the page and a journal
+    Init(init::Arguments),
     /// Watch cameras or files, and write records as JSON Lines
     Run(run::Arguments),
     /// List the ONVIF cameras nearby, or the streams of the camera at an address
@@ -94,6 +97,7 @@ fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
         Command::Bench(arguments) => bench::run(arguments, stdout::take()?)?,
+        Command::Init(arguments) => init::run(arguments)?,
         Command::Alert(arguments) => alert::run(arguments)?,
         Command::Arm(arguments) => arm::run(arguments, true)?,
         Command::Disarm(arguments) => arm::run(arguments, false)?,

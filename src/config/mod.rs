@@ -6,10 +6,12 @@ mod document;
 pub mod objects;
 mod outputs;
 mod overrides;
+pub mod secrets;
 pub mod settings;
 mod source;
 #[cfg(test)]
 mod tests;
+pub mod text;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -23,11 +25,12 @@ pub use self::arguments::{from_address, from_arguments, is_config};
 use self::document::Document;
 pub use self::overrides::Overrides;
 use self::settings::{Loaded, Settings, empty};
-pub use self::source::is_gst_launch;
+pub use self::source::{is_bare_address, is_gst_launch};
 use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::model::error::Error;
 use crate::model::outputs::HttpSettings;
-use crate::schema::template::Environment;
+use crate::schema::address::Address;
+use crate::schema::template::{self, Environment, Template};
 use crate::schema::types::{Name, Switch, key_type};
 use crate::schema::{self, Context, Invalid, Node, limits, read_limited, values};
 use crate::sinks::alert::schedule::Position;
@@ -109,6 +112,27 @@ pub fn load_rules(path: &Path) -> Result<Loaded, Error> {
     })
 }
 
+/// As [`parse`], for a form: the error has the path of its key, in place of a line.
+pub fn check(text: &str, path: &Path) -> Result<Settings, Invalid> {
+    parse(text, path).map_err(|error| {
+        let read = |root: &Node, it: &Document| Ok(read(root, it, &Overrides::default()).err());
+        let invalid = read_keys(text, path, &variable, read).ok().flatten();
+        invalid.unwrap_or_else(|| error.to_string().into())
+    })
+}
+
+/// The tree of keys as it is typed, with its variables in place.
+pub fn typed_keys(text: &str, path: &Path) -> Result<Value, Error> {
+    Ok(Document::parse(text, path)?.keys())
+}
+
+/// The URL in `typed`, a value of the config at `path`, with its variables replaced.
+pub fn address_in(typed: &str, path: &Path) -> Option<Address> {
+    let environment = &|name: &str| variable_or_file(name, path, &variable);
+    let template = Template::parse(typed, environment).ok()?;
+    Address::parse(&template.open_leading(template.skeleton.trim()), &template).ok()
+}
+
 /// The journal's folder in the config at `path`. The passwords of its cameras need not be set.
 pub fn journal_dir(path: &Path) -> Result<Option<PathBuf>, Error> {
     let text = read_text(path)?;
@@ -130,6 +154,15 @@ pub fn http_settings(path: &Path) -> Result<Option<HttpSettings>, Error> {
 
 fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok()
+}
+
+fn variable_or_file(name: &str, config: &Path, environment: Environment) -> Option<String> {
+    match name.strip_prefix(template::FILE) {
+        Some(file) => {
+            Some(schema::first_line(&config.with_file_name(file)).ok()?.expose().to_owned())
+        }
+        None => environment(name),
+    }
 }
 
 /// The text of a config file, without its byte-order mark.
@@ -167,6 +200,7 @@ fn read_keys<T>(
     let document = Document::parse(text, path)?;
     let (typed, folder) = (&document.keys(), path.parent().unwrap_or(Path::new("")));
     let type_at = &|path: &[_]| Some(document.type_at(path));
+    let environment = &|name: &str| variable_or_file(name, path, environment);
     let context = Context { typed, environment: Some(environment), folder, type_at };
     read(&context.root(typed), &document).map_err(|invalid| document.error(&invalid))
 }

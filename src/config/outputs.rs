@@ -6,11 +6,14 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::model::outputs::{ClipSettings, EvidenceSettings, HttpSettings, JournalSettings};
+use crate::model::outputs::{
+    ClipSettings, EvidenceSettings, HttpSettings, Https, Identity, JournalSettings,
+};
 use crate::model::secret::Secret;
 use crate::schema::types::{Switch, Text, key_type};
 use crate::schema::values::{self, DAY, is_printable_ascii};
-use crate::schema::{Invalid, Node, address};
+use crate::schema::{Invalid, Node, address, limits};
+use crate::tls;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -74,6 +77,15 @@ pub struct HttpKeys {
     /// Whether `/metrics` answers without the token.
     #[serde(default, with = "Switch")]
     public_metrics: bool,
+    /// Serve HTTPS. Without `certificate_file`, a self-signed certificate is made and kept.
+    #[serde(default, with = "Switch")]
+    tls: Option<bool>,
+    /// A PEM file with the certificate for HTTPS, and then those of its authorities.
+    #[serde(rename = "certificate_file")]
+    _certificate_file: Option<Text>,
+    /// A PEM file with its key, unless that is in the same file.
+    #[serde(rename = "key_file")]
+    _key_file: Option<Text>,
 }
 
 pub fn http(table: &Node) -> Result<HttpSettings, Invalid> {
@@ -81,9 +93,30 @@ pub fn http(table: &Node) -> Result<HttpSettings, Invalid> {
     if token.as_ref().is_some_and(|t| t.expose().is_empty() || !is_printable_ascii(t.expose())) {
         return Err(table.table_error("the token must be printable ASCII, and not empty"));
     }
-    let HttpKeys { listen, public_metrics, .. } = table.read()?;
+    let HttpKeys { listen, public_metrics, tls, .. } = table.read()?;
     let listen = listen.unwrap_or(SocketAddr::from((Ipv4Addr::LOCALHOST, 8790)));
-    Ok(HttpSettings { listen, token, public_metrics })
+    let https = if tls == Some(false) { None } else { identity(table)?.map(Https::Given) };
+    let https = https.or((tls == Some(true)).then_some(Https::SelfSigned));
+    Ok(HttpSettings { listen, token, public_metrics, https })
+}
+
+/// The files' contents are settings, so that a reload takes up a renewed certificate.
+fn identity(table: &Node) -> Result<Option<Identity>, Invalid> {
+    let read = |key| {
+        let Some(path) = table.existing_file(key, limits::CA_FILE_BYTES)? else { return Ok(None) };
+        let bytes = std::fs::read(&path);
+        let bytes = bytes.map_err(|it| table.at(key).error(format!("{}: {it}", path.display())))?;
+        Ok::<_, Invalid>(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+    };
+    let (certificate, key) = match (read("certificate_file")?, read("key_file")?) {
+        (Some(certificate), key) => (certificate.clone(), Secret::new(key.unwrap_or(certificate))),
+        (None, Some(_)) => return Err(table.at("key_file").error("this needs `certificate_file`")),
+        (None, None) => return Ok(None),
+    };
+    let identity = Identity { certificate, key };
+    tls::server_config(&identity)
+        .map_err(|cause| table.at("certificate_file").error(format!("with `key_file`, {cause}")))?;
+    Ok(Some(identity))
 }
 
 /// It ends in a slash.

@@ -75,7 +75,7 @@ impl Overrides {
             settings.outputs.evidence = Some(evidence);
         }
         if let Some(listen) = self.http {
-            let closed = HttpSettings { listen, token: None, public_metrics: false };
+            let closed = HttpSettings { listen, token: None, public_metrics: false, https: None };
             settings.http = Some(HttpSettings { listen, ..settings.http.take().unwrap_or(closed) });
         }
         Ok(())

@@ -103,6 +103,11 @@ fn sensor(address: &Address) -> Result<Sensor, Invalid> {
     Ok(sensor)
 }
 
+/// Whether this is a camera's address without a scheme, and so no file's name.
+pub fn is_bare_address(text: &str) -> bool {
+    refuse_bare_address(text).is_err()
+}
+
 /// Says what to do with a camera's address, which would otherwise be a missing file.
 pub fn refuse_bare_address(text: &str) -> Result<(), Invalid> {
     const LOCAL_DOMAINS: [&str; 5] = [".local", ".lan", ".home", ".internal", ".home.arpa"];

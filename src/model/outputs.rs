@@ -1,5 +1,6 @@
 //! Where records go besides standard output.
 
+use std::fmt;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -34,4 +35,25 @@ pub struct HttpSettings {
     pub token: Option<Secret>,
     /// Whether `/metrics` answers without the token.
     pub public_metrics: bool,
+    pub https: Option<Https>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Https {
+    SelfSigned,
+    Given(Identity),
+}
+
+/// A server's certificate chain and its key, in PEM.
+#[derive(Clone, PartialEq)]
+pub struct Identity {
+    pub certificate: String,
+    pub key: Secret,
+}
+
+/// The certificate's file may hold the key too.
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Identity")
+    }
 }

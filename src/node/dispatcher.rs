@@ -36,7 +36,8 @@ impl<'a> Dispatcher<'a> {
         let mut evidence = Evidence::start(storage, Arc::new(outputs.snapshots()))?;
         configure(&mut evidence, settings);
         evidence.make_folder()?;
-        let web = Web::start(settings, commands, outputs.monitor.clone())?;
+        let validate = |loaded: &_| super::validate(loaded).map(drop);
+        let web = Web::start(settings, commands, outputs.monitor.clone(), validate)?;
         Ok(Self { observer, outputs, evidence, held: HeldRecords::default(), web })
     }
 

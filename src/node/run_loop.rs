@@ -46,6 +46,8 @@ struct Node<'a> {
     next_tick: Instant,
     hang: HangDetector,
     holds_files: bool,
+    /// It began without cameras, to be set up on its page, which has to outlast any that ends.
+    outlasts_sources: bool,
     /// The config that is being read, and who asked for that.
     reload: Option<(Receiver<Reloaded>, Vec<Reply>)>,
     /// Those who asked meanwhile, for whom it must be read again.
@@ -95,6 +97,7 @@ pub fn run<'a>(
         log::info!("the config has no cameras; waiting for a reload");
     }
     let mut node = Node {
+        outlasts_sources: settings.cameras.is_empty() && settings.http.is_some(),
         config,
         settings,
         analyzer,
@@ -172,7 +175,7 @@ impl Node<'_> {
         let is_confirmed = self.hang.check(hung.is_none(), TICK).is_none();
         let progress = self.cameras.progress();
         self.out.tick(&self.analyzer.engine, self.cameras.totals(), hung, progress);
-        let have_ended = self.cameras.have_ended();
+        let have_ended = self.cameras.have_ended() && !self.outlasts_sources;
         let pause = if have_ended || self.cameras.is_changing() { QUICK_TICK } else { TICK };
         self.next_tick = Instant::now() + pause;
         match hung {

@@ -18,6 +18,8 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::Value;
 
+#[cfg(feature = "node")]
+pub use self::node::first_line;
 pub use self::node::{Context, Node, read_limited};
 pub use self::values::{Invalid, Segment};
 

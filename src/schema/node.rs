@@ -134,6 +134,10 @@ impl Node<'_> {
                 _ => Err(self.mismatch("quoted text")),
             },
             Value::Object(_) if allows("object") => self.check_table(schema),
+            // Unlike `rule = []`, an empty `[camera.rule]` may follow the camera's other tables.
+            Value::Object(keys) if keys.is_empty() && self.key() == "rule" => {
+                Ok(Value::Array(Vec::new()))
+            }
             Value::Array(_) | Value::Object(_) if lists_tables => self.check_list(schema),
             Value::Array(_) if allows("array") => self.check_list(schema),
             _ if !allows("string") => Err(self.mismatch("a table")),
@@ -256,14 +260,20 @@ impl Node<'_> {
 
     fn first_line(&self) -> Result<Secret, Invalid> {
         // The path is not shown: it is the password itself if the two keys were mixed up.
-        let bytes = read_limited(&self.file_path()?, limits::SECRET_FILE_BYTES)
-            .map_err(|error| self.error(format!("cannot read the file: {error}")))?;
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        match text.lines().next() {
-            _ if malformed || text.contains('\0') => Err(self.error("the file is not UTF-8 text")),
-            None | Some("") => Err(self.error("the file's first line is empty")),
-            Some(line) => Ok(Secret::new(line)),
-        }
+        first_line(&self.file_path()?).map_err(|cause| self.error(cause))
+    }
+}
+
+/// No error shows the path.
+#[cfg(feature = "node")]
+pub fn first_line(path: &Path) -> Result<Secret, Invalid> {
+    let bytes = read_limited(path, limits::SECRET_FILE_BYTES)
+        .map_err(|error| format!("cannot read the file: {error}"))?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text.lines().next() {
+        _ if malformed || text.contains('\0') => Err("the file is not UTF-8 text".into()),
+        None | Some("") => Err("the file's first line is empty".into()),
+        Some(line) => Ok(Secret::new(line)),
     }
 }
 

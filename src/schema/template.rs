@@ -1,4 +1,4 @@
-//! `${NAME}` inside strings.
+//! `${NAME}` and `${file:PATH}` inside strings.
 //!
 //! A string is first taken apart, as a URL or a launch line, with marks where its variables
 //! stand. Only then are the values put in, so no character in a value can change the structure.
@@ -9,6 +9,9 @@ pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Stands on both sides of a variable's number. Neither a config nor an argument can hold it.
 pub const MARK: char = '\0';
+
+/// Starts the name of a variable that stands for the first line of a file.
+pub const FILE: &str = "file:";
 
 pub struct Template {
     /// The text, with marks in place of the variables.
@@ -40,8 +43,10 @@ impl Template {
             let (name, after) = braced.split_once('}').filter(|(name, _)| is_name(name)).ok_or(
                 "`${` must be followed by a variable's name and `}`; write `$$` for a dollar",
             )?;
-            let value = environment(name)
-                .ok_or_else(|| format!("the environment variable {name} is not set"))?;
+            let value = environment(name).ok_or_else(|| match name.strip_prefix(FILE) {
+                Some(path) => format!("cannot read a line of text from the file {path}"),
+                None => format!("the environment variable {name} is not set"),
+            })?;
             template.skeleton.push_str(&format!("{MARK}{}{MARK}", template.values.len()));
             length += value.len();
             template.values.push(value);
@@ -95,6 +100,7 @@ impl Template {
 }
 
 fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(FILE)
+        || text.starts_with(|c: char| !c.is_ascii_digit())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -18,10 +18,31 @@ pub struct Invalid {
     pub message: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+impl Invalid {
+    /// The message without the key and the value that it starts with, for beside a form's field.
+    #[cfg(feature = "node")]
+    pub fn cause(&self) -> &str {
+        let rest = self.message.strip_prefix('`').and_then(|rest| rest.split_once("`: "));
+        rest.map_or(&self.message, |(_, cause)| cause)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Segment {
     Key(String),
     Index(usize),
+}
+
+impl From<&str> for Segment {
+    fn from(key: &str) -> Self {
+        Self::Key(key.to_owned())
+    }
+}
+
+impl From<usize> for Segment {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
 }
 
 impl From<String> for Invalid {

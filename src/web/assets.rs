@@ -14,14 +14,9 @@ pub async fn index() -> Html<&'static str> {
     Html(include_str!("page/index.html"))
 }
 
-pub fn sign_in(after_wrong_token: bool) -> Html<String> {
-    let page = include_str!("page/sign-in.html");
-    Html(if after_wrong_token { page.replace(" hidden", "") } else { page.into() })
-}
-
 /// Whether the sign-in form needs this file.
 pub fn is_public(path: &str) -> bool {
-    matches!(path, "/page/base.css" | "/page/controls.css" | "/page/icon.svg")
+    matches!(path, "/page/base.css" | "/page/controls.css" | "/page/icon.svg" | "/page/sign-in.js")
 }
 
 pub async fn file(Path(name): Path<String>) -> Result<Response, Problem> {

@@ -22,6 +22,8 @@ pub const MAX_CONNECTIONS_PER_ADDRESS: usize = 64;
 #[derive(Clone)]
 pub struct Client {
     pub address: IpAddr,
+    /// Whether this server speaks HTTPS.
+    pub is_secure: bool,
     /// When it connected, or last began a request that was admitted.
     since: Arc<Mutex<Instant>>,
     serving: Arc<AtomicUsize>,
@@ -37,9 +39,9 @@ impl Drop for Serving {
 }
 
 impl Client {
-    pub fn new(address: IpAddr) -> Self {
+    pub fn new(address: IpAddr, is_secure: bool) -> Self {
         let since = Arc::new(Mutex::new(Instant::now()));
-        Self { address: address.to_canonical(), since, serving: Arc::default() }
+        Self { address: address.to_canonical(), is_secure, since, serving: Arc::default() }
     }
 
     pub fn serve(&self) -> Serving {

@@ -8,20 +8,22 @@ use axum::extract::{Extension, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::assets;
 use super::connections::Client;
+use super::documents::{self, Reader};
 use super::problem::Problem;
 use super::throttle::{Throttle, Verdict};
 use crate::model::outputs::HttpSettings;
 
 /// For a request's body to arrive and its answer to begin.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-const COOKIE_SECONDS: u32 = 30 * 24 * 3600;
+/// A test of a camera may have to wait for several ports that do not answer.
+const TEST_TIMEOUT: Duration = Duration::from_secs(90);
 /// Names under these are not on sale, so no other site can point one at this machine.
 const PRIVATE_DOMAINS: [&str; 5] = [".localhost", ".local", ".lan", ".internal", ".home.arpa"];
 
@@ -41,8 +43,9 @@ pub struct Guard {
     loopback: bool,
     /// The token's digest, which is also what a signed-in browser keeps in its cookie.
     key: Option<String>,
-    /// Browsers share cookies between the ports of a host.
-    cookie: String,
+    /// The cookie's name over HTTP and over HTTPS, since a plain page cannot replace a secure cookie.
+    /// Both have the port, because browsers share cookies between the ports of a host.
+    pub cookies: [String; 2],
     public_metrics: bool,
     throttle: Throttle,
 }
@@ -56,7 +59,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Refusal {
+pub enum Refusal {
     OtherSite,
     UnknownHost,
     NoTokenSet,
@@ -70,7 +73,7 @@ impl Guard {
         Self {
             loopback: settings.listen.ip().to_canonical().is_loopback(),
             key: settings.token.as_ref().map(|token| digest(token.expose().as_bytes())),
-            cookie: format!("tilewatch-{}", settings.listen.port()),
+            cookies: ["", "-https"].map(|it| format!("tilewatch-{}{it}", settings.listen.port())),
             public_metrics: settings.public_metrics,
             throttle: Throttle::default(),
         }
@@ -105,7 +108,7 @@ impl Guard {
                 return is_loopback(&name).then_some(Access::Full).ok_or(Refusal::UnknownHost);
             }
             (None, false) => Err(Refusal::NoTokenSet),
-            (Some(_), _) if path == "/login" || assets::is_public(path) => {
+            (Some(_), _) if path == "/login" || path == "/logout" || assets::is_public(path) => {
                 return Ok(Access::Public);
             }
             (Some(_), _) => self.check_token(from, headers).await,
@@ -124,20 +127,24 @@ impl Guard {
     async fn check_token(&self, from: IpAddr, headers: &HeaderMap) -> Result<(), Refusal> {
         let bearer = headers.get(header::AUTHORIZATION).and_then(|value| {
             let (scheme, token) = value.as_bytes().split_at_checked("bearer ".len())?;
-            scheme.eq_ignore_ascii_case(b"bearer ").then(|| digest(token))
+            scheme.eq_ignore_ascii_case(b"bearer ").then(|| digest(token.trim_ascii()))
         });
-        let mut cookies = headers
+        let cookies: Vec<_> = headers
             .get_all(header::COOKIE)
             .iter()
             .flat_map(|line| line.as_bytes().split(|&byte| byte == b';'))
-            .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-        let cookie = cookies.find(|(name, _)| *name == self.cookie).map(|(_, value)| value);
+            .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+            .collect();
+        // One token is compared, and the secure cookie is the one that nobody could have planted.
+        let named =
+            |wanted: &String| cookies.iter().find(|(name, _)| name == wanted).map(|(_, it)| *it);
+        let cookie = self.cookies.iter().rev().find_map(named);
         let offered = bearer.as_deref().or(cookie).ok_or(Refusal::TokenMissing)?;
         self.try_key(from, offered).await
     }
 
     /// The one place that compares a token.
-    async fn try_key(&self, from: IpAddr, offered: &str) -> Result<(), Refusal> {
+    pub async fn try_key(&self, from: IpAddr, offered: &str) -> Result<(), Refusal> {
         let opens = |key: &String| key.as_bytes().ct_eq(offered.as_bytes()).into();
         match self.throttle.check(from, self.key.as_ref().is_some_and(opens)).await {
             Verdict::Right => Ok(()),
@@ -155,24 +162,33 @@ pub async fn admit(
     next: Next,
 ) -> Response {
     let (mut head, body) = request.into_parts();
-    let path = head.uri.path();
-    let mut response =
-        match guard.authorize(client.address, &head.method, path, &head.headers).await {
-            Ok(access) => {
-                let serving = (access == Access::Full).then(|| client.serve());
-                head.extensions.insert(access);
-                let answer = next.run(Request::from_parts(head, body));
-                match (tokio::time::timeout(REQUEST_TIMEOUT, answer).await, serving) {
-                    (Ok(response), Some(serving)) => serving.until_sent(response),
-                    (Ok(response), None) => response,
-                    (Err(_), _) => {
-                        Problem::new(StatusCode::REQUEST_TIMEOUT, "the request took too long")
-                            .into_response()
-                    }
+    let (uri, reader) = (head.uri.clone(), Reader::of(&head.headers));
+    let path = uri.path();
+    let limit = if path.ends_with("/test") { TEST_TIMEOUT } else { REQUEST_TIMEOUT };
+    let response = match guard.authorize(client.address, &head.method, path, &head.headers).await {
+        Ok(access) => {
+            let serving = (access == Access::Full).then(|| client.serve());
+            head.extensions.insert(access);
+            let answer = next.run(Request::from_parts(head, body));
+            match (tokio::time::timeout(limit, answer).await, serving) {
+                (Ok(response), Some(serving)) => serving.until_sent(response),
+                (Ok(response), None) => response,
+                (Err(_), _) => {
+                    Problem::new(StatusCode::REQUEST_TIMEOUT, "the request took too long")
+                        .into_response()
                 }
             }
-            Err(refusal) => refusal.answer(path == "/"),
-        };
+        }
+        // An old cookie is a wrong token too, but nobody has typed it.
+        Err(Refusal::TokenMissing | Refusal::TokenWrong)
+            if path == "/" || reader != Reader::Program =>
+        {
+            let next = uri.path_and_query().map_or("", |it| it.as_str().trim_start_matches('/'));
+            (StatusCode::FORBIDDEN, documents::sign_in(path, next, false)).into_response()
+        }
+        Err(refusal) => refusal.problem().into_response(),
+    };
+    let mut response = documents::for_reader(response, reader, path).await;
     let headers = response.headers_mut();
     for (name, value) in ANSWER_HEADERS {
         headers.insert(name, HeaderValue::from_static(value));
@@ -181,24 +197,18 @@ pub async fn admit(
     response
 }
 
-/// Takes the sign-in form, and trades the token for a cookie that scripts cannot read.
-pub async fn login(
-    State(guard): State<Arc<Guard>>,
-    Extension(client): Extension<Client>,
-    form: String,
-) -> Response {
-    let token = url::form_urlencoded::parse(form.as_bytes()).find(|(name, _)| name == "token");
-    let key = digest(token.unwrap_or_default().1.as_bytes());
-    if let Err(refusal) = guard.try_key(client.address, &key).await {
-        return refusal.answer(true);
-    }
-    let cookie =
-        format!("{}={key}; Max-Age={COOKIE_SECONDS}; HttpOnly; SameSite=Lax", guard.cookie);
-    ([(header::SET_COOKIE, cookie)], Redirect::to("./")).into_response()
-}
-
 impl Refusal {
-    fn answer(self, as_page: bool) -> Response {
+    /// For the sign-in form, which was to lead to `next`.
+    pub fn answer_form(self, next: &str) -> Response {
+        match self {
+            Self::TokenWrong => {
+                (StatusCode::FORBIDDEN, documents::sign_in("/login", next, true)).into_response()
+            }
+            other => other.problem().into_response(),
+        }
+    }
+
+    fn problem(self) -> Problem {
         let status = match self {
             Self::TooManyGuesses => StatusCode::TOO_MANY_REQUESTS,
             _ => StatusCode::FORBIDDEN,
@@ -217,13 +227,7 @@ impl Refusal {
             Self::TokenWrong => "the token is wrong",
             Self::TooManyGuesses => "too many wrong tokens are being tried; try again later",
         };
-        match (self, as_page) {
-            (Self::TokenMissing | Self::TokenWrong, true) => {
-                (status, assets::sign_in(self == Self::TokenWrong)).into_response()
-            }
-            (_, true) => (status, format!("Refused: {reason}.\n")).into_response(),
-            (_, false) => Problem::new(status, reason).into_response(),
-        }
+        Problem::new(status, reason)
     }
 }
 
@@ -258,7 +262,7 @@ fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn digest(token: &[u8]) -> String {
+pub fn digest(token: &[u8]) -> String {
     let digest = Sha256::new().chain_update("tilewatch page\n").chain_update(token).finalize();
     BASE64_URL_SAFE_NO_PAD.encode(digest)
 }
@@ -284,6 +288,7 @@ mod tests {
             listen,
             token: token.map(Secret::new),
             public_metrics: false,
+            https: None,
         });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         runtime.block_on(guard.authorize(listen.ip(), &Method::GET, path, &headers.collect()))

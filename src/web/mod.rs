@@ -2,7 +2,9 @@
 
 mod api;
 mod assets;
+mod certificate;
 mod connections;
+mod documents;
 mod draft_preview;
 mod edit;
 mod guard;
@@ -10,6 +12,8 @@ mod live;
 mod preview;
 mod problem;
 mod server;
+mod setup;
+mod sign_in;
 mod throttle;
 
 use std::io;
@@ -20,7 +24,8 @@ use std::time::{Duration, Instant};
 use self::api::Api;
 use self::guard::Guard;
 use self::live::Live;
-use self::server::Server;
+use self::server::{Routes, Server};
+use self::setup::Validator;
 use crate::analyzer::outcome::Observation;
 use crate::config::settings::Settings;
 use crate::model::command::NodeHandle;
@@ -36,6 +41,7 @@ pub struct Web {
     live: Arc<Live>,
     commands: NodeHandle,
     monitor: Monitor,
+    validate: Validator,
     serving: Option<(HttpSettings, Server)>,
 }
 
@@ -45,15 +51,16 @@ impl Web {
         settings: &Settings,
         commands: NodeHandle,
         monitor: Monitor,
+        validate: Validator,
     ) -> Result<Self, Error> {
         settings.file.as_deref().inspect(|file| edit::clear_leftovers(file));
         let live = Arc::new(Live::new(settings));
-        let mut web = Self { live, commands, monitor, serving: None };
+        let mut web = Self { live, commands, monitor, validate, serving: None };
         web.serve(settings.http.as_ref())?;
         Ok(web)
     }
 
-    /// A new address or token closes every connection, so that nobody stays in on an old token.
+    /// A new address, token or certificate closes every connection, so that nobody stays in on an old token.
     pub fn reconfigure(&mut self, settings: &Settings) {
         self.live.reconfigure(settings);
         let before = self.serving.as_ref().map(|(http, _)| http.clone());
@@ -111,15 +118,21 @@ impl Web {
         let listener = TcpListener::bind(http.listen).map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
         let guard = Guard::new(&HttpSettings { listen: address, ..http.clone() });
-        announce(address, &guard);
-        let api = Api::new(self.live.clone(), self.commands.clone(), self.monitor.clone());
-        let server = Server::start(listener, api.router(guard)).map_err(failed)?;
+        let folders = certificate::folders(&self.live.settings());
+        let tls =
+            http.https.as_ref().map(|it| certificate::server_config(it, &folders)).transpose()?;
+        announce(address, &guard, if tls.is_some() { "https" } else { "http" });
+        let (live, commands) = (self.live.clone(), self.commands.clone());
+        let api = Arc::new(Api::new(live, commands, self.monitor.clone(), self.validate));
+        let https = tls.map(|config| (config, api.clone().plain_router()));
+        let server =
+            Server::start(listener, Routes { all: api.router(guard), https }).map_err(failed)?;
         self.serving = Some((http.clone(), server));
         Ok(())
     }
 }
 
-fn announce(address: SocketAddr, guard: &Guard) {
+fn announce(address: SocketAddr, guard: &Guard, scheme: &str) {
     if guard.locks_everybody_out() {
         log::warn!(
             "{address} can be reached by other machines, so the page needs `token` under [http], \
@@ -127,8 +140,8 @@ fn announce(address: SocketAddr, guard: &Guard) {
         );
     } else if address.ip().is_unspecified() {
         let here = SocketAddr::from((Ipv4Addr::LOCALHOST, address.port()));
-        log::info!("the page is at http://{here}/ and on this machine's other addresses");
+        log::info!("the page is at {scheme}://{here}/ and on this machine's other addresses");
     } else {
-        log::info!("the page is at http://{address}/");
+        log::info!("the page is at {scheme}://{address}/");
     }
 }

@@ -117,8 +117,11 @@ fn reasons(
 }
 
 fn reading(reading: &Reading, layout: &Layout, rule: usize) -> Value {
+    let (centre, size) =
+        (|at: u32, side: u32| (f64::from(at) + 0.5) / f64::from(side), layout.grid.size);
     json!({
         "rule": reading.rule,
+        "position": reading.position.map(|at| [centre(at.x, size.width), centre(at.y, size.height)]),
         "kind": reading.kind,
         "value": reading.value,
         "threshold": reading.threshold,

@@ -1,21 +1,23 @@
 //! A request that failed, as a status and a JSON object that says why.
 
 use axum::Json;
-use axum::extract::rejection::{JsonRejection, QueryRejection};
+use axum::extract::rejection::{JsonRejection, PathRejection, QueryRejection};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::task::JoinError;
+
+use super::edit::Refused;
 
 #[derive(Debug)]
 pub struct Problem {
     status: StatusCode,
-    message: String,
+    body: Value,
 }
 
 impl Problem {
     pub fn new(status: StatusCode, message: impl Into<String>) -> Self {
-        Self { status, message: message.into() }
+        Self { status, body: json!({ "error": message.into() }) }
     }
 
     pub fn bad_request(message: impl Into<String>) -> Self {
@@ -24,10 +26,6 @@ impl Problem {
 
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
-    }
-
-    pub fn invalid(message: impl Into<String>) -> Self {
-        Self::new(StatusCode::UNPROCESSABLE_ENTITY, message)
     }
 
     pub fn unavailable(message: impl Into<String>) -> Self {
@@ -41,13 +39,25 @@ impl Problem {
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        (self.status, Json(json!({ "error": self.message }))).into_response()
+        (self.status, Json(self.body)).into_response()
     }
 }
 
 impl From<JsonRejection> for Problem {
     fn from(rejection: JsonRejection) -> Self {
         Self::new(rejection.status(), rejection.body_text())
+    }
+}
+
+impl From<Refused> for Problem {
+    fn from(refused: Refused) -> Self {
+        Self { status: StatusCode::UNPROCESSABLE_ENTITY, body: json!(refused) }
+    }
+}
+
+impl From<PathRejection> for Problem {
+    fn from(_: PathRejection) -> Self {
+        Self::not_found("there is no such route")
     }
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::TcpListener;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,10 +15,13 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustls::ServerConfig;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::oneshot;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
+use tokio_rustls::TlsAcceptor;
 
 use super::connections::{Client, Connections};
 
@@ -29,6 +33,16 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const WORKERS: usize = 3;
 const WORKER_NICENESS: i32 = 10;
 
+/// The first byte of every TLS connection.
+const HANDSHAKE: u8 = 22;
+
+#[derive(Clone)]
+pub struct Routes {
+    pub all: Router,
+    /// With HTTPS, also the routes for those who come without it.
+    pub https: Option<(Arc<ServerConfig>, Router)>,
+}
+
 /// Dropping it stops the thread and closes every connection.
 pub struct Server {
     stop: oneshot::Sender<()>,
@@ -36,7 +50,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(listener: TcpListener, router: Router) -> io::Result<Self> {
+    pub fn start(listener: TcpListener, routes: Routes) -> io::Result<Self> {
         listener.set_nonblocking(true)?;
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
@@ -52,7 +66,7 @@ impl Server {
         let (stop, stopping) = oneshot::channel();
         let (running, stopped) = bounded(0);
         thread::Builder::new().name("web".into()).spawn(move || {
-            runtime.spawn(accept(listener, router));
+            runtime.spawn(accept(listener, routes));
             let _ = runtime.block_on(stopping);
             // A config that is being written may finish, but nobody waits for a dead disk.
             runtime.shutdown_timeout(Duration::from_secs(1));
@@ -67,7 +81,7 @@ impl Server {
     }
 }
 
-async fn accept(listener: tokio::net::TcpListener, router: Router) {
+async fn accept(listener: tokio::net::TcpListener, routes: Routes) {
     let mut connections = Connections::default();
     loop {
         let Ok((stream, peer)) = listener.accept().await else {
@@ -75,25 +89,46 @@ async fn accept(listener: tokio::net::TcpListener, router: Router) {
             sleep(Duration::from_millis(200)).await;
             continue;
         };
-        let (client, routes) = (Client::new(peer.ip()), TowerToHyperService::new(router.clone()));
-        let sender = client.clone();
-        let service = service_fn(move |mut request: Request<Incoming>| {
-            request.extensions_mut().insert(sender.clone());
-            routes.call(request)
-        });
-        let task = tokio::spawn(async move {
-            let _ = stream.set_nodelay(true);
-            let _ = http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(HEAD_TIMEOUT)
-                .max_buf_size(MAX_HEAD_BYTES)
-                .serve_connection(TokioIo::new(with_write_timeout(stream, WRITE_TIMEOUT)), service)
-                .await;
-        });
+        let client = Client::new(peer.ip(), routes.https.is_some());
+        let task = tokio::spawn(greet(stream, client.clone(), routes.clone()));
         connections.add(client, task.abort_handle());
         // Or a flood of connections would push this one out before its request is read.
         tokio::task::yield_now().await;
     }
+}
+
+async fn greet(stream: TcpStream, client: Client, Routes { all, https }: Routes) -> io::Result<()> {
+    let _ = stream.set_nodelay(true);
+    let Some((config, plain)) = https else {
+        return serve(with_write_timeout(stream, WRITE_TIMEOUT), client, all).await;
+    };
+    let mut first = [0];
+    timeout(HEAD_TIMEOUT, stream.peek(&mut first)).await??;
+    let stream = with_write_timeout(stream, WRITE_TIMEOUT);
+    if first != [HANDSHAKE] {
+        return serve(stream, client, plain).await;
+    }
+    serve(timeout(HEAD_TIMEOUT, TlsAcceptor::from(config).accept(stream)).await??, client, all)
+        .await
+}
+
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    client: Client,
+    router: Router,
+) -> io::Result<()> {
+    let routes = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(client.clone());
+        routes.call(request)
+    });
+    http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .serve_connection(TokioIo::new(stream), service)
+        .await
+        .map_err(io::Error::other)
 }
 
 /// Its writes fail once the peer has read nothing for `limit`.

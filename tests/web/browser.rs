@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
 
 use serde_json::{Value, json};
@@ -78,17 +78,38 @@ impl Browser {
     }
 }
 
+/// Cookies and connections.
+struct Context(Value);
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        if !thread::panicking() {
+            BROWSER.call(None, "Target.disposeBrowserContext", self.0.take());
+        }
+    }
+}
+
 /// A tab with cookies of its own.
 pub struct Page {
-    context: Value,
+    context: Arc<Context>,
     session: String,
 }
 
 impl Page {
     pub fn open(url: &str) -> Self {
+        let context = BROWSER.call(None, "Target.createBrowserContext", json!({}));
+        Self::open_in(Arc::new(Context(context)), url)
+    }
+
+    /// Another window of the same user, which shares this one's connections.
+    pub fn open_beside(&self, url: &str) -> Self {
+        Self::open_in(self.context.clone(), url)
+    }
+
+    fn open_in(context: Arc<Context>, url: &str) -> Self {
         let call = |method, parameters| BROWSER.call(None, method, parameters);
-        let context = call("Target.createBrowserContext", json!({}));
-        let tab = json!({ "url": "about:blank", "browserContextId": context["browserContextId"] });
+        let tab =
+            json!({ "url": "about:blank", "browserContextId": context.0["browserContextId"] });
         let target = call("Target.createTarget", tab)["targetId"].take();
         let attached =
             call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
@@ -253,6 +274,20 @@ impl Page {
         }
     }
 
+    /// The node gets the next save, and the page no answer. `wasBlocked` then tells whether the
+    /// editor was out of reach meanwhile.
+    pub fn lose_next_answer(&self) {
+        self.eval(
+            "((real) => window.fetch = async (url, options) => {
+                const answer = await real(url, options);
+                if (options.method !== 'PUT') return answer;
+                window.fetch = real;
+                window.wasBlocked = document.querySelectorAll('.sketch[inert], .editor [inert]').length === 2;
+                throw new TypeError('the link broke');
+            })(window.fetch)",
+        );
+    }
+
     /// Presses Tab until the control called `name` has the focus.
     #[track_caller]
     pub fn tab_to(&self, name: &str) {
@@ -282,11 +317,14 @@ impl Page {
     /// Uncaught exceptions, errors that the page logged, and what its security policy stopped.
     fn faults(&self) -> Vec<Value> {
         let events = BROWSER.events.lock().unwrap();
+        // The browser's own viewer of a picture has inline styles.
+        let is_viewer =
+            |it: &Value| it["entry"]["url"].as_str().is_some_and(|url| url.ends_with(".jpg"));
         let faults = events.get(&self.session).into_iter().flatten().filter(|event| {
             let parameters = &event["params"];
             event["method"] == "Runtime.exceptionThrown"
                 || (event["method"] == "Runtime.consoleAPICalled" && parameters["type"] == "error")
-                || parameters["entry"]["source"] == "security"
+                || (parameters["entry"]["source"] == "security" && !is_viewer(parameters))
         });
         faults.cloned().collect()
     }
@@ -296,7 +334,6 @@ impl Drop for Page {
     fn drop(&mut self) {
         if !thread::panicking() {
             let faults = self.faults();
-            BROWSER.call(None, "Target.disposeBrowserContext", self.context.take());
             assert!(faults.is_empty(), "the page has faults: {faults:#?}");
         }
     }

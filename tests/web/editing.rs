@@ -10,12 +10,12 @@ use crate::browser::Page;
 use crate::node::{HALVES, LAMP, Node, camera};
 use crate::support::matching;
 
-const NEW_RULE: &str = ".editor .gauge:last-child";
+pub const NEW_RULE: &str = ".editor .gauge:last-child";
 /// Lies on the black half.
 const DARK_ZONE: &str =
     "[camera.zones]\nporch = [[0.6, 0.2], [0.9, 0.2], [0.9, 0.8], [0.6, 0.8]]\n";
 
-fn editor(node: &Node, camera: &str) -> Page {
+pub fn editor(node: &Node, camera: &str) -> Page {
     let page = Page::open(&node.url(&format!("#/camera?name={camera}")));
     page.wait_for("[data-live] img");
     page.click("Edit");
@@ -23,7 +23,7 @@ fn editor(node: &Node, camera: &str) -> Page {
     page
 }
 
-fn save(page: &Page) {
+pub fn save(page: &Page) {
     page.click("Save");
     page.wait_for_text("Saved and applied.");
 }
@@ -84,6 +84,7 @@ fn unsaved_changes_show_their_effect_and_raise_no_event() {
     shows("firing", "100");
 
     page.click("Cancel");
+    page.click("Discard");
     page.wait_for(".panel:not(.editor) [data-phase=quiet]");
     assert_eq!(node.config(), before);
     assert!(matching(&node.process.records(), &json!({ "type": "event" })).is_empty());
@@ -109,7 +110,7 @@ fn a_zone_is_made_shaped_and_saved_by_keyboard_alone() {
     let page = Page::open(&node.url(""));
     page.wait_for("[data-live] img");
     let press = |keys: &str| keys.split(' ').for_each(|key| page.press(key));
-    press("Tab Tab Tab Tab Tab Enter");
+    press("Tab Tab Tab Tab Tab Tab Tab Enter");
     page.tab_to("Edit");
     press("Enter");
     page.tab_to("Add a zone");
@@ -153,15 +154,20 @@ fn without_a_writable_file_the_page_shows_the_toml_to_paste() {
     let with_file = Node::start(&camera("camera1", ""));
     fs::set_permissions(with_file.config_path(), Permissions::from_mode(0o444)).unwrap();
     let without = Node::run(TempDir::new().unwrap(), &[HALVES, "--http", "127.0.0.1:0"]);
-    for (node, reason) in [(with_file, "cannot be written"), (without, "no config file")] {
+    let mask = "[camera.masks]\nmask = [[0.3, 0.3], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]]\n";
+    let source = Vec::from_iter(HALVES.split_whitespace());
+    let whole = format!(
+        "[[camera]]\nname = \"camera1\"\nsource = \"{}\"\n\n{mask}",
+        shell_words::join(source)
+    );
+    for (node, reason, toml) in
+        [(with_file, "cannot be written", mask), (without, "no config file", &whole)]
+    {
         let page = editor(&node, "camera1");
         page.wait_for_text(reason);
         page.click("Add a mask");
         page.click("Use a rectangle");
         page.click("Show TOML");
-        assert_eq!(
-            page.wait("document.querySelector('dialog textarea').value"),
-            "[camera.masks]\nmask = [[0.3, 0.3], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]]\n"
-        );
+        assert_eq!(page.wait("document.querySelector('dialog textarea').value"), toml);
     }
 }

@@ -11,7 +11,7 @@ use crate::browser::Page;
 use crate::node::{JOURNAL, LAMP, Node, PASSWORD, camera, read_answer};
 use crate::support::poll;
 
-const PRIVATE: [&str; 11] = [
+const PRIVATE: [&str; 16] = [
     "GET /",
     "GET /page/main.js",
     "GET /api/status",
@@ -20,6 +20,11 @@ const PRIVATE: [&str; 11] = [
     "GET /api/frames?camera=gate",
     "GET /api/pixel?camera=gate&x=0&y=0",
     "GET /api/rules?camera=gate",
+    "GET /api/names",
+    "GET /api/setup",
+    "PUT /api/setup/camera",
+    "DELETE /api/setup/camera?name=gate",
+    "POST /api/setup/camera/test",
     "GET /files/a.jpg",
     "POST /api/accept-view?camera=gate",
     "POST /api/trial?camera=gate",

@@ -4,9 +4,14 @@ mod api;
 mod browser;
 mod editing;
 mod guards;
+mod https;
+mod keeping;
 mod node;
 mod objects;
+mod rig;
+mod setup;
 #[path = "../support/mod.rs"]
 mod support;
+mod truth;
 mod values;
 mod watching;

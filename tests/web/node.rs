@@ -78,7 +78,7 @@ impl Node {
     pub fn find_address(&mut self, count: usize) {
         let host = poll(|| {
             let log = self.process.stderr();
-            Some(log.split("the page is at http://").nth(count)?.split_once('/')?.0.to_owned())
+            Some(log.split("the page is at ").nth(count)?.split('/').nth(2)?.to_owned())
         });
         self.host = host.unwrap_or_else(|| panic!("no address in\n{}", self.process.stderr()));
     }

@@ -9,6 +9,7 @@ use super::boxes;
 use super::trigger::{Edge, Signal, Trigger};
 use crate::analyzer::outcome::{Layout, Phase, Reading};
 use crate::analyzer::rules::kind::{Limit, Sample, Subject, rounded};
+use crate::model::geometry::Point;
 use crate::model::measurement::Stamp;
 use crate::model::record::{EndReason, Event, EventState, Kind, Record};
 use crate::model::time::MediaTime;
@@ -77,6 +78,7 @@ pub struct EventTracker {
     /// The open event took the place of another.
     has_superseded: bool,
     value: Option<f64>,
+    position: Option<Point>,
     peak: Sample,
     peak_tiles: Vec<u32>,
 }
@@ -92,6 +94,7 @@ impl EventTracker {
             started,
             has_superseded,
             value: None,
+            position: None,
             peak,
             peak_tiles,
         }
@@ -121,7 +124,7 @@ impl EventTracker {
         sample: Sample,
         tiles: &[u32],
     ) {
-        self.value = Some(sample.value);
+        (self.value, self.position) = (Some(sample.value), sample.position);
         let limit = self.description.limit;
         let farther = limit.excess(sample.value) > limit.excess(self.peak.value);
         let now = frame.stamp.pts;
@@ -171,6 +174,8 @@ impl EventTracker {
             kind: self.description.kind,
             value: self.value.map(rounded),
             threshold: self.description.limit.threshold(),
+            peak: (self.phase() != Phase::Quiet).then(|| rounded(self.peak.value)),
+            position: self.position.filter(|_| self.value.is_some()),
             phase: self.phase(),
             counts,
             active,

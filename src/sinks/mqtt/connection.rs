@@ -39,7 +39,19 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(settings: &MqttSettings, topics: &Topics) -> Result<Self, RetryableError> {
-        let (client, mut events) = AsyncClient::new(options(settings, topics)?, REQUESTS);
+        let mut options = options(settings, topics.client_id())?;
+        let topic = topics.of_node("availability");
+        options.set_last_will(LastWill::new(topic, "offline", QoS::AtLeastOnce, true));
+        Self::start(options)
+    }
+
+    /// One that the broker does not take for the node's own, and that has no last will.
+    pub fn open_beside(settings: &MqttSettings, topics: &Topics) -> Result<Self, RetryableError> {
+        Self::start(options(settings, topics.client_id() + "-test")?)
+    }
+
+    fn start(options: MqttOptions) -> Result<Self, RetryableError> {
+        let (client, mut events) = AsyncClient::new(options, REQUESTS);
         events.network_options.set_connection_timeout(NETWORK_TIMEOUT);
         events.network_options.set_tcp_nodelay(true);
         let (sender, packets) = bounded(REQUESTS);
@@ -81,13 +93,9 @@ impl Connection {
     }
 }
 
-fn options(settings: &MqttSettings, topics: &Topics) -> Result<MqttOptions, RetryableError> {
-    let mut options = MqttOptions::new(topics.client_id(), &settings.host, settings.port);
-    let will = LastWill::new(topics.of_node("availability"), "offline", QoS::AtLeastOnce, true);
-    options
-        .set_keep_alive(KEEP_ALIVE)
-        .set_last_will(will)
-        .set_max_packet_size(LARGEST_INCOMING, LARGEST_OUTGOING);
+fn options(settings: &MqttSettings, client_id: String) -> Result<MqttOptions, RetryableError> {
+    let mut options = MqttOptions::new(client_id, &settings.host, settings.port);
+    options.set_keep_alive(KEEP_ALIVE).set_max_packet_size(LARGEST_INCOMING, LARGEST_OUTGOING);
     if let Some(user) = &settings.user {
         options.set_credentials(user, settings.password.as_ref().map_or("", |it| it.expose()));
     }

@@ -7,6 +7,7 @@ mod retained;
 mod session;
 pub mod settings;
 mod topics;
+mod trial;
 
 use std::collections::HashMap;
 use std::path::Path;

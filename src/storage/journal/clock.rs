@@ -4,7 +4,7 @@
 //! without power is left out, since nothing tells it apart from a wall clock that is wrong.
 
 use std::fs;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use rusqlite::Connection;
 use rustix::time::{ClockId, clock_gettime};
@@ -36,6 +36,8 @@ pub struct AgeClock {
     boot: Option<String>,
     /// Its reading, less the uptime.
     offset: i64,
+    /// The wall clock when the journal was last written, before it was opened now.
+    pub last_written: SystemTime,
 }
 
 impl AgeClock {
@@ -47,7 +49,12 @@ impl AgeClock {
         let saved = SystemClocks { boot, uptime: then, wall };
         let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
         let now = SystemClocks { boot, uptime: uptime(), wall: millis(SystemTime::now()) };
-        Ok(Self { offset: reading + now.since(&saved) - now.uptime, boot: now.boot })
+        // Format 1 saved no clock, so its last record has to do.
+        let last = "SELECT coalesce((SELECT time FROM records ORDER BY sequence DESC LIMIT 1), 0)";
+        let wall =
+            if wall > 0 { wall } else { connection.query_row(last, [], |row| row.get(0))? };
+        let last_written = SystemTime::UNIX_EPOCH + Duration::from_millis(wall.max(0) as u64);
+        Ok(Self { offset: reading + now.since(&saved) - now.uptime, boot: now.boot, last_written })
     }
 
     pub fn now(&self) -> i64 {
@@ -64,7 +71,7 @@ impl AgeClock {
     }
 
     #[cfg(test)]
-    pub fn advance(&mut self, time: std::time::Duration) {
+    pub fn advance(&mut self, time: Duration) {
         self.offset += time.as_millis() as i64;
     }
 }

@@ -111,13 +111,14 @@ impl Database {
         Ok(memories.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
-    /// For each event that the journal has no end of, the end that a crash would give it.
+    /// For each event that the journal has no end of, the end that a crash would give it. That is
+    /// dated when the journal was last written, so that the downtime is no part of the event.
     pub fn missing_ends(&self) -> Result<Vec<Event>, Fault> {
         let mut open = self.connection.prepare("SELECT json FROM open_events ORDER BY rowid")?;
         let starts = open.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()?;
         let mut ends = Vec::new();
         for start in starts.iter().filter_map(|json| serde_json::from_str::<Event>(json).ok()) {
-            let time = start.time.map(|started| started.max(SystemTime::now()));
+            let time = start.time.map(|started| started.max(self.clock.last_written));
             let mut clips = match &start.clip {
                 Some(first) => inventory::clips_from(&self.connection, &start.camera, first)?,
                 None => Vec::new(),

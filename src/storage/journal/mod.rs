@@ -23,7 +23,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use rusqlite::ErrorCode;
 
 pub use self::forecast::Forecast;
-pub use self::query::{Entry, Listing, Occurrence, cameras, events, read_rows};
+pub use self::query::{
+    Entry, Listing, Occurrence, cameras, events, events_spanning, names, read_rows,
+};
 pub use self::search::Filter;
 pub use self::series::series;
 pub use self::store::{EvidenceStore, Storage, has_content};

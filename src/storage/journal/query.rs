@@ -1,5 +1,6 @@
 //! Reads the journal, also while another process writes it.
 
+use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use rusqlite::{Connection, OptionalExtension};
 use serde::Serialize;
 
 use super::search::{Filter, Search, Wanted};
-use super::{Fault, file, schema, to_json};
+use super::{Fault, file, millis, schema, to_json};
 use crate::model::error::Error;
 use crate::model::record::{Event, Record};
 
@@ -35,34 +36,93 @@ pub struct Occurrence {
 
 /// The events whose starts match, newest first. Empty while there is no database.
 pub fn events(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
+    let read = || match schema::open_to_read(dir)? {
+        Some((connection, version)) => find_events(&connection, version, filter),
+        None => Ok(Vec::new()),
+    };
+    read().map_err(|fault: Fault| fault.into_error(dir))
+}
+
+/// As [`events`], with those that began before `filter.since` and were still open then.
+pub fn events_spanning(dir: &Path, filter: &Filter) -> Result<Vec<Occurrence>, Error> {
     let read = || {
         let Some((connection, version)) = schema::open_to_read(dir)? else { return Ok(Vec::new()) };
-        let search = Search::plan(&connection, version, filter, Wanted::Starts)?;
-        let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST))?;
-        let parameters = search.parameters(filter.limit);
-        let found = statement.query_and_then(parameters, |row| {
-            let (sequence, start, end): (i64, String, Option<String>) = row.try_into()?;
-            let end = end.map(|end| serde_json::from_str(&end)).transpose()?;
-            Ok(Occurrence { sequence, start: serde_json::from_str(&start)?, end })
-        })?;
-        found.collect::<Result<_, Fault>>()
+        let mut found = find_events(&connection, version, filter)?;
+        let Some(since) = filter.since.filter(|_| found.len() < filter.limit) else {
+            return Ok(found);
+        };
+        let mut ids = connection.prepare(
+            "SELECT event FROM open_events UNION
+             SELECT event FROM records AS last WHERE time >= ?1 AND state = 'end' AND EXISTS (
+                 SELECT 1 FROM records INDEXED BY records_by_event WHERE event = last.event AND time < ?1)",
+        )?;
+        let until = Some(filter.until.map_or(since, |until| until.min(since)));
+        for id in ids.query_map([millis(since)], |row| row.get::<_, String>(0))? {
+            let id = Some(id?);
+            if filter.id.is_none() || filter.id == id {
+                let earlier = Filter { id, since: None, until, limit: 1, ..filter.clone() };
+                let was_open =
+                    |it: &Occurrence| it.end.as_ref().is_none_or(|end| end.time >= Some(since));
+                found.extend(
+                    find_events(&connection, version, &earlier)?.into_iter().filter(was_open),
+                );
+            }
+        }
+        found.sort_by_key(|event| Reverse(event.sequence));
+        found.truncate(filter.limit);
+        Ok(found)
     };
-    read().map_err(|fault| fault.into_error(dir))
+    read().map_err(|fault: Fault| fault.into_error(dir))
+}
+
+fn find_events(
+    connection: &Connection,
+    version: i64,
+    filter: &Filter,
+) -> Result<Vec<Occurrence>, Fault> {
+    let search = Search::plan(connection, version, filter, Wanted::Starts)?;
+    let mut statement = connection.prepare(&search.sql(START_AND_END, NEWEST))?;
+    let found = statement.query_and_then(search.parameters(filter.limit), |row| {
+        let (sequence, start, end): (i64, String, Option<String>) = row.try_into()?;
+        let end = end.map(|end| serde_json::from_str(&end)).transpose()?;
+        Ok(Occurrence { sequence, start: serde_json::from_str(&start)?, end })
+    })?;
+    found.collect()
+}
+
+/// Selects each value of a column once. Each step is one look into an index, if there is one.
+fn distinct(column: &str) -> String {
+    format!(
+        "WITH RECURSIVE seen (name) AS (
+             SELECT min({column}) FROM records WHERE {column} IS NOT NULL
+             UNION ALL
+             SELECT (SELECT min({column}) FROM records WHERE {column} > name) FROM seen
+             WHERE name IS NOT NULL)
+         SELECT name FROM seen WHERE name IS NOT NULL"
+    )
+}
+
+/// The cameras, the rules and the labels that its records have.
+pub fn names(dir: &Path) -> Result<[Vec<String>; 3], Error> {
+    let read = || {
+        // A node brings its journal up to date when it opens it.
+        let journal = schema::open_to_read(dir)?.filter(|(_, version)| *version == schema::VERSION);
+        let Some((connection, _)) = journal else { return Ok(Default::default()) };
+        let all = |column| -> rusqlite::Result<_> {
+            connection.prepare(&distinct(column))?.query_map([], |row| row.get(0))?.collect()
+        };
+        Ok([all("camera")?, all("rule")?, all("label")?])
+    };
+    read().map_err(|fault: Fault| fault.into_error(dir))
 }
 
 /// The names of all cameras that the journal has seen.
 pub fn cameras(dir: &Path) -> Result<Vec<String>, Error> {
     let read = || {
         let (connection, _) = schema::open_to_read(dir)?.ok_or(Fault::Missing)?;
-        // Earlier formats list only some. Each step is one look into an index, if there is one.
-        let mut names = connection.prepare(
-            "WITH RECURSIVE seen (name) AS (
-                 SELECT min(camera) FROM records WHERE camera IS NOT NULL
-                 UNION ALL
-                 SELECT (SELECT min(camera) FROM records WHERE camera > name) FROM seen
-                 WHERE name IS NOT NULL)
-             SELECT name FROM seen WHERE name IS NOT NULL UNION SELECT camera FROM cameras",
-        )?;
+        // Earlier formats list only some.
+        let mut names =
+            connection.prepare(&(distinct("camera") + " UNION SELECT camera FROM cameras"))?;
         Ok(names.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
     };
     read().map_err(|fault: Fault| fault.into_error(dir))

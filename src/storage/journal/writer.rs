@@ -116,6 +116,7 @@ struct Writer {
     saved_cursors: Option<Cursors>,
     saved_revision: u64,
     last_commit: Instant,
+    last_event: Instant,
     next_attempt: Instant,
     next_prune: Instant,
     next_alarm: Instant,
@@ -139,6 +140,7 @@ impl Writer {
             saved_cursors: None,
             saved_revision: 0,
             last_commit: now,
+            last_event: now,
             next_attempt: now,
             next_prune: now,
             next_alarm: now,
@@ -308,11 +310,19 @@ impl Writer {
         let cursors = outbox.offsets().map(|offsets| offsets.cursors.clone()).unwrap_or_default();
         let batch = outbox.waiting();
         let (memories, remembered) = outbox.memories.unsaved();
+        // A crash ends an open event at the last commit, so that is kept within a tenth of its length.
+        let beat = match outbox.awaits_ends(&database.dir) {
+            true => (self.last_event.elapsed() / 10).clamp(BEAT, CLOCK_BEAT),
+            false => CLOCK_BEAT,
+        };
         drop(outbox);
+        if batch.iter().any(|queued| matches!(*queued.record, Record::Event(_))) {
+            self.last_event = Instant::now();
+        }
         let idle = self.last_commit.elapsed();
         let is_due = is_last
             || !memories.is_empty()
-            || idle >= CLOCK_BEAT
+            || idle >= beat
             || self.saved_cursors.as_ref().is_none_or(|saved| *saved != cursors && idle >= BEAT);
         if batch.is_empty() && cameras.is_empty() && late_ends.is_empty() && !is_due {
             return Ok(());

@@ -19,7 +19,8 @@ pub async fn file(
     extract::Path(path): extract::Path<PathBuf>,
     request: Request,
 ) -> Result<Response, Problem> {
-    let missing = || Problem::not_found("there is no such snapshot or clip");
+    let missing =
+        || Problem::not_found("there is no such snapshot or clip; the journal deletes the oldest");
     let journal = api.live.settings().outputs.journal.clone().ok_or_else(missing)?;
     let file = spawn_blocking(move || resolve(&journal.dir, &path)).await?;
     let file = file.map_err(|_| missing())?;

@@ -32,6 +32,8 @@ pub struct Wanted {
     /// Tells one client's preview from another's.
     #[serde(default)]
     id: u64,
+    /// Seconds. A browser has few connections for all its windows, so the page waits little.
+    wait: Option<f64>,
 }
 
 pub async fn frames(
@@ -56,8 +58,7 @@ pub async fn trial(
 ) -> Result<Json<Value>, Problem> {
     let Json(draft) = body?;
     let running = api.camera(&camera, |view| view.settings.clone())?;
-    let settings = spawn_blocking(move || draft.lay_over(&running)).await?;
-    let settings = settings.map_err(|it| Problem::invalid(it.to_string()))?;
+    let settings = spawn_blocking(move || draft.with_units(&running).lay_over(&running)).await??;
     let draft_preview = api.previews.join((camera.clone(), wanted.id))?;
     let (cursor, mut observations) = next_pictures(&api, &[camera], wanted).await?;
     let Some(observation) = observations.pop() else {
@@ -76,13 +77,15 @@ pub async fn trial(
 async fn next_pictures(
     api: &Api,
     cameras: &[String],
-    Wanted { fps, after, .. }: Wanted,
+    Wanted { fps, after, wait, .. }: Wanted,
 ) -> Result<(u64, Vec<Arc<Observation>>), Problem> {
     let fps = fps.unwrap_or(1.0);
     if cameras.is_empty() || !(MIN_FPS..=MAX_FPS).contains(&fps) {
         let why = format!("name at least one `camera`, and an `fps` from {MIN_FPS} to {MAX_FPS}");
         return Err(Problem::bad_request(why));
     }
+    let wait = wait.map_or(Ok(LONGEST_WAIT), Duration::try_from_secs_f64);
+    let wait = wait.map_err(|_| Problem::bad_request("`wait` needs a number of seconds"))?;
     let (now, interval) = (Instant::now(), Duration::from_secs_f64(fps.recip()));
     for camera in cameras {
         api.camera(camera, |view| view.ask(interval, now))?;
@@ -98,7 +101,7 @@ async fn next_pictures(
             let newer = latest.filter(|(serial, _)| *serial > after).map(|(_, it)| it.clone());
             (*pictures.borrow_and_update(), Vec::from_iter(newer))
         };
-        let deadline = (now + LONGEST_WAIT).into();
+        let deadline = (now + wait.min(LONGEST_WAIT)).into();
         if !found.is_empty() || timeout_at(deadline, pictures.changed()).await.is_err() {
             return Ok((cursor, found));
         }
@@ -110,16 +113,17 @@ pub struct Spot {
     camera: String,
     x: f64,
     y: f64,
+    wait: Option<f64>,
 }
 
 pub async fn pixel(
     State(api): State<Arc<Api>>,
-    Parameters(Spot { camera, x, y }): Parameters<Spot>,
+    Parameters(Spot { camera, x, y, wait }): Parameters<Spot>,
 ) -> Result<Json<Value>, Problem> {
     if ![x, y].iter().all(|share| (0.0..=1.0).contains(share)) {
         return Err(Problem::bad_request("`x` and `y` run from 0 to 1"));
     }
-    let wanted = Wanted { fps: None, width: None, after: 0, analysis: false, id: 0 };
+    let wanted = Wanted { fps: None, width: None, after: 0, analysis: false, id: 0, wait };
     let (_, observations) = next_pictures(&api, &[camera], wanted).await?;
     let pixel = observations.first().and_then(|observation| preview::pixel(observation, x, y));
     pixel.map(Json).ok_or_else(|| Problem::unavailable("the camera has delivered no picture"))

@@ -6,29 +6,36 @@ mod files;
 mod frames;
 mod records;
 mod rules;
+mod saving;
+mod setup;
 mod status;
 mod values;
 
 use std::sync::Arc;
 
 use axum::extract::{DefaultBodyLimit, FromRequestParts, Query};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::routing::{get, post};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::Redirect;
+use axum::routing::{get, post, put};
 use axum::{Router, middleware};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, Semaphore};
 
+use self::saving::RecentChanges;
 use super::draft_preview::DraftPreviews;
 use super::guard::{self, Guard};
 use super::live::{CameraView, Live};
 use super::problem::Problem;
-use super::{assets, connections};
+use super::setup::Validator;
+use super::{assets, connections, sign_in};
 use crate::model::command::NodeHandle;
 use crate::status::Monitor;
 
 const MAX_BODY_BYTES: usize = 256 << 10;
+const MOST_TESTS: usize = 4;
 
 pub struct Api {
     live: Arc<Live>,
@@ -36,24 +43,57 @@ pub struct Api {
     monitor: Monitor,
     previews: Arc<DraftPreviews>,
     streams: Arc<Semaphore>,
+    tests: Arc<Semaphore>,
     /// Held while the config file is read, changed and written.
-    saving: Arc<Mutex<()>>,
+    saving: Arc<Mutex<RecentChanges>>,
+    validate: Validator,
 }
 
 impl Api {
-    pub fn new(live: Arc<Live>, commands: NodeHandle, monitor: Monitor) -> Self {
+    pub fn new(
+        live: Arc<Live>,
+        commands: NodeHandle,
+        monitor: Monitor,
+        validate: Validator,
+    ) -> Self {
         // Streams never end, so they must leave connections for everything else.
         let streams = Arc::new(Semaphore::new(connections::MAX_CONNECTIONS_PER_ADDRESS / 2));
         let (previews, saving) = Default::default();
-        Self { live, commands, monitor, previews, streams, saving }
+        let tests = Arc::new(Semaphore::new(MOST_TESTS));
+        Self { live, commands, monitor, previews, streams, tests, saving, validate }
     }
 
-    pub fn router(self, guard: Guard) -> Router {
+    /// For plain HTTP on the port of HTTPS. A container's health check may know no TLS.
+    pub fn plain_router(self: Arc<Self>) -> Router {
+        let redirect = async |headers: HeaderMap, uri: Uri| {
+            let host = headers
+                .get(header::HOST)
+                .and_then(|it| it.to_str().ok()?.parse::<Authority>().ok());
+            let path = uri.path_and_query().map_or("/", |it| it.as_str());
+            let target = host.map(|host| Redirect::temporary(&format!("https://{host}{path}")));
+            target.ok_or_else(|| Problem::bad_request("this port speaks HTTPS"))
+        };
+        let refusal =
+            async || Problem::bad_request("this port speaks HTTPS; start the URL with https://");
+        Router::new()
+            .route("/livez", get(status::liveness))
+            .fallback(get(redirect).fallback(refusal))
+            .with_state(self)
+    }
+
+    pub fn router(self: Arc<Self>, guard: Guard) -> Router {
         let guard = Arc::new(guard);
         Router::new()
             .route("/", get(assets::index))
             .route("/page/{name}", get(assets::file))
-            .route("/login", post(guard::login).with_state(guard.clone()))
+            .route(
+                "/login",
+                post(sign_in::login).get(async || Redirect::to("./")).with_state(guard.clone()),
+            )
+            .route(
+                "/logout",
+                post(sign_in::logout).get(async || Redirect::to("./")).with_state(guard.clone()),
+            )
             .route("/metrics", get(status::metrics))
             .route("/healthz", get(status::health))
             .route("/livez", get(status::liveness))
@@ -61,11 +101,16 @@ impl Api {
             .route("/api/history", get(status::history))
             .route("/api/records", get(records::records))
             .route("/api/events", get(events::events))
+            .route("/api/names", get(events::names))
             .route("/api/values", get(values::values))
             .route("/api/frames", get(frames::frames))
             .route("/api/pixel", get(frames::pixel))
             .route("/api/trial", post(frames::trial))
             .route("/api/rules", get(rules::read).put(rules::write))
+            .route("/api/setup", get(setup::read))
+            .route("/api/setup/{section}", put(setup::write).delete(setup::remove))
+            .route("/api/setup/{section}/test", post(setup::test))
+            .route("/api/discover", post(setup::discover))
             .route("/api/accept-view", post(rules::accept_view))
             .route("/api/arm", post(arming::switch::<true>))
             .route("/api/disarm", post(arming::switch::<false>))
@@ -76,7 +121,7 @@ impl Api {
             })
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(middleware::from_fn_with_state(guard, guard::admit))
-            .with_state(Arc::new(self))
+            .with_state(self)
     }
 
     /// `look` runs under the lock that the rules thread takes for every frame, so it only copies.

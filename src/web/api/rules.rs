@@ -1,7 +1,6 @@
 //! The routes that change something: a camera's rules, and its reference view.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -9,33 +8,46 @@ use axum::extract::rejection::JsonRejection;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 use tokio::task::spawn_blocking;
-use tokio::time::timeout;
 
+use super::saving::unsaved;
 use super::{Api, OneCamera, Parameters};
 use crate::analyzer::rules::{KINDS, Listed};
+use crate::config::SCHEMA;
 use crate::model::command::Command;
-use crate::web::edit::{self, Draft, Rule, Unsaved};
+use crate::web::edit::{self, Draft, Editable, Rule};
 use crate::web::problem::Problem;
-
-const RELOAD_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub async fn read(
     State(api): State<Arc<Api>>,
     Parameters(OneCamera { camera }): Parameters<OneCamera>,
 ) -> Result<Json<Value>, Problem> {
     let (settings, running) = (api.live.settings(), api.camera(&camera, |it| it.settings.clone())?);
-    let (draft, read_only) =
-        spawn_blocking(move || edit::open(settings.file.as_deref(), &running)).await?;
-    let by_kind = |show: fn(&Listed) -> Value| -> Value {
+    let source_id = edit::source_id(&running);
+    let Editable { draft, revision, read_only, camera } =
+        spawn_blocking(move || edit::open(&settings, &running)).await?;
+    let by_kind = |show: &dyn Fn(&Listed) -> Value| -> Value {
         KINDS.iter().map(|listed| (listed.example.kind().as_str(), show(listed))).collect()
     };
+    let starting_point = |listed: &Listed| match (listed.example.kind(), camera.thermal) {
+        (kind, Some(_)) => {
+            json!(Rule::thermal_starting_point(kind, draft.degrees().unwrap_or("°C")))
+        }
+        (kind, None) => json!(Rule::starting_point(kind)),
+    };
+    let all_keys =
+        &SCHEMA["properties"]["camera"]["items"]["properties"]["rule"]["items"]["properties"];
+    let is_common =
+        |(key, _): &(&String, _)| KINDS.iter().all(|kind| !kind.keys.contains_key(*key));
+    let common = all_keys.as_object().into_iter().flatten().filter(is_common);
     Ok(Json(json!({
-        "revision": draft.revision(),
+        "revision": revision,
         "draft": draft,
-        "defaults": by_kind(|listed| json!(Rule::starting_point(listed.example.kind()))),
-        "keys": by_kind(|listed| json!(listed.keys)),
+        "source_id": source_id,
+        "thermal": camera.thermal.map(|it| json!({ "scale": it.scale, "offset": it.offset })),
+        "defaults": by_kind(&starting_point),
+        "common_keys": Value::from_iter(common.map(|(key, schema)| (key.clone(), schema.clone()))),
+        "keys": by_kind(&|listed| json!(listed.keys)),
         "read_only": read_only,
     })))
 }
@@ -54,43 +66,32 @@ pub async fn write(
 ) -> Result<Json<Value>, Problem> {
     let Json(Edit { revision, draft }) = body?;
     let (settings, running) = (api.live.settings(), api.camera(&camera, |it| it.settings.clone())?);
-    let turn = api.saving.clone().lock_owned().await;
-    let (node, (reply, reloaded)) = (api.commands.clone(), oneshot::channel());
-    // All in one task, which runs to its end even if the client hangs up.
-    let saving = spawn_blocking(move || {
-        let _turn = turn;
-        let revision = edit::save(settings.file.as_deref(), &running, &revision, &draft)?;
+    let saving = api.save(move |_, _| {
+        let saved = edit::save(&settings, &running, &revision, draft)?;
         log::info!("{}: zones and rules saved from the page", running.name);
-        // A node that is stopping reads the file at its next start.
-        let _ = node.request(Command::Reload, Box::new(|result| drop(reply.send(result))));
-        Ok(revision)
+        Ok(saved)
     });
-    match saving.await? {
-        Ok(revision) => {
-            // A fault elsewhere in the file can keep the camera from running with this revision.
-            let result = timeout(RELOAD_TIMEOUT, reloaded).await;
-            let is_running =
-                api.camera(&camera, |it| Draft::of(&it.settings).revision() == revision);
-            let reason = match result {
-                _ if is_running.unwrap_or(false) => None,
-                Ok(Ok(Err(error))) => Some(error.to_string()),
-                Ok(Ok(Ok(()))) => Some("the config file was changed again meanwhile".into()),
-                _ => Some("the config is still being read".into()),
-            };
-            let applied = reason.is_none();
-            Ok(Json(
-                json!({ "saved": true, "revision": revision, "applied": applied, "reason": reason }),
-            ))
+    let (Editable { draft, revision, camera, .. }, reason) = match saving.await? {
+        Ok(saved) => saved,
+        Err(why) => {
+            return unsaved(
+                why,
+                "this camera, its zones or its rules were changed in the config file meanwhile",
+            );
         }
-        Err(Unsaved::ReadOnly { reason, toml }) => {
-            Ok(Json(json!({ "saved": false, "reason": reason, "toml": toml })))
-        }
-        Err(Unsaved::Invalid(why)) => Err(Problem::invalid(why)),
-        Err(Unsaved::Conflict) => Err(Problem::new(
-            StatusCode::CONFLICT,
-            "this camera's zones or rules were changed in the config file meanwhile",
-        )),
-    }
+    };
+    // A fault elsewhere in the file can keep the camera from running with this revision.
+    let is_running = api.camera(&camera.name, |it| Draft::of(&it.settings) == Draft::of(&camera));
+    let reason = (!is_running.unwrap_or(false))
+        .then(|| reason.unwrap_or_else(|| "the config file was changed again meanwhile".into()));
+    Ok(Json(json!({
+        "saved": true,
+        "camera": camera.name,
+        "revision": revision,
+        "draft": draft,
+        "applied": reason.is_none(),
+        "reason": reason,
+    })))
 }
 
 pub async fn accept_view(

@@ -1,7 +1,7 @@
 //! The state of the node: for the page, for Prometheus and for health probes.
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::extract::State;
 use axum::http::{StatusCode, header};
@@ -15,6 +15,9 @@ use crate::status::{counters, metrics};
 use crate::web::guard::Access;
 use crate::web::live::{HISTORY_SECONDS, Trace};
 use crate::web::problem::Problem;
+
+/// Ten of the rules thread's ticks. The health verdict waits longer, since it wakes people.
+const STALLED: Duration = Duration::from_millis(2500);
 
 pub async fn metrics(State(api): State<Arc<Api>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::render(&api.monitor))
@@ -40,11 +43,14 @@ pub async fn liveness(State(api): State<Arc<Api>>) -> impl IntoResponse {
 
 pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
     let settings = api.live.settings();
+    let is_stalled =
+        api.monitor.status.lock().heartbeat.elapsed() > STALLED || !api.monitor.is_alive();
     let cameras = settings.cameras.iter().filter_map(|camera| {
         let armed = api.monitor.is_armed(&camera.name);
         let status = api.monitor.status.lock().cameras.get(&camera.name)?.clone();
-        let mut shown =
-            api.camera(&camera.name, |view| view.to_json(&status, armed, Instant::now())).ok()?;
+        let mut shown = api
+            .camera(&camera.name, |view| view.to_json(&status, armed, is_stalled, Instant::now()))
+            .ok()?;
         let persisted = api.monitor.storage.persisted.lock();
         let left = persisted.get(&camera.name).timer.map(|it| it.remaining(SystemTime::now()));
         shown["until"] = left.map(arming::time_after).into();
@@ -57,10 +63,13 @@ pub async fn status(State(api): State<Arc<Api>>) -> Json<Value> {
     });
     let cameras: Vec<_> = cameras.collect();
     let notices = api.live.node().notices.clone();
+    let event_records = api.live.node().event_records;
     Json(json!({
         "node": settings.node,
         "version": env!("CARGO_PKG_VERSION"),
         "journal": settings.outputs.journal.is_some(),
+        "token": settings.http.as_ref().is_some_and(|http| http.token.is_some()),
+        "event_records": event_records,
         "health": api.monitor.health(),
         "cameras": cameras,
         "notices": notices,

@@ -1,4 +1,5 @@
-//! Replaces a config file in one step, so that a power cut leaves the old text or the new.
+//! Reads a config file to change it, and replaces it in one step, so that a power cut leaves the
+//! old text or the new.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
@@ -6,15 +7,79 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use serde_json::Value;
 
-use crate::config;
+use super::{Unsaved, tables};
+use crate::config::settings::Settings;
+use crate::config::{self, secrets};
+use crate::model::error::Error;
+use crate::schema::Invalid;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const PREFIX: &str = ".tilewatch-";
 const SUFFIX: &str = ".saving";
 
+/// A valid config's text, and what it means.
+pub struct ConfigFile {
+    pub path: PathBuf,
+    pub text: String,
+    /// Its keys, with their variables in place.
+    pub typed: Value,
+    pub settings: Settings,
+}
+
+impl ConfigFile {
+    pub fn read(path: Option<&Path>) -> Result<Self, Error> {
+        let path = path.ok_or_else(|| Error::usage("this run has no config file to write"))?;
+        let read = || {
+            let text = config::read_text(path)?;
+            let (typed, settings) = (config::typed_keys(&text, path)?, config::parse(&text, path)?);
+            Ok(Self { path: path.to_owned(), text, typed, settings })
+        };
+        read()
+            .map_err(|error: Error| Error::usage(format!("the config file has a fault ({error})")))
+    }
+
+    /// What the file would be with another text. Nothing is written.
+    pub fn with_text(&self, text: String) -> Result<Self, Invalid> {
+        let path = self.path.clone();
+        let settings = config::check(&text, &path)?;
+        let typed = config::typed_keys(&text, &path).map_err(|error| error.to_string())?;
+        Ok(Self { path, text, typed, settings })
+    }
+
+    /// One of the tables of a key at the top, or null.
+    pub fn table(&self, key: &str, index: usize) -> &Value {
+        tables(&self.typed[key]).get(index).unwrap_or(&&Value::Null)
+    }
+
+    /// Why it cannot be written.
+    pub fn read_only(&self) -> Option<String> {
+        writable(&self.path).err().map(|error| unwritable(&error))
+    }
+
+    pub fn replace_with(&self, changed: &Self) -> Result<(), Unsaved> {
+        match replace(&self.path, &self.text, &changed.text) {
+            Ok(true) => secrets::delete_unused(&self.path, &self.text, &changed.text),
+            Ok(false) => return Err(Unsaved::Conflict),
+            Err(error) => {
+                return Err(Unsaved::ReadOnly {
+                    reason: unwritable(&error),
+                    toml: None,
+                    advice: None,
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+fn unwritable(error: &io::Error) -> String {
+    format!("the config file cannot be written ({})", error.kind())
+}
+
 /// The file behind any links, if it and its folder may be written.
-pub fn writable(path: &Path) -> io::Result<PathBuf> {
+fn writable(path: &Path) -> io::Result<PathBuf> {
     let file = fs::canonicalize(path)?;
     let metadata = fs::metadata(&file)?;
     // Root may write anything, but a file that was made read-only is meant to stay as it is.

@@ -10,9 +10,9 @@ use super::history::History;
 use super::notices::Notices;
 use crate::analyzer::outcome::{Layout, Observation};
 use crate::capture::settings::CameraConfig;
-use crate::model::record::{CameraState, Record};
+use crate::model::record::{CameraState, Event, Record};
 use crate::status::{CameraStatus, Link};
-use crate::web::edit::Rule;
+use crate::web::edit::{Rule, source_id};
 
 const RATE_WINDOW: Duration = Duration::from_secs(2);
 
@@ -26,6 +26,9 @@ pub struct CameraView {
     rate: Option<Rate>,
     layout: Option<Arc<Layout>>,
     notices: Notices,
+    /// The last frame's media time, and in it each rule's value and peak.
+    pts: f64,
+    readings: Vec<(Arc<str>, Option<f64>, Option<f64>)>,
 }
 
 impl CameraView {
@@ -38,6 +41,8 @@ impl CameraView {
             rate: None,
             layout: None,
             notices: Notices::default(),
+            pts: 0.0,
+            readings: Vec::new(),
         }
     }
 
@@ -77,6 +82,10 @@ impl CameraView {
             self.history.forget_changed(&before.camera, &layout.camera);
         }
         self.history.add(second, &observation.readings);
+        self.pts = observation.stamp.pts.seconds();
+        self.readings.clear();
+        self.readings
+            .extend(observation.readings.iter().map(|it| (it.rule.clone(), it.value, it.peak)));
 
         if self.demand.is_over(now) {
             self.latest = None;
@@ -104,10 +113,30 @@ impl CameraView {
         self.rate.as_ref().is_some_and(|rate| self.demand.is_due(now, rate.gap))
     }
 
-    pub fn to_json(&self, status: &CameraStatus, armed: bool, now: Instant) -> Value {
+    /// What has become of an open event since its start.
+    fn progress_of(&self, start: &Event) -> Value {
+        let reading = self.readings.iter().find(|(rule, ..)| **rule == *start.rule);
+        let (value, peak) = reading.map_or((None, None), |(_, value, peak)| (*value, *peak));
+        let seconds = ((self.pts - start.pts).max(0.0) * 1e3).round() / 1e3;
+        json!({ "value": value, "peak": peak.unwrap_or(start.peak), "seconds": seconds })
+    }
+
+    /// While the node `is_stalled`, nothing that it last said of a camera can be relied on.
+    pub fn to_json(
+        &self,
+        status: &CameraStatus,
+        armed: bool,
+        is_stalled: bool,
+        now: Instant,
+    ) -> Value {
         let state = match status.link {
             _ if status.offline.is_some() => "offline",
             _ if status.has_ended => "ended",
+            Link::Online
+                if status.is_analysed && (is_stalled || !status.is_analysed_lately(now)) =>
+            {
+                "stalled"
+            }
             Link::Online if status.is_analysed => "online",
             _ => "connecting",
         };
@@ -115,8 +144,18 @@ impl CameraView {
         let camera = &self.settings;
         let rules: Vec<_> = camera.rules.iter().map(|it| Rule::of(it, camera.thermal)).collect();
         let checks: Vec<_> = camera.health.kinds.iter().map(|it| camera.check_name(*it)).collect();
+        let names = camera.rules.iter().map(|rule| &rule.name);
+        let inactive =
+            Vec::from_iter(names.filter(|it| state == "online" && status.is_inactive(it)));
+        let events = status.open.iter().map(|(_, start)| {
+            let mut event = json!(start);
+            event["now"] = self.progress_of(start);
+            event
+        });
         json!({
             "name": self.settings.name,
+            "source_id": source_id(camera),
+            "inactive": inactive,
             "state": state,
             "offline": status.offline,
             "fps": (fps * 100.0).round() / 100.0,
@@ -124,7 +163,7 @@ impl CameraView {
             "armed": armed,
             "rules": rules,
             "health": checks,
-            "events": Vec::from_iter(status.open.iter().map(|(_, event)| event)),
+            "events": Vec::from_iter(events),
             "loss": status.loss(),
             "notices": self.notices,
         })

@@ -39,6 +39,8 @@ pub struct Node {
     pub notices: Notices,
     /// The newest last. They stand in for a journal where there is none.
     pub events: VecDeque<Occurrence>,
+    /// How many events have started or ended, which tells a client when to list them again.
+    pub event_records: u64,
 }
 
 impl Live {
@@ -48,6 +50,7 @@ impl Live {
             cameras: HashMap::new(),
             notices: Notices::default(),
             events: VecDeque::new(),
+            event_records: 0,
         };
         let live = Self {
             node: Mutex::new(node),
@@ -126,6 +129,7 @@ impl Live {
 
 impl Node {
     fn keep_event(&mut self, event: &Event) {
+        self.event_records += 1;
         if event.state == EventState::End {
             if let Some(kept) = self.events.iter_mut().rfind(|kept| kept.start.id == event.id) {
                 kept.end = Some(event.clone());

@@ -2,18 +2,29 @@
 
 const TIMEOUT_MS = 15_000;
 const RETRY_MS = 2000;
+const SAVE_ATTEMPTS = 5;
+/** What a proxy says when the node's answer has not reached it, and the node when it took too long. */
+const NO_ANSWER = [408, 502, 503, 504];
+
+/** How long a request for a picture may hold one of the few connections that all windows share. */
+export const WAIT_SECONDS = 0.1;
 
 /** @typedef {Record<string, string | number | boolean | string[] | undefined>} Query */
+/** @typedef {{method?: string, body?: unknown, signal?: AbortSignal, patience?: number}} Options */
 
 /** The node answered, and said no. */
 export class Refusal extends Error {
   /**
    * @param {number} status
-   * @param {string} message
+   * @param {{error: string, rule?: number | null, field?: string | null, cause?: string}} answer
    */
-  constructor(status, message) {
-    super(message);
+  constructor(status, { error, rule, field, cause }) {
+    super(error);
     this.status = status;
+    this.rule = rule ?? undefined;
+    this.field = field ?? undefined;
+    /** The message without its place. */
+    this.why = cause ?? error;
   }
 }
 
@@ -31,11 +42,15 @@ export function search(query) {
 /**
  * @param {string} route
  * @param {Query} [query]
- * @param {{method?: string, body?: unknown, signal?: AbortSignal}} [options]
+ * @param {Options} [options]
  * @returns {Promise<any>} the route's JSON
  */
-export async function call(route, query = {}, { method, body, signal } = {}) {
-  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+export async function call(
+  route,
+  query = {},
+  { method, body, signal, patience = TIMEOUT_MS } = {},
+) {
+  const timeout = AbortSignal.timeout(patience);
   const response = await fetch(`api/${route}?${search(query)}`, {
     method,
     body: JSON.stringify(body),
@@ -43,8 +58,31 @@ export async function call(route, query = {}, { method, body, signal } = {}) {
     signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
   });
   if (response.ok) return response.json();
-  const answer = await response.json().catch(() => ({ error: response.statusText }));
-  throw new Refusal(response.status, answer.error);
+  const answer = await response.json().catch(() => undefined);
+  if (NO_ANSWER.includes(response.status) && (!answer?.error || response.status === 408)) {
+    throw new Error(`no answer: ${response.status}`);
+  }
+  throw new Refusal(response.status, { error: `the answer is ${response.status}`, ...answer });
+}
+
+/**
+ * Sends a change again while no answer comes. The node makes none twice.
+ * @param {string} route
+ * @param {Query} query
+ * @param {Options} options
+ * @param {() => void} unanswered
+ * @returns {Promise<any>}
+ */
+export async function insist(route, query, options, unanswered) {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call(route, query, options);
+    } catch (error) {
+      if (error instanceof Refusal || attempt === SAVE_ATTEMPTS) throw error;
+      unanswered();
+      await pause((RETRY_MS * attempt) / 2);
+    }
+  }
 }
 
 /**

@@ -1,9 +1,10 @@
 // The button that arms and disarms one camera or all, for good or for a time.
 
 import { call, explain } from "./api.js";
-import { dialog, el, field, say, select, toast } from "./dom.js";
+import { dialog } from "./dialogs.js";
+import { el, field, say, select, toast } from "./dom.js";
 import { moment } from "./format.js";
-import { node, onStatus } from "./node.js";
+import { node, onStatus, refresh } from "./node.js";
 
 /** @type {[length: string, label: string][]} */
 const LENGTHS = [
@@ -29,6 +30,7 @@ function ask(camera) {
       question.close();
       try {
         const { until } = await call(route, { camera, for: length }, { method: "POST" });
+        void refresh();
         toast(`${label}ed ${subject}${until ? ` until ${moment(until)}` : ""}.`);
       } catch (error) {
         toast(`Nothing was changed: ${explain(error)}.`);

@@ -1,9 +1,10 @@
 // One camera: its picture, what each rule makes of it, and the way into the editor.
 
-import { call, explain, repeat, search } from "./api.js";
+import { call, explain, repeat, search, WAIT_SECONDS } from "./api.js";
 import { armButton } from "./arming.js";
 import { valueCharts } from "./charts.js";
-import { dialog, el, fill, icon, redraw, say, set, toast } from "./dom.js";
+import { dialog, navigate } from "./dialogs.js";
+import { el, fill, icon, redraw, say, set, toast } from "./dom.js";
 import { Editor } from "./editor.js";
 import { recentEvents } from "./events.js";
 import { Gauge } from "./gauge.js";
@@ -14,6 +15,9 @@ import { Stage } from "./stage.js";
 import { RecentValues } from "./traces.js";
 
 const FPS = 8;
+
+/** An edit that goes on under its camera's new name. @type {import("./editor.js").Session | undefined} */
+let handedOn;
 
 /** The gauges of a list of rules, which may change. */
 class Gauges {
@@ -109,7 +113,8 @@ class Readings {
 
     const checks = readings.filter(({ rule }) => camera.rules.every(({ name }) => name !== rule));
     const troubles = checks.filter(({ phase }) => phase === "firing").map(({ rule }) => rule);
-    const verdict = checks.length === 0 ? "Unknown" : troubles.join(", ") || "Good";
+    const isKnown = checks.some(({ kind, value }) => kind !== "scene_change" && value !== null);
+    const verdict = troubles.join(", ") || (isKnown ? "Good" : "Unknown");
     say(this.#verdict, verdict);
     set(this.#verdict, {
       class: `chip ${troubles.length > 0 ? "firing" : verdict === "Good" ? "good" : ""}`,
@@ -141,6 +146,16 @@ export function cameraView(signal, name) {
   const [chips, notices] = [el("div", { class: "chips" }), el("div", { class: "notices" })];
   const side = el("div", { class: "side" }, readings.element);
   const edit = el("button", { type: "button", onclick: startEditing }, icon("edit"), "Edit");
+  const settings = el(
+    "a",
+    {
+      class: "button",
+      href: `#/setup/camera?${search({ name })}`,
+      "aria-label": "Camera settings",
+    },
+    icon("settings"),
+    el("span", { class: "roomy" }, "Camera settings"),
+  );
   const gone = el(
     "p",
     { class: "empty card", hidden: true },
@@ -160,42 +175,62 @@ export function cameraView(signal, name) {
   const layout = el("div", { class: "camera-layout" }, stage.element, side, events);
 
   function showReadings() {
-    if (!camera) return;
-    const live = node.reachable && camera.state === "online";
+    const live = node.reachable && camera?.state === "online" && stage.isLive;
     const present = (live && stage.frame?.analysis?.readings) || [];
     if (editor) editor.update(live, values);
-    else readings.update(camera, present, values);
+    else if (camera) readings.update(camera, present, values);
   }
 
   async function startEditing() {
     edit.disabled = true;
     try {
       const editable = await call("rules", { camera: name }, { signal });
-      showEditor(new Editor(signal, name, editable, stage, () => showEditor(undefined)));
+      showEditor({ camera: name, editable });
     } catch (error) {
       if (!signal.aborted) toast(`The rules cannot be edited: ${explain(error)}.`);
     }
     edit.disabled = false;
   }
 
-  /** @param {Editor | undefined} next */
-  function showEditor(next) {
-    editor = next;
+  /**
+   * @param {string} present the camera's name by now
+   * @param {import("./editor.js").Session} [next]
+   */
+  function editorClosed(present, next) {
+    if (present === name) return showEditor(next);
+    [editor, handedOn] = [undefined, next];
+    void navigate(`#/camera?${search({ name: present })}`, true);
+  }
+
+  /** @param {import("./editor.js").Session | undefined} session */
+  function showEditor(session) {
+    editor = session && new Editor(signal, session, stage, editorClosed);
     set(layout, { "data-editing": editor !== undefined });
     fill(side, (editor ?? readings).element);
-    edit.hidden = editor !== undefined;
     values.reload();
     showReadings();
+    showPresence();
     (editor?.element ?? edit).focus({ preventScroll: true });
+    // On a phone the picture stays at the top from here on, and the forms get all the rest.
+    if (editor && side.offsetTop > stage.element.offsetTop) layout.scrollIntoView();
+  }
+
+  function showPresence() {
+    layout.hidden = !camera && !editor;
+    gone.hidden = !layout.hidden;
+    edit.hidden = settings.hidden = !camera || editor !== undefined;
   }
 
   onStatus(signal, ({ cameras }) => {
     const before = JSON.stringify(camera?.rules);
     camera = cameras.find((it) => it.name === name);
-    gone.hidden = camera !== undefined;
-    layout.hidden = !camera;
-    edit.hidden = !camera || editor !== undefined;
-    if (!camera) return;
+    showPresence();
+    if (!camera) {
+      stage.showGone();
+      fill(chips);
+      set(fill(state), { class: false });
+      return showReadings();
+    }
     if (JSON.stringify(camera.rules) !== before) values.reload();
     stage.update(camera);
     showState(state, camera);
@@ -208,7 +243,7 @@ export function cameraView(signal, name) {
   let cursor = 0;
   repeat(signal, 500 / FPS, async (round) => {
     if (!camera) return;
-    const query = { camera: name, fps: FPS, after: cursor, analysis: true };
+    const query = { camera: name, fps: FPS, after: cursor, analysis: true, wait: WAIT_SECONDS };
     /** @type {Frames} */
     const answer =
       (await editor?.tryDraft(query, round)) ?? (await call("frames", query, { signal: round }));
@@ -226,8 +261,9 @@ export function cameraView(signal, name) {
     state,
     size,
     chips,
-    armButton(signal, name),
-    edit,
+    el("div", { class: "actions" }, armButton(signal, name), settings, edit),
   );
+  if (handedOn?.camera === name) showEditor(handedOn);
+  handedOn = undefined;
   return el("section", {}, heading, notices, gone, layout, valueCharts(signal, name));
 }

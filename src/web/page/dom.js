@@ -7,6 +7,7 @@ const TOAST_MS = 5000;
 
 const ICONS = {
   back: "M15 5l-7 7 7 7",
+  calendar: "M4 6h16v14H4zM4 10h16M8 3v4M16 3v4",
   check: "M5 13l4 4L19 7",
   close: "M6 6l12 12M18 6L6 18",
   edit: "M4 20l1-4L16 5l3 3L8 19l-4 1zM14 7l3 3",
@@ -16,6 +17,8 @@ const ICONS = {
   play: "M8 5l11 7-11 7z",
   plus: "M12 5v14M5 12h14",
   remove: "M5 7h14M10 7V4h4v3M7 7l1 13h8l1-13",
+  search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l5 5",
+  settings: "M4 7h10M18 7h2M4 17h2M10 17h10M16 4v6M8 14v6",
   swap: "M4 8h15l-4-4M20 16H5l4 4",
 };
 
@@ -139,22 +142,6 @@ export function select(options, chosen, choose) {
   return element;
 }
 
-/**
- * Shows a modal dialog, which is removed when it closes.
- * @param {string} title
- * @param {Child[]} content
- */
-export function dialog(title, ...content) {
-  const element = el("dialog", { "aria-label": title });
-  const close = iconButton("close", "Close", () => element.close());
-  fill(element, el("div", {}, el("header", {}, el("h2", {}, title), close), ...content));
-  element.addEventListener("close", () => element.remove());
-  element.addEventListener("click", (event) => event.target === element && element.close());
-  document.body.append(element);
-  element.showModal();
-  return element;
-}
-
 let toastTimer = 0;
 
 /** @param {string} text */
@@ -162,7 +149,7 @@ export function toast(text) {
   const element = byId("toast");
   say(element, text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => say(element, ""), TOAST_MS);
+  toastTimer = setTimeout(() => say(element, ""), Math.max(TOAST_MS, text.length * 80));
 }
 
 /** @param {string} id */

@@ -1,146 +1,97 @@
-// Edits a camera's shapes and rules as a draft, tries it on the live picture, and saves it.
+// Edits a camera's shapes and rules as a draft, and tries it on the live picture. The draft is given
+// up only when it is saved, or when the user says so.
 
 import { call, explain, Refusal } from "./api.js";
-import { dialog, el, fill, icon, say, toast } from "./dom.js";
+import { ask, guardChanges } from "./dialogs.js";
+import { el, say, toast } from "./dom.js";
+import { canonical, merge } from "./draft.js";
+import { DraftSaver, showToml } from "./draft-saver.js";
 import { sentence } from "./format.js";
-import { RuleForm } from "./rule-form.js";
-import { freeName, ShapeList } from "./shape-list.js";
+import { node, refresh } from "./node.js";
+import { RuleList } from "./rule-list.js";
+import { ShapeList } from "./shape-list.js";
 import { Sketch } from "./sketch.js";
 
-const CONFLICT = 409;
+const [NOT_FOUND, CONFLICT] = [404, 409];
 
 /** Tells this page's previews from those of others. */
 const PREVIEW_ID = crypto.getRandomValues(new Uint32Array(1))[0];
 
 /**
- * What decides a rule's values. While that is as saved, the saved past is the draft's too.
- * @param {Draft} draft
- * @param {Rule} rule
+ * What an editor starts from, and what it hands on when it closes.
+ * @typedef {{camera: string, editable: Editable, draft?: Draft}} Session
  */
-function measureOf(
-  { zones, masks, lines },
-  {
-    kind,
-    zone,
-    unit,
-    sensitivity,
-    absorb,
-    range,
-    hue,
-    saturation,
-    statistic,
-    labels,
-    line,
-    direction,
-  },
-) {
-  const own = [zones.find(({ name }) => name === zone), lines.find(({ name }) => name === line)];
-  const shapes = [...own, ...masks].map((shape) => shape?.corners);
-  return JSON.stringify([
-    kind,
-    unit,
-    sensitivity,
-    absorb,
-    range,
-    hue,
-    saturation,
-    statistic,
-    labels,
-    direction,
-    shapes,
-  ]);
-}
 
 export class Editor {
   #camera;
   #editable;
-  #stage;
   #draft;
   #sketch;
   #shapes;
-  /** @type {RuleForm[]} */
-  #forms = [];
-  #formList = el("div", { class: "gauges" });
+  #rules;
+  #saver;
+  #closed;
+  #work = el("div", { class: "panel" });
   #message = el("p", { role: "status" });
   #error = el("p", { class: "error", role: "alert" });
   #save = el("button", { type: "button", class: "primary", onclick: () => this.#write() }, "Save");
+  #cancel = el("button", { type: "button", onclick: () => this.#giveUp() }, "Cancel");
   #closing = new AbortController();
-  /** The last draft that the node refused, and why. */
-  #refused = { draft: "", reason: "" };
+  /** The last draft that the node refused, and why. @type {{draft: string, why: Refusal} | undefined} */
+  #refused;
   /** @type {string[]} */
   #warnings = [];
   #saveError = "";
-  /** @type {import("./traces.js").RecentValues | undefined} */
-  #values;
-  #live = false;
+  /** What is going on while nothing can be changed. */
+  #busy = "";
+  /** The other cameras at the start, none of which this one can have become. */
+  #others;
+  /** The new name that the user was last asked about. */
+  #offered = "";
 
   /**
    * @param {AbortSignal} signal
-   * @param {string} camera
-   * @param {Editable} editable
+   * @param {Session} session
    * @param {import("./stage.js").Stage} stage
-   * @param {() => void} closed
+   * @param {(camera: string, next?: Session) => void} closed
    */
-  constructor(signal, camera, editable, stage, closed) {
+  constructor(signal, { camera, editable, draft }, stage, closed) {
     this.#camera = camera;
     this.#editable = editable;
-    this.#stage = stage;
-    this.#draft = structuredClone(editable.draft);
+    this.#closed = closed;
+    this.#draft = draft ?? structuredClone(editable.draft);
+    this.#saver = new DraftSaver(camera, editable);
+    this.#others = node.status?.cameras.filter(({ name }) => name !== camera) ?? [];
     this.#sketch = new Sketch(this.#draft, () => this.#changed());
+    this.#rules = new RuleList(this.#draft, editable, {
+      stage,
+      selectedZone: () => this.#draft.zones.find((it) => it === this.#sketch.selected)?.name,
+      changed: () => this.#changed(),
+    });
     this.#shapes = new ShapeList(this.#draft, this.#sketch, {
-      changed: () => this.#showForms(),
-      watch: (zone) => this.#addRule("motion", zone),
-      count: (line) => this.#addRule("crossing", undefined, line),
+      changed: () => this.#rules.render(),
+      watch: (zone) => this.#rules.add("motion", zone),
+      count: (line) => this.#rules.add("crossing", undefined, line),
     });
-
-    const adders = Object.keys(editable.defaults).map((kind) => {
-      const button = {
-        type: "button",
-        "aria-label": `Add ${kind === "object" ? "an" : "a"} ${kind} rule`,
-      };
-      return el(
-        "button",
-        { ...button, onclick: () => this.#addRule(kind) },
-        icon("plus"),
-        sentence(kind),
-      );
-    });
-    const cancel = el("button", { type: "button", onclick: () => this.#closing.abort() }, "Cancel");
-    const heading = el(
-      "header",
-      {},
-      el("h2", {}, "Rules"),
-      el("div", { class: "buttons" }, ...adders),
-    );
+    this.#work.append(this.#shapes.element, this.#rules.element);
+    const words = el("div", {}, this.#error, this.#message);
     this.element = el(
       "div",
       { class: "panel editor", tabindex: -1, role: "group", "aria-label": "Editor" },
-      this.#shapes.element,
-      el("section", { class: "card" }, heading, this.#formList),
-      el(
-        "div",
-        { class: "card save-bar" },
-        el("div", {}, this.#error, this.#message),
-        cancel,
-        this.#save,
-      ),
+      this.#work,
+      el("div", { class: "card save-bar" }, words, this.#cancel, this.#save),
     );
     if (editable.read_only) say(this.#save, "Show TOML");
     stage.surface.append(this.#sketch.element);
-
-    const whileOpen = { signal: AbortSignal.any([signal, this.#closing.signal]) };
-    const object = (/** @type {Event} */ event) => this.#dirty && event.preventDefault();
-    addEventListener("beforeunload", object, whileOpen);
-    addEventListener("leave", object, whileOpen);
-    this.#closing.signal.addEventListener("abort", () => {
-      this.#sketch.element.remove();
-      closed();
-    });
-    this.#showForms();
+    guardChanges(AbortSignal.any([signal, this.#closing.signal]), () => this.#dirty);
+    signal.addEventListener("abort", () => this.#closing.abort());
+    this.#rules.render();
   }
 
   get #dirty() {
-    return JSON.stringify(this.#draft) !== JSON.stringify(this.#editable.draft);
+    const isUnderWay = this.#sketch.drawing?.corners.length || this.#shapes.problem;
+    const differs = canonical(this.#draft) !== canonical(this.#editable.draft);
+    return differs || Boolean(isUnderWay) || this.#saver.isUnsure;
   }
 
   /**
@@ -151,28 +102,23 @@ export class Editor {
    */
   async tryDraft(query, signal) {
     const draft = structuredClone(this.#draft);
-    if (JSON.stringify(draft) === this.#refused.draft) return undefined;
-    const rules = this.#forms.map((form, index) => ({ form, rule: draft.rules[index] }));
+    if (canonical(draft) === this.#refused?.draft) return undefined;
+    const take = this.#rules.expectReadings(draft);
     try {
+      const options = { method: "POST", body: draft, signal };
       /** @type {Frames} */
-      const answer = await call(
-        "trial",
-        { ...query, id: PREVIEW_ID },
-        { method: "POST", body: draft, signal },
-      );
+      const answer = await call("trial", { ...query, id: PREVIEW_ID }, options);
       const analysis = answer.frames[0]?.analysis;
-      if (analysis) this.#warnings = answer.warnings ?? [];
-      for (const { form, rule } of rules) {
-        const reading = analysis?.readings.find((it) => it.rule === rule.name);
-        if (reading) form.take(reading, this.#values?.second ?? 0, measureOf(draft, rule));
+      if (analysis) {
+        this.#warnings = answer.warnings ?? [];
+        take(analysis.readings);
       }
       return answer;
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      if (error.status < 500)
-        this.#refused = { draft: JSON.stringify(draft), reason: error.message };
+      if (!(error instanceof Refusal) || [403, NOT_FOUND].includes(error.status)) throw error;
+      if (error.status < 500) this.#refused = { draft: canonical(draft), why: error };
       else this.#warnings = [error.message];
-      this.#forms.forEach((form) => (form.reading = undefined));
+      take([]);
       return undefined;
     }
   }
@@ -182,137 +128,167 @@ export class Editor {
    * @param {import("./traces.js").RecentValues} values
    */
   update(live, values) {
-    this.#live = live;
-    this.#values = values;
+    this.#rules.update(live, values);
     this.#show();
+    const name = this.#presentName();
+    if (name && name !== this.#camera && name !== this.#offered && !this.#busy) {
+      void this.#follow(name);
+    }
+  }
+
+  /** What the node now calls this camera, which it knows by its source. Nothing if it is gone. */
+  #presentName() {
+    const cameras = node.status?.cameras ?? [];
+    const isOther = (/** @type {CameraStatus} */ { name, source_id: id }) =>
+      this.#others.some((it) => it.name === name && it.source_id === id);
+    const candidates = cameras.filter((camera) => !isOther(camera));
+    const alike = candidates.filter((camera) => camera.source_id === this.#editable.source_id);
+    const named = (/** @type {CameraStatus[]} */ all) => all.find((it) => it.name === this.#camera);
+    const newcomers = cameras.filter(({ name }) => this.#others.every((it) => it.name !== name));
+    const only = newcomers.length === 1 ? newcomers[0] : undefined;
+    return (named(alike) ?? alike[0] ?? named(cameras) ?? only)?.name;
+  }
+
+  /** @param {string} name */
+  async #follow(name) {
+    this.#offered = name;
+    const text = `The config file was changed, and this camera seems to be called ${name} now. Your changes are not saved yet.`;
+    const choice = !this.#dirty
+      ? "follow"
+      : await ask("The camera has a new name", text, [
+          ["discard", "Discard my changes", "danger"],
+          ["follow", "Keep my changes", "primary"],
+        ]);
+    if (choice === "discard") this.#close(name);
+    if (choice === "follow") {
+      this.#close(name, {
+        camera: name,
+        editable: this.#editable,
+        draft: await this.#wholeDraft(),
+      });
+    }
+  }
+
+  /** With the shape that is being drawn, if that has enough corners. */
+  async #wholeDraft() {
+    await this.#shapes.stopDrawing();
+    return this.#draft;
+  }
+
+  /**
+   * @param {string} camera
+   * @param {Session} [next]
+   */
+  #close(camera, next) {
+    if (this.#closing.signal.aborted) return;
+    this.#closing.abort();
+    this.#sketch.element.remove();
+    this.#closed(camera, next);
   }
 
   #changed() {
     this.#saveError = "";
     this.#shapes.update();
+    this.#rules.refresh();
     this.#show();
   }
 
   #show() {
-    const saved = this.#editable.draft;
-    for (const form of this.#forms) {
-      const measure = measureOf(this.#draft, form.rule);
-      const twin = saved.rules.find((rule) => measureOf(saved, rule) === measure);
-      form.update(this.#live, twin && this.#values?.of(twin.name), this.#values?.second ?? 0);
-    }
-    const refusal = JSON.stringify(this.#draft) === this.#refused.draft ? this.#refused.reason : "";
-    const problem = this.#saveError || refusal || this.#warnings.join(". ");
+    const refusal = canonical(this.#draft) === this.#refused?.draft ? this.#refused.why : undefined;
+    const marked = this.#rules.mark(refusal);
+    const fault = this.#shapes.problem || marked;
+    const gone =
+      this.#presentName() === undefined &&
+      "This camera has left the config. Your changes stay here in case it returns.";
+    const problem = this.#saveError || fault || gone || this.#warnings.join(". ");
     const { read_only: readOnly } = this.#editable;
-    const state = this.#dirty
-      ? "Showing your changes. They raise no events until saved."
-      : "No changes yet.";
-    say(this.#error, sentence(problem));
-    say(
-      this.#message,
-      problem ? "" : readOnly ? `${sentence(readOnly)}, so changes have to be pasted.` : state,
-    );
-    this.#save.disabled = !this.#dirty || refusal !== "";
+    const state = readOnly
+      ? `${sentence(readOnly)}, so changes have to be pasted.`
+      : this.#dirty
+        ? "Showing your changes. They raise no events until saved."
+        : "No changes yet.";
+    say(this.#error, this.#busy ? "" : sentence(problem));
+    say(this.#message, this.#busy || (problem ? "" : state));
+    this.#save.disabled = !this.#dirty || fault !== "" || this.#busy !== "";
+    this.#cancel.disabled = this.#work.inert = this.#sketch.element.inert = this.#busy !== "";
   }
 
-  #showForms() {
-    const thermal = this.#stage.frame?.scale;
-    const context = {
-      zones: this.#draft.zones.map((zone) => zone.name),
-      lines: this.#draft.lines.map((line) => line.name),
-      keys: this.#editable.keys,
-      counts: Boolean(thermal),
-      changed: () => this.#changed(),
-      remove: (/** @type {Rule} */ rule) => {
-        this.#draft.rules = this.#draft.rules.filter((it) => it !== rule);
-        this.#showForms();
-        this.element.focus({ preventScroll: true });
-      },
-    };
-    this.#forms = this.#draft.rules.map(
-      (rule) => this.#forms.find((form) => form.rule === rule) ?? new RuleForm(rule),
-    );
-    this.#forms.forEach((form) => form.render(context));
-    const none = el(
-      "p",
-      { class: "muted padded" },
-      "Without a rule, this camera raises health events only.",
-    );
-    fill(
-      this.#formList,
-      ...this.#forms.map((form) => form.element),
-      this.#forms.length === 0 && none,
-    );
-    this.#changed();
+  /** @param {string} text */
+  #setBusy(text) {
+    this.#busy = text;
+    this.#show();
   }
 
-  /**
-   * @param {RuleKind} kind
-   * @param {string} [zone] the selected one, unless given
-   * @param {string} [line] for a crossing rule; the newest, unless given
-   */
-  #addRule(
-    kind,
-    zone = this.#draft.zones.find((it) => it === this.#sketch.selected)?.name,
-    line = this.#draft.lines.at(-1)?.name,
-  ) {
-    if (kind === "crossing" && !line) return toast("Add a line first, for the rule to count at.");
-    const place = kind === "crossing" ? line : zone;
-    const name = freeName(place ? `${place} ${kind}` : kind, this.#draft.rules);
-    /** @type {Rule} */
-    const rule = { ...structuredClone(this.#editable.defaults[kind]), name, zone };
-    if (kind === "crossing") rule.line = line;
-    const scale = this.#stage.frame?.scale;
-    // The defaults are for 8-bit video. On a thermal picture, start from what is hottest now.
-    if (scale && ["level", "range"].includes(kind)) {
-      const hot = Math.ceil(scale.high);
-      rule.unit = scale.unit ?? undefined;
-      if (kind === "level") Object.assign(rule, { statistic: "maximum", threshold: hot });
-      else rule.range = [Math.round((scale.low + scale.high) / 2), scale.unit ? hot + 100 : 65_535];
-    }
-    this.#draft.rules.push(rule);
-    this.#showForms();
-    this.#forms.at(-1)?.open();
+  async #giveUp() {
+    const text = this.#saver.isUnsure
+      ? "It is not known whether your last save was made. Whatever is not saved will be lost."
+      : "What you have drawn and changed is not saved.";
+    const choice = !this.#dirty
+      ? "discard"
+      : await ask("Discard your changes?", text, [
+          ["discard", "Discard", "danger"],
+          ["stay", "Keep editing", "primary"],
+        ]);
+    if (choice === "discard") this.#close(this.#camera);
+  }
+
+  /** Whether the save can go on. */
+  async #settleDrawing() {
+    if (!this.#sketch.drawing?.corners.length) return true;
+    /** @type {[string, string, string?][]} */
+    const choices = [
+      ["drop", "Save without it"],
+      ["stay", "Go on drawing"],
+    ];
+    if (this.#sketch.canClose) choices.push(["close", "Close it and save", "primary"]);
+    const choice = await ask("A shape is not closed", "You have begun to draw a shape.", choices);
+    if (choice === "drop") this.#sketch.cancel();
+    if (choice === "close") await this.#shapes.stopDrawing();
+    return choice === "drop" || choice === "close";
   }
 
   async #write() {
-    const body = { revision: this.#editable.revision, draft: this.#draft };
+    if (!(await this.#settleDrawing())) return;
+    this.#setBusy("Saving…");
     try {
-      /** @type {Saved} */
-      const answer = await call("rules", { camera: this.#camera }, { method: "PUT", body });
+      const findOut = () => this.#setBusy("No answer came. Finding out whether it is saved…");
+      const answer = await this.#saver.save(this.#draft, findOut);
       if (!answer.saved) return showToml(answer);
-      this.#closing.abort();
+      await refresh();
+      this.#close(answer.applied ? answer.camera : this.#camera);
       toast(answer.applied ? "Saved and applied." : `Saved, but not applied: ${answer.reason}.`);
     } catch (error) {
-      const advice =
-        error instanceof Refusal && error.status === CONFLICT ? " Cancel, and edit again." : "";
-      this.#saveError = `Not saved: ${explain(error)}.${advice}`;
-      this.#show();
+      if (!(error instanceof Refusal)) {
+        this.#saveError =
+          "No answer came, so it is not known whether this is saved. Save again to find out.";
+        return;
+      }
+      if (error.rule !== undefined) this.#refused = { draft: canonical(this.#draft), why: error };
+      else this.#saveError = `Not saved: ${explain(error)}.`;
+      if ([NOT_FOUND, CONFLICT].includes(error.status)) await this.#resolveConflict();
+    } finally {
+      this.#setBusy("");
     }
   }
-}
 
-/** @param {{reason: string, toml: string}} answer */
-function showToml({ reason, toml }) {
-  const text = el(
-    "textarea",
-    { readonly: true, rows: 14, spellcheck: "false", "aria-label": "TOML" },
-    toml,
-  );
-  const copy = async () => {
-    text.select();
-    // Browsers offer the clipboard on loopback and over HTTPS only.
-    const copied = await navigator.clipboard?.writeText(toml).then(
-      () => true,
-      () => false,
-    );
-    say(button, copied ? "Copied" : "Selected: now copy it");
-  };
-  const button = el("button", { type: "button", class: "primary", onclick: copy }, "Copy");
-  const advice = `${sentence(reason)}. Put this at the end of the camera's [[camera]] section, in place of its zones, masks, lines and rules.`;
-  dialog(
-    "Paste this into your config",
-    el("p", { class: "muted" }, advice),
-    text,
-    el("footer", {}, button),
-  );
+  async #resolveConflict() {
+    await refresh();
+    const name = this.#presentName();
+    if (name !== this.#camera) return name && this.#follow(name);
+    /** @type {Editable | undefined} */
+    const editable = await call("rules", { camera: name }).catch(() => undefined);
+    if (!editable) return;
+    const isSame = canonical(editable.draft) === canonical(this.#editable.draft);
+    const what = isSame
+      ? "The cameras were changed in the config file meanwhile. Check that the picture is still that of the camera you meant."
+      : "This camera's zones or rules were changed in the config file meanwhile.";
+    const text = `${what} You can put your changes on top of the file's, look them over, and save again.`;
+    const choice = await ask("Not saved yet", text, [
+      ["discard", "Discard my changes", "danger"],
+      ["merge", "Keep both", "primary"],
+    ]);
+    if (!choice) return;
+    const merged = merge(this.#editable.draft, this.#draft, editable.draft);
+    this.#close(name, { camera: name, editable, draft: choice === "merge" ? merged : undefined });
+  }
 }

@@ -5,13 +5,14 @@ import { el, field, redraw, say, select, set, toast } from "./dom.js";
 import { eventRow, showEvent } from "./event.js";
 import { day, isCount, words } from "./format.js";
 import { node, onEvents, onStatus } from "./node.js";
+import { readTime, timeField } from "./time-field.js";
 import { timeline } from "./timeline.js";
 
 const PAGE = 50;
 const MOST = 1000;
 const RECENT = 4;
-/** A burst of events makes one request, after the journal has had time to write them. */
-const SETTLE_MS = 1000;
+/** The journal may write an event this long after the node has told of it. */
+const SETTLE_MS = 1500;
 
 /** @type {[hours: string, label: string][]} */
 const PERIODS = [
@@ -31,7 +32,7 @@ const PERIODS = [
  * @returns {() => void} fetches at once
  */
 function follow(signal, query, show, problem) {
-  let [turn, waiting] = [0, false];
+  let [turn, again] = [0, 0];
   const load = async () => {
     const mine = ++turn;
     try {
@@ -41,16 +42,18 @@ function follow(signal, query, show, problem) {
       say(problem, "");
       show(events, next !== null);
     } catch (error) {
-      if (mine === turn) say(problem, `The events cannot be shown: ${explain(error)}.`);
+      if (mine !== turn || signal.aborted) return;
+      say(problem, `The events cannot be shown: ${explain(error)}.`);
+      loadLater();
     }
   };
+  const loadLater = () => {
+    clearTimeout(again);
+    again = setTimeout(load, SETTLE_MS);
+  };
   onEvents(signal, () => {
-    if (waiting) return;
-    waiting = true;
-    setTimeout(() => {
-      waiting = false;
-      load();
-    }, SETTLE_MS);
+    load();
+    loadLater();
   });
   load();
   return load;
@@ -118,18 +121,17 @@ export function eventsView(signal, parameters) {
     camera: read("camera"),
     rule: read("rule"),
     label: read("label"),
-    hours: read("hours"),
+    hours: read("hours") || (read("from") || read("to") ? "custom" : ""),
     from: read("from"),
     to: read("to"),
   };
   let limit = PAGE;
 
   const [cameraMenu, ruleMenu, labelMenu] = [el("div"), el("div"), el("div")];
-  const [from, to] = /** @type {const} */ (["from", "to"]).map((end) => {
-    const input = el("input", { type: "datetime-local", value: filter[end] });
-    input.addEventListener("change", () => change({ [end]: input.value }));
-    return field(end === "from" ? "From" : "To", input);
-  });
+  const from = timeField("From", filter.from, (text) => change({ from: text }));
+  const to = timeField("To", filter.to, (text) => change({ to: text }));
+  /** Also of what has left the config. */
+  let known = /** @type {Record<string, string[]>} */ ({ cameras: [], rules: [], labels: [] });
   const period = field(
     "Time",
     select(PERIODS, filter.hours, (hours) => change({ hours })),
@@ -143,8 +145,7 @@ export function eventsView(signal, parameters) {
   const cut = el("p", { class: "muted older", hidden: true }, "Choose a time to see older events.");
 
   function span() {
-    const time = (/** @type {string} */ text) => (Date.parse(text) ? new Date(text) : undefined);
-    if (filter.hours === "custom") return [time(filter.from), time(filter.to)];
+    if (filter.hours === "custom") return [readTime(filter.from)?.[0], readTime(filter.to)?.[1]];
     return [
       Number(filter.hours) ? new Date(Date.now() - Number(filter.hours) * 3_600_000) : undefined,
     ];
@@ -152,14 +153,18 @@ export function eventsView(signal, parameters) {
 
   function query() {
     const [since, until] = span().map((time) => time?.toISOString());
-    return { camera: filter.camera, rule: filter.rule, label: filter.label, since, until, limit };
+    const { camera, rule, label } = filter;
+    return { camera, rule, label, since, until, spanning: true, limit };
   }
 
   /**
-   * @param {PastEvent[]} events
-   * @param {boolean} more
+   * @param {PastEvent[]} found
+   * @param {boolean} hasMore
    */
-  function show(events, more) {
+  function show(found, hasMore) {
+    const [since, until] = span();
+    const isBackwards = since && until && since >= until;
+    const [events, more] = isBackwards ? [[], false] : [found, hasMore];
     /** @type {Parameters<typeof showRows>[1]} */
     const rows = [];
     for (const event of events) {
@@ -169,24 +174,25 @@ export function eventsView(signal, parameters) {
       rows.push([keyOf(event), () => eventRow(event, true)]);
     }
     showRows(list, rows);
-    const [since, until] = span();
     // Before the oldest event of a list that was cut short, there is no quiet to be shown.
     redraw(lanes, [rows.map(([key]) => key), filter], () => [
       timeline(events, more ? undefined : since, until),
     ]);
-    say(none, search(filter) ? "No events match." : "Nothing has happened yet.");
+    const empty = search(filter) ? "No events match." : "Nothing has happened yet.";
+    say(none, isBackwards ? "From is later than To." : empty);
     [list.hidden, none.hidden] = [events.length === 0, events.length > 0];
     [older.hidden, cut.hidden] = [!more || limit === MOST, !more || limit < MOST];
   }
 
   function showMenus() {
     const cameras = node.status?.cameras ?? [];
-    const names = cameras.map(({ name }) => name);
+    const names = [...cameras.map(({ name }) => name), ...known.cameras];
     const chosen = cameras.filter(({ name }) => [name, ""].includes(filter.camera));
     const rules = [
       ...chosen.flatMap((it) => it.rules.map(({ name }) => name)),
       "scene_change",
       ...chosen.flatMap((it) => it.health),
+      ...known.rules,
     ];
     redraw(cameraMenu, names, () => [
       field(
@@ -201,7 +207,7 @@ export function eventsView(signal, parameters) {
       ),
     ]);
     const tracking = chosen.flatMap((it) => it.rules).filter(({ kind }) => isCount(kind));
-    const labels = tracking.flatMap((rule) => rule.labels ?? "motion");
+    const labels = [...tracking.flatMap((rule) => rule.labels ?? "motion"), ...known.labels];
     labelMenu.hidden = labels.length === 0 && !filter.label;
     redraw(labelMenu, labels, () => [
       field(
@@ -215,7 +221,8 @@ export function eventsView(signal, parameters) {
   /** @param {Partial<typeof filter>} part */
   function change(part) {
     Object.assign(filter, part);
-    history.replaceState(null, "", `#/events?${search(filter)}`);
+    const shown = filter.hours === "custom" ? filter : { ...filter, from: "", to: "" };
+    history.replaceState(null, "", `#/events?${search(shown)}`);
     limit = PAGE;
     showMenus();
     load();
@@ -230,6 +237,13 @@ export function eventsView(signal, parameters) {
   }
 
   const load = follow(signal, query, show, problem);
+  const loadNames = () =>
+    call("names", {}, { signal }).then((names) => {
+      known = names;
+      showMenus();
+    }, console.warn);
+  onEvents(signal, loadNames);
+  loadNames();
   older.addEventListener("click", () => {
     limit = Math.min(MOST, limit * 2);
     load();
@@ -239,7 +253,7 @@ export function eventsView(signal, parameters) {
       source,
       journal
         ? ""
-        : "The latest of this run only. Set [journal] dir to keep events, with snapshots and clips.",
+        : "The latest of this run only. Turn on the journal under Setup to keep events, with snapshots and clips.",
     );
     showMenus();
   });

@@ -1,7 +1,7 @@
 // One rule at work: its name, its phase, its present value and its plot.
 
 import { el, say, set } from "./dom.js";
-import { amount, isCount, words } from "./format.js";
+import { amount, words } from "./format.js";
 import { Plot } from "./plot.js";
 
 const PHASES = { quiet: "Quiet", holding: "Holding", firing: "Event" };
@@ -54,13 +54,14 @@ export class Gauge {
     const totals = Object.entries(rule.totals ?? {}).map(([way, total]) => `${total} ${way}`);
     say(this.#value, totals.join(" · ") || amount(reading?.value, rule));
     say(this.#phase, reading ? PHASES[reading.phase] : "");
-    const isInactive = reading?.value === null && isCount(rule.kind);
-    if (isInactive) say(this.#phase, "Inactive");
+    const isInactive = reading?.value === null && reading.phase === "quiet";
+    if (isInactive) say(this.#phase, rule.kind in CHECKS ? "No value" : "Inactive");
+    const phase = isInactive ? (rule.kind in CHECKS ? "unknown" : "inactive") : reading?.phase;
     const hasPhase = reading && (isInactive || rule.kind !== "crossing");
-    set(this.#phase, { class: `chip ${isInactive ? "" : reading?.phase}`, hidden: !hasPhase });
+    set(this.#phase, { class: `chip ${phase}`, hidden: !hasPhase });
     // A count that only rises has nothing to plot.
     this.plot.element.hidden = rule.kind === "crossing";
-    set(this.element, { "data-rule": rule.name, "data-phase": reading?.phase });
+    set(this.element, { "data-rule": rule.name, "data-phase": phase });
     this.plot.draw(points, second, { limit: CHECKS[rule.kind]?.[1], ...rule });
   }
 }

@@ -1,11 +1,14 @@
 // Starts the page, and shows the view that the address names.
 
 import { cameraView } from "./camera.js";
+import { hasUnsavedChanges } from "./dialogs.js";
 import { byId, fill, say, set } from "./dom.js";
 import { eventsView } from "./events.js";
 import { followNode, node } from "./node.js";
 import { overview } from "./overview.js";
 import { showProblems } from "./problems.js";
+import { setupView } from "./setup.js";
+import { isForm, setupForm } from "./setup-form.js";
 
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 let view = new AbortController();
@@ -18,26 +21,26 @@ function showTitle() {
 function showView() {
   view.abort();
   view = new AbortController();
-  document.querySelector("dialog")?.close();
-  const [path, query] = location.hash.slice(1).split("?");
-  const parameters = new URLSearchParams(query);
-  const camera = path === "/camera" ? parameters.get("name") : null;
-  const events = path === "/events";
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  const [, path, query] = /^#?([^?]*)\??(.*)$/s.exec(location.hash) ?? [];
+  const [[, place, form], parameters] = [path.split("/"), new URLSearchParams(query)];
+  const name = parameters.get("name") ?? undefined;
+  const { signal } = view;
 
-  heading = camera ?? (events ? "Events" : "");
-  if (camera !== null) fill(main, cameraView(view.signal, camera));
-  else fill(main, events ? eventsView(view.signal, parameters) : overview(view.signal));
+  const tab = ["events", "setup"].includes(place) ? place : "cameras";
+  heading = { events: "Events", setup: "Setup" }[tab] ?? name ?? "";
+  if (place === "camera" && name !== undefined) fill(main, cameraView(signal, name));
+  else if (place === "events") fill(main, eventsView(signal, parameters));
+  else if (place !== "setup") fill(main, overview(signal));
+  else fill(main, isForm(form) ? setupForm(signal, form, name) : setupView(signal));
   for (const link of document.querySelectorAll("nav a")) {
-    const current = (link.getAttribute("data-view") === "events") === events;
-    set(link, { "aria-current": current && "page" });
+    set(link, { "aria-current": link.getAttribute("data-view") === tab && "page" });
   }
   showTitle();
 }
 
 addEventListener("hashchange", (event) => {
-  // An editor with unsaved changes objects to this, as it does to closing the tab.
-  const free = dispatchEvent(new Event("leave", { cancelable: true }));
-  if (!free && !confirm("Leave without saving your changes?")) {
+  if (hasUnsavedChanges() && !confirm("Leave without saving your changes?")) {
     history.pushState(null, "", event.oldURL);
     return;
   }
@@ -47,8 +50,10 @@ addEventListener("hashchange", (event) => {
 });
 
 followNode(new AbortController().signal, () => {
-  byId("unreachable").hidden = node.reachable;
-  showProblems(byId("problems"), node.status?.health.problems ?? []);
+  byId("unreachable").hidden = node.reachable || node.signedOut;
+  byId("signed-out").hidden = !node.signedOut;
+  byId("sign-out").hidden = !node.status?.token;
+  showProblems(byId("problems"), (node.reachable && node.status?.health.problems) || []);
   say(byId("node"), node.status?.node ?? "");
   byId("node").title = node.status ? `tilewatch ${node.status.version}` : "";
   showTitle();

@@ -1,20 +1,19 @@
-// The node's status, kept fresh for all views by polling and by the stream of records.
+// The node's status, kept fresh for all views. It is polled: a browser has six connections for all
+// its windows, and a stream would hold one for good.
 
 import { call, Refusal, repeat } from "./api.js";
+import { hasUnsavedChanges } from "./dialogs.js";
 
-const POLL_MS = 2000;
-/** A burst of records makes one request. */
-const SETTLE_MS = 150;
-/** Two heartbeats are missing, so the link is dead. */
-const SILENCE_MS = 35_000;
+const POLL_MS = 1000;
+/** After this long without an answer, what the node last said is no longer shown as true. */
+const SILENCE_MS = 2500;
 
-/** @type {{status: Status | undefined, reachable: boolean}} */
-export const node = { status: undefined, reachable: true };
+/** @type {{status: Status | undefined, reachable: boolean, signedOut: boolean}} */
+export const node = { status: undefined, reachable: true, signedOut: false };
 
 const changes = new EventTarget();
 let asked = 0;
 let shown = 0;
-let settling = false;
 
 /**
  * Calls `listener` now if the status is known, and after each refresh.
@@ -25,6 +24,17 @@ export function onStatus(signal, listener) {
   const tell = () => node.status && listener(node.status);
   changes.addEventListener("status", tell, { signal });
   tell();
+}
+
+/**
+ * Calls `listener` after each refresh, until `element` has left the page.
+ * @param {Element} element
+ * @param {() => unknown} listener
+ */
+export function whileShown(element, listener) {
+  const gone = new AbortController();
+  const tell = () => (element.isConnected ? listener() : gone.abort());
+  changes.addEventListener("status", tell, { signal: gone.signal });
 }
 
 /**
@@ -43,47 +53,33 @@ export function onEvents(signal, listener) {
 export function followNode(signal, told) {
   changes.addEventListener("status", told, { signal });
   repeat(signal, POLL_MS, refresh);
-  repeat(signal, POLL_MS, followRecords);
 }
 
-async function refresh() {
+/** @param {Status | undefined} status */
+function take(status) {
+  const isNews = !node.reachable || status?.event_records !== node.status?.event_records;
+  const hasEvents = status && node.status && isNews;
+  node.reachable = status !== undefined;
+  node.status = status ?? node.status;
+  changes.dispatchEvent(new Event("status"));
+  if (hasEvents) changes.dispatchEvent(new Event("events"));
+}
+
+export async function refresh() {
   const turn = ++asked;
+  const silence = setTimeout(() => turn > shown && take(undefined), SILENCE_MS);
   /** @type {Status | undefined} */
   let status;
   try {
     status = await call("status");
+    node.signedOut = false;
   } catch (error) {
-    // The token has changed, and the page's address now leads to the sign-in form.
-    if (error instanceof Refusal && error.status === 403) location.reload();
+    node.signedOut = error instanceof Refusal && error.status === 403;
+    // The page's address now leads to the sign-in form.
+    if (node.signedOut && !hasUnsavedChanges()) location.reload();
   }
+  clearTimeout(silence);
   if (turn < shown) return;
   shown = turn;
-  node.reachable = status !== undefined;
-  node.status = status ?? node.status;
-  changes.dispatchEvent(new Event("status"));
-}
-
-/** @param {AbortSignal} signal */
-async function followRecords(signal) {
-  const response = await fetch("api/records?type=event&type=camera&type=notice", { signal });
-  if (!response.ok || !response.body) return;
-  changes.dispatchEvent(new Event("events"));
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let rest = "";
-  const read = () => {
-    const silence = setTimeout(() => reader.cancel(), SILENCE_MS);
-    return reader.read().finally(() => clearTimeout(silence));
-  };
-  for (let part = await read(); !part.done; part = await read()) {
-    const lines = (rest + part.value).split("\n");
-    rest = lines.pop() ?? "";
-    const types = lines.map((line) => JSON.parse(line).type);
-    if (types.includes("event")) changes.dispatchEvent(new Event("events"));
-    if (settling || types.every((type) => type === "heartbeat")) continue;
-    settling = true;
-    setTimeout(() => {
-      settling = false;
-      refresh();
-    }, SETTLE_MS);
-  }
+  take(status);
 }

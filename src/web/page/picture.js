@@ -15,6 +15,9 @@ const STALE_MS = 6000;
 function absence({ state, offline }) {
   if (!node.reachable) return { title: "No connection" };
   if (state === "connecting") return { title: "Connecting…" };
+  if (state === "stalled") {
+    return { title: "Not analysed", detail: "No frame has been analysed lately.", bad: true };
+  }
   if (state === "ended") return { title: "Ended", detail: "The source has no more frames." };
   if (!offline) return undefined;
   const since = offline.time && `since ${moment(offline.time)}`;
@@ -41,16 +44,18 @@ export function showState(element, { state, fps, loss }) {
 }
 
 /**
- * The camera's open events, and whether it is disarmed.
+ * The camera's open events, its inactive rules, and whether it is disarmed.
  * @param {HTMLElement} element
  * @param {CameraStatus} camera
  */
-export function showChips(element, { events, armed, until }) {
+export function showChips(element, { events, inactive, armed, until }) {
   const names = node.reachable ? [...new Set(events.map((event) => event.rule))] : [];
   const state = until
     ? `${armed ? "Armed" : "Disarmed"} until ${minute(until)}`
     : !armed && "Disarmed";
-  redraw(element, [names, state], () => [
+  const idle = node.reachable ? inactive : [];
+  redraw(element, [names, idle, state], () => [
+    ...idle.map((name) => el("span", { class: "chip inactive" }, `Inactive: ${name}`)),
     ...names.map((name) => el("span", { class: "chip firing" }, name)),
     state && el("span", { class: "chip" }, state),
   ]);
@@ -84,6 +89,10 @@ export class Picture {
     this.#expiry = setTimeout(() => this.#refresh(), this.#patience + 100);
   }
 
+  get isLive() {
+    return this.element.hasAttribute("data-live");
+  }
+
   get #patience() {
     return STALE_MS + (this.#camera?.fps ? 3000 / this.#camera.fps : 0);
   }
@@ -92,11 +101,11 @@ export class Picture {
     if (this.#camera) this.update(this.#camera);
   }
 
-  /** @param {CameraStatus} camera */
+  /** @param {CameraStatus | undefined} camera none once it has left the config */
   update(camera) {
     this.#camera = camera;
     const stale = performance.now() - this.#arrived > this.#patience;
-    const reason = absence(camera);
+    const reason = camera ? absence(camera) : { title: "No longer in the config" };
     if (reason) this.#arrived = -Infinity;
     const notice = reason ?? (stale ? { title: "Waiting for a picture…" } : undefined);
     set(this.element, { "data-live": !notice, "data-bad": notice?.bad });

@@ -11,6 +11,7 @@ const WINDOWS = [60, 120, 300];
 /** Values that lie farther apart than this many seconds are not joined. */
 const LONGEST_GAP = 4;
 const KEY_STEPS = 50;
+const FINE_STEP = 0.1;
 
 /** @type {Record<string, number>} */
 const KEYS = { ArrowUp: 1, ArrowRight: 1, ArrowDown: -1, ArrowLeft: -1, PageUp: 5, PageDown: -5 };
@@ -132,7 +133,9 @@ export class Plot {
       const [low, high] = this.#extent;
       const decimals = clamp(2 - Math.floor(Math.log10(high - low)), 0, 6);
       const top = isShare(this.#scale.kind) ? Math.min(high, 0.999) : high;
-      moved(Number(clamp(value, low, top).toFixed(decimals)));
+      // A share of 0 would fire on one pixel, or never.
+      const bottom = isShare(this.#scale.kind) ? 10 ** -decimals : low;
+      moved(Number(clamp(value, bottom, top).toFixed(decimals)));
     };
     set(this.#limit, {
       role: "slider",
@@ -152,7 +155,12 @@ export class Plot {
         if (!Object.hasOwn(KEYS, event.key)) return;
         event.preventDefault();
         const [low, high] = this.#extent;
-        moveTo(this.#scale.threshold + (KEYS[event.key] * (high - low)) / KEY_STEPS);
+        const [{ kind, threshold, unit }, step] = [this.#scale, (high - low) / KEY_STEPS];
+        // A threshold far below the plot's values moves by a part of itself, and so never reaches 0.
+        const isSmall = !unit?.startsWith("°") && threshold > 0 && threshold * FINE_STEP < step;
+        if (!isSmall) return moveTo(threshold + KEYS[event.key] * step);
+        const next = Number((threshold * (1 + FINE_STEP) ** KEYS[event.key]).toPrecision(3));
+        moved(isShare(kind) ? clamp(next, 1e-6, 0.999) : next);
       },
     });
   }

@@ -1,10 +1,12 @@
 // Tells what lies under the pointer: degrees, or the brightness and colour to put in a range.
 
-import { call, repeat } from "./api.js";
+import { call, repeat, WAIT_SECONDS } from "./api.js";
 import { el, place, say, set } from "./dom.js";
 import { clamp, number } from "./format.js";
 
 const REFRESH_MS = 200;
+/** How soon a new place is asked for. */
+const MOVE_MS = 40;
 const KEY_STEP = 0.01;
 
 /** @type {Record<string, Corner>} */
@@ -58,13 +60,16 @@ export function probe(signal, camera, surface, unit, reason) {
   const element = el("div", { class: "probe", hidden: true }, label);
   /** @type {Corner | undefined} */
   let at;
+  let due = 0;
 
   /** @param {Corner | undefined} corner */
   const move = (corner) => {
+    if (String(corner) === String(at)) return;
     at = corner;
+    due = 0;
     element.hidden = !at;
-    if (at) set(place(element, at), { "data-right": at[0] > 0.5, "data-low": at[1] > 0.8 });
-    else say(label, "");
+    say(label, "");
+    if (at) set(place(element, at), { "data-low": at[1] > 0.8 });
   };
   set(surface, {
     onpointermove: (event) => move(pointerAt(event, surface)),
@@ -78,16 +83,25 @@ export function probe(signal, camera, surface, unit, reason) {
     },
   });
 
-  repeat(signal, REFRESH_MS, async (round) => {
-    if (!at || !surface.querySelector("[data-live]")) return;
-    /** @type {Pixel} */
-    const { value, celsius, rgb } = await call(
-      "pixel",
-      { camera, x: at[0], y: at[1] },
-      { signal: round },
-    );
+  repeat(signal, MOVE_MS, async (round) => {
+    const asked = at;
+    if (!asked || !surface.querySelector("[data-live]")) return say(label, "");
+    if (performance.now() < due) return;
+    due = performance.now() + REFRESH_MS;
+    const query = { camera, x: asked[0], y: asked[1], wait: WAIT_SECONDS };
+    /** @type {Pixel | undefined} */
+    const pixel = await call("pixel", query, { signal: round }).catch(() => undefined);
+    if (at !== asked) return;
+    if (!pixel) return say(label, "");
+    const { value, celsius, rgb } = pixel;
     const level = rgb ? `Brightness ${value}${colour(rgb)}` : `${value} counts`;
-    if (at) say(label, (celsius === null ? level : degrees(celsius, unit())) + reason(at));
+    say(label, (celsius === null ? level : degrees(celsius, unit())) + reason(asked));
+    // Beside the pointer, but always within the picture, or it would widen a phone's page.
+    const { clientWidth } = surface;
+    label.style.maxWidth = `${clientWidth}px`;
+    const x = asked[0] * clientWidth;
+    const left = clamp(x + 12, 0, Math.max(0, clientWidth - label.offsetWidth));
+    label.style.setProperty("--x", `${left - x}px`);
   });
   return element;
 }

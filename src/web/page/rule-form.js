@@ -3,34 +3,60 @@
 import { el, field, fill, icon, select, set } from "./dom.js";
 import { isCount, isShare, sentence } from "./format.js";
 import { Gauge } from "./gauge.js";
+import { choices, neat, numberInput, reword, schemaField } from "./rule-fields.js";
 
 /**
  * @typedef {object} Context
  * @property {string[]} zones
  * @property {string[]} lines
- * @property {Editable["keys"]} keys the schema of each kind's own keys
+ * @property {Editable} editable has the schemas
  * @property {boolean} counts whether the video has 16 bits
  * @property {() => void} changed
+ * @property {(rule: Rule, kind: RuleKind) => void} changeKind
  * @property {(rule: Rule) => void} remove
  */
 
 const POINTS_KEPT = 300;
-
-/** Rounds away what multiplying by 100 and back adds. @param {number} value */
-const neat = (value) => Number(value.toPrecision(12));
+const UNITS = ["°C", "°F", "counts"];
+const ANY_BRIGHTNESS = [0, 255];
 
 /**
- * @param {number} value
- * @param {(value: number) => void} take
- * @param {import("./dom.js").Attributes} attributes
+ * The keys that turn a range rule's colour on or off. A red lamp is dark in grey, so a range that
+ * is still the usual one opens up with the colour.
+ * @param {Rule} rule
+ * @param {Editable} editable
+ * @param {boolean} isOn
+ * @returns {Partial<Rule>}
  */
-function numberInput(value, take, attributes = {}) {
-  const input = el("input", { type: "number", step: "any", value: neat(value), ...attributes });
-  let last = neat(value);
-  return set(input, {
-    oninput: () => Number.isFinite(input.valueAsNumber) && take((last = input.valueAsNumber)),
-    onblur: () => input.value === "" && (input.valueAsNumber = last),
+export function withColour(rule, { keys, defaults }, isOn) {
+  const colour = Object.entries(keys[rule.kind]).filter(([, schema]) => schema["x-colour"]);
+  const usual = defaults[rule.kind].range;
+  const [from, to] = isOn ? [usual, ANY_BRIGHTNESS] : [ANY_BRIGHTNESS, usual];
+  return structuredClone({
+    ...Object.fromEntries(colour.map(([key, it]) => [key, isOn ? it["x-colour"] : undefined])),
+    range: String(rule.range) === String(from) ? to : rule.range,
   });
+}
+
+/**
+ * The same temperatures in another unit.
+ * @param {Rule} rule
+ * @param {string} unit
+ * @param {Thermal} thermal
+ * @returns {Partial<Rule>}
+ */
+function inUnit(rule, unit, { scale, offset }) {
+  /** @type {Record<string, [degreesPerStep: number, zero: number]>} */
+  const scales = { "°C": [1, 0], "°F": [1 / 1.8, -32 / 1.8], counts: [scale, offset] };
+  const [[from, fromZero], [to, toZero]] = [scales[rule.unit ?? "counts"], scales[unit]];
+  const round = (/** @type {number} */ value) => Number(value.toFixed(unit === "counts" ? 0 : 2));
+  const level = (/** @type {number} */ value) => round((value * from + fromZero - toZero) / to);
+  const difference = (/** @type {number} */ value) => round((value * from) / to);
+  if (Array.isArray(rule.range)) {
+    return { unit, range: rule.range.map((end) => (end === null ? null : level(end))) };
+  }
+  const threshold = (rule.statistic === "deviation" ? difference : level)(rule.threshold);
+  return { unit, threshold, hysteresis: rule.hysteresis && difference(rule.hysteresis) };
 }
 
 export class RuleForm {
@@ -103,56 +129,38 @@ export class RuleForm {
     this.#gauge.update(this.rule, live ? this.reading : undefined, past ?? this.#points, second);
   }
 
+  /**
+   * Marks the field that was refused, or none, and gives the cause in that field's words.
+   * @param {import("./api.js").Refusal | undefined} refusal
+   */
+  mark(refusal) {
+    let label = "";
+    for (const element of this.#fields.querySelectorAll("[data-key]")) {
+      const isRefused = element.getAttribute("data-key") === refusal?.field;
+      set(element, { "data-refused": isRefused });
+      if (isRefused) label = element.firstChild?.textContent ?? "";
+    }
+    if (!refusal) return "";
+    const place = [this.rule.name && `Rule ${this.rule.name}`, label].filter(Boolean).join(", ");
+    return `${place}: ${reword(refusal.why, label)}`;
+  }
+
   /** @param {Context} context */
   render(context) {
-    const { rule } = this;
     this.#changed = context.changed;
-    const name = el("input", { value: rule.name, spellcheck: "false" });
-    name.addEventListener("input", () => this.#set({ name: name.value.trim() }));
-    /** @type {[string, string][]} */
-    const zones = [["", "Whole picture"], ...context.zones.map(pair)];
-    const limit = select(
-      [
-        ["above", "Above"],
-        ["below", "Below"],
-      ],
-      rule.limit,
-      (value) => {
-        this.#set({ limit: value === "above" ? "above" : "below" });
-      },
-    );
-    const unit = isShare(rule.kind)
-      ? "% of the zone"
-      : (rule.unit ?? (context.counts ? "counts" : "0 to 255"));
-    this.#threshold = numberInput(rule.threshold * this.#factor, (value) => {
-      this.#set({ threshold: neat(value / this.#factor) });
+    const common = Object.entries(context.editable.common_keys).flatMap(([key, schema]) => {
+      const fields = Object.entries(this.#commonFields(key, schema, context));
+      return [
+        ...fields.map(([own, it]) => it && set(it, { "data-key": own, title: schema.description })),
+        ...(key === "zone" ? this.#ownFields(context) : []),
+      ];
     });
     const remove = {
       type: "button",
       class: "quiet danger wide",
-      onclick: () => context.remove(rule),
+      onclick: () => context.remove(this.rule),
     };
-    const times = /** @type {const} */ (["hold", "release"]).map((key) => {
-      const input = numberInput(rule[key], (value) => this.#set({ [key]: value }), { min: 0 });
-      return field(`${sentence(key)} (seconds)`, input);
-    });
-    fill(
-      this.#fields,
-      field("Name", name),
-      field(
-        "Zone",
-        select(zones, rule.zone ?? "", (zone) => this.#set({ zone: zone || undefined })),
-      ),
-      ...this.#ownFields(context),
-      !isCount(rule.kind) && field("Fires when", limit),
-      !isCount(rule.kind) && field(`Threshold (${unit})`, this.#threshold),
-      ...(rule.kind === "crossing" ? [] : times),
-      field(
-        "Report every (seconds, or 0)",
-        numberInput(rule.report ?? 0, (it) => this.#set({ report: it || undefined }), { min: 0 }),
-      ),
-      el("button", remove, icon("remove"), "Remove rule"),
-    );
+    fill(this.#fields, ...common, el("button", remove, icon("remove"), "Remove rule"));
   }
 
   /** @param {Partial<Rule>} change */
@@ -161,102 +169,140 @@ export class RuleForm {
     this.#changed();
   }
 
-  /** The fields of the rule's kind, made from their schema. @param {Context} context */
-  #ownFields(context) {
-    const keys = Object.entries(context.keys[this.rule.kind]);
-    const colour = keys.filter(([, schema]) => schema["x-colour"]);
-    const hasColour = colour.some(([key]) => this.rule[key] !== undefined);
-    const box = el("input", { type: "checkbox", checked: hasColour });
-    box.addEventListener("change", () => {
-      for (const [key, schema] of colour) {
-        this.#set({ [key]: box.checked ? structuredClone(schema["x-colour"]) : undefined });
-      }
-      this.render(context);
-      /** @type {HTMLElement} */ (this.#fields.querySelector("[type=checkbox]")).focus();
-    });
-    return keys.flatMap(([key, schema]) => [
-      key === colour[0]?.[0] &&
-        !context.counts &&
-        el("label", { class: "inline wide" }, box, "Only pixels of a colour"),
-      (hasColour || !schema["x-colour"]) && this.#field(key, schema, context),
-    ]);
+  /**
+   * For a change that alters the other fields. The focus returns to the field of `key`.
+   * @param {Partial<Rule>} change
+   * @param {string} key
+   * @param {Context} context
+   */
+  #setAndRender(change, key, context) {
+    this.#set(change);
+    this.render(context);
+    const control = this.#fields.querySelector(`[data-key=${key}] :is(input, select)`);
+    /** @type {HTMLElement} */ (control).focus({ preventScroll: true });
   }
 
   /**
+   * The fields for a key that rules of any kind have, by their names in a draft.
    * @param {string} key
    * @param {KeySchema} schema
    * @param {Context} context
+   * @returns {Record<string, HTMLElement | false>}
    */
-  #field(key, { title = sentence(key), examples = [], "x-control": control }, context) {
-    const { unit, [key]: value } = this.rule;
-    const take = (/** @type {unknown} */ chosen) => this.#set({ [key]: chosen });
-    switch (control) {
-      case "choice": {
-        /** @type {[string, string][]} */
-        const options = examples.map((word) => [word, sentence(word)]);
-        return set(field(title, select(options, String(value), take)), { class: "field wide" });
+  #commonFields(key, schema, context) {
+    const { rule } = this;
+    const take = (/** @type {unknown} */ value) => this.#set({ [key]: value ?? undefined });
+    const [hasLimit, factor] = [!isCount(rule.kind), this.#factor];
+    const levels = rule.unit ?? (context.counts ? "counts" : "0 to 255");
+    const unit = isShare(rule.kind) ? "% of the zone" : levels;
+    switch (key) {
+      case "name": {
+        const name = el("input", { value: rule.name, spellcheck: "false" });
+        name.addEventListener("input", () => take(name.value.trim()));
+        return { name: set(field("Name", name), { class: "field wide" }) };
       }
-      case "line":
-        return field(title, select(context.lines.map(pair), String(value), take));
-      case "words": {
-        const placeholder =
-          this.rule.kind === "crossing" ? "Whatever moves" : "person, vehicle, animal";
-        const text = Array.isArray(value) ? value.join(", ") : "";
-        const input = el("input", { value: text, placeholder, spellcheck: "false" });
-        input.addEventListener("input", () => {
-          const words = input.value.split(",").flatMap((word) => word.trim() || []);
-          take(words.length > 0 ? words : undefined);
+      case "kind": {
+        const kinds = choices(schema.examples ?? [], sentence);
+        return {
+          kind: field(
+            "Kind",
+            select(kinds, rule.kind, (it) => context.changeKind(rule, it)),
+          ),
+        };
+      }
+      case "zone": {
+        const zones = choices(["", ...context.zones], (zone) => zone || "Whole picture");
+        return {
+          zone: field(
+            "Zone",
+            select(zones, rule.zone ?? "", (it) => take(it || undefined)),
+          ),
+        };
+      }
+      case "above": {
+        const sides = choices(["above", "below"], sentence);
+        const limit = select(sides, rule.limit, (it) =>
+          this.#set({ limit: it === "above" ? it : "below" }),
+        );
+        this.#threshold = numberInput(rule.threshold, (it) => this.#set({ threshold: it ?? 0 }), {
+          factor,
         });
-        return set(field(title, input), { class: "field wide" });
+        return {
+          limit: hasLimit && field("Fires when", limit),
+          threshold: hasLimit && field(`Threshold (${unit})`, this.#threshold),
+        };
       }
-      case "count": {
-        const attributes = { type: "number", min: 1, placeholder: "One for each" };
-        const input = el("input", { ...attributes, value: String(value ?? "") });
-        input.addEventListener("input", () => take(input.value ? input.valueAsNumber : undefined));
-        return set(field(title, input), { class: "field wide" });
+      case "below":
+        return {};
+      case "hysteresis": {
+        const input = numberInput(rule.hysteresis, take, {
+          factor,
+          min: 0,
+          placeholder: "Automatic",
+        });
+        return { hysteresis: hasLimit && field(`Hysteresis (${unit})`, input) };
       }
-      case "levels": {
-        const plain = context.counts ? "Counts" : "Brightness (0 to 255)";
-        return this.#span(unit ? `Temperature (${unit})` : plain, key, 1);
+      case "hold":
+      case "release": {
+        const placeholder = key === "hold" && rule.kind === "motion" ? "Automatic" : "Default";
+        const input = numberInput(rule[key], take, { min: 0, placeholder });
+        return { [key]: rule.kind !== "crossing" && field(`${sentence(key)} (seconds)`, input) };
       }
-      case "span":
-      case "shares":
-        return this.#span(title, key, control === "shares" ? 100 : 1);
-      case "share": {
-        const input = numberInput(0, take, { type: "range", min: 0, max: 1, step: 0.05 });
-        input.valueAsNumber = Number(value);
-        return field(title, input);
+      case "report": {
+        const input = numberInput(rule.report, (it) => take(it || undefined), {
+          min: 0,
+          placeholder: "Never",
+        });
+        return { report: field("Report every (seconds, or 0)", input) };
       }
-      default: {
-        const label = control === "seconds" ? `${title} (seconds)` : title;
-        return field(label, numberInput(Number(value), take, { min: 0 }));
-      }
+      default:
+        return { [key]: schemaField(rule, key, schema, context, take) };
     }
   }
 
-  /**
-   * @param {string} label
-   * @param {string} key
-   * @param {number} factor
-   */
-  #span(label, key, factor) {
-    const span = /** @type {number[]} */ (this.rule[key] ?? [0, 0]);
-    const [from, to] = ["from", "to"].map((end, index) => {
-      const take = (/** @type {number} */ value) => {
-        span[index] = neat(value / factor);
-        this.#set({ [key]: span });
-      };
-      return numberInput(span[index] * factor, take, { "aria-label": `${label} ${end}` });
+  /** The fields of the rule's kind. @param {Context} context */
+  #ownFields(context) {
+    const [{ rule }, { editable }] = [this, context];
+    const keys = Object.entries(editable.keys[rule.kind]);
+    const colour = keys.filter(([, schema]) => schema["x-colour"]);
+    const hasColour = colour.some(([key]) => rule[key] !== undefined);
+    const box = el("input", { type: "checkbox", checked: hasColour });
+    box.addEventListener("change", () => {
+      this.#setAndRender(withColour(rule, editable, box.checked), "colour", context);
     });
-    const inputs = el("div", { class: "span" }, from, "to", to);
-    return el("div", { class: "field wide" }, el("span", {}, label), inputs);
+    const { thermal } = editable;
+    const unit =
+      thermal &&
+      rule.unit &&
+      select(choices(UNITS), rule.unit, (it) =>
+        this.#setAndRender(inUnit(rule, it, thermal), "unit", context),
+      );
+    const fields = keys.flatMap(([key, schema]) => {
+      const take = (/** @type {unknown} */ value) => {
+        // A number of objects has another default `hold` than each of them.
+        if (key === "at_least" && rule.hold === Number(Number(rule.at_least) > 1)) {
+          rule.hold = undefined;
+          const hold = this.#fields.querySelector("[data-key=hold] input");
+          /** @type {HTMLInputElement} */ (hold).value = "";
+        }
+        this.#set({ [key]: value ?? undefined });
+      };
+      return [
+        key === colour[0]?.[0] &&
+          (hasColour || !context.counts) &&
+          el(
+            "label",
+            { class: "inline wide", "data-key": "colour" },
+            box,
+            "Only pixels of a colour",
+          ),
+        (hasColour || !schema["x-colour"]) &&
+          set(schemaField(rule, key, schema, context, take), { "data-key": key }),
+      ];
+    });
+    return [
+      ...fields,
+      unit && set(field("Unit", unit), { class: "field wide", "data-key": "unit" }),
+    ];
   }
-}
-
-/**
- * @param {string} name
- * @returns {[string, string]}
- */
-function pair(name) {
-  return [name, name];
 }

@@ -1,5 +1,6 @@
 // The editor's list of zones, masks and lines: add, name and remove them.
 
+import { ask } from "./dialogs.js";
 import { el, fill, icon, iconButton, redraw, set } from "./dom.js";
 import { sentence } from "./format.js";
 
@@ -20,6 +21,10 @@ export class ShapeList {
   #help = el("footer", { class: "help" });
   /** @type {{shape: Shape, kind: ShapeKind, row: HTMLElement, watch?: HTMLElement}[]} */
   #rows = [];
+  /** Names as they are typed, while they are empty or taken. @type {Map<Shape, string>} */
+  #refusedNames = new Map();
+  /** Resolves when the shape that is being drawn is in the draft, or given up. */
+  #adding = Promise.resolve();
   #draft;
   #sketch;
   #editor;
@@ -37,7 +42,7 @@ export class ShapeList {
       const button = {
         type: "button",
         "aria-label": `Add a ${kind}`,
-        onclick: () => this.#add(kind),
+        onclick: () => this.stopDrawing().then(() => (this.#adding = this.#add(kind))),
       };
       return el("button", button, icon("plus"), sentence(kind));
     });
@@ -51,14 +56,44 @@ export class ShapeList {
     this.#render();
   }
 
+  /** Why the shapes cannot be saved, if that is so. */
+  get problem() {
+    const { shape, kind } = this.#rows.find((row) => this.#refusedNames.has(row.shape)) ?? {};
+    if (!shape) return "";
+    const name = this.#refusedNames.get(shape);
+    return name ? `Another ${kind} is called ${name}.` : `A ${kind} needs a name.`;
+  }
+
+  /** Keeps the shape that is being drawn, if it has enough corners. */
+  async stopDrawing() {
+    if (this.#sketch.canClose) this.#sketch.finish();
+    else this.#sketch.cancel();
+    await this.#adding;
+  }
+
+  /** A shape keeps its last good name meanwhile, so that no other shape's rules pass to it. */
+  #takeNames() {
+    for (const { shape, kind } of this.#rows) {
+      const name = this.#refusedNames.get(shape);
+      if (!name || this.#draft[`${kind}s`].some((it) => it !== shape && it.name === name)) continue;
+      for (const rule of this.#draft.rules) if (rule[kind] === shape.name) rule[kind] = name;
+      shape.name = name;
+      this.#refusedNames.delete(shape);
+      this.#takeNames();
+    }
+  }
+
   /** Follows the selection, and the rules' use of zones. */
   update() {
     const { selected, drawing } = this.#sketch;
     for (const { shape, kind, row, watch } of this.#rows) {
-      set(row, { "data-selected": shape === selected });
+      set(row, {
+        "data-selected": shape === selected,
+        "data-refused": this.#refusedNames.has(shape),
+      });
       if (watch) watch.hidden = this.#draft.rules.some((rule) => rule[kind] === shape.name);
     }
-    const closable = drawing && drawing.corners.length >= 3;
+    const closable = this.#sketch.canClose;
     redraw(this.#help, [Boolean(selected), drawing?.isLine, closable], () => {
       if (!drawing) {
         const text = selected
@@ -84,7 +119,7 @@ export class ShapeList {
     const corners = await this.#sketch.draw(kind === "line");
     if (!corners) return;
     const shapes = this.#draft[`${kind}s`];
-    const shape = { name: freeName(kind, shapes), corners };
+    const shape = { id: null, name: freeName(kind, shapes), corners };
     shapes.push(shape);
     this.#restructured(shape);
     this.#sketch.focus();
@@ -92,6 +127,7 @@ export class ShapeList {
 
   /** @param {Shape | undefined} selected */
   #restructured(selected) {
+    this.#takeNames();
     this.#render();
     this.#sketch.selected = selected;
     this.#sketch.render();
@@ -116,28 +152,31 @@ export class ShapeList {
     const shapes = this.#draft[`${kind}s`];
     const users = () => this.#draft.rules.filter((rule) => rule[kind] === shape.name);
     const name = el("input", {
-      value: shape.name,
+      value: this.#refusedNames.get(shape) ?? shape.name,
       "aria-label": `Name of the ${kind}`,
       spellcheck: "false",
     });
     set(name, {
       onfocus: () => this.#sketch.select(shape),
-      onblur: () => (name.value = shape.name),
       oninput: () => {
-        // Passing through another zone's name must not hand that zone's rules to this one.
-        const others = shapes.filter((other) => other !== shape);
-        const next = freeName(name.value.trim() || kind, others);
-        users().forEach((rule) => (rule[kind] = next));
-        shape.name = next;
+        this.#refusedNames.set(shape, name.value.trim());
+        this.#takeNames();
         this.#sketch.render();
         this.#editor.changed();
       },
     });
-    const remove = iconButton("remove", `Remove the ${kind}`, () => {
+    const remove = iconButton("remove", `Remove the ${kind}`, async () => {
       const rules = users();
-      const names = rules.map((rule) => rule.name).join(", ");
-      if (rules.length > 0 && !confirm(`Remove the ${kind}, and with it these rules? ${names}`))
-        return;
+      const text = `These rules go with it: ${rules.map((rule) => rule.name).join(", ")}.`;
+      const choice =
+        rules.length === 0
+          ? "remove"
+          : await ask(`Remove the ${kind} ${shape.name}?`, text, [
+              ["keep", "Keep it"],
+              ["remove", "Remove", "danger"],
+            ]);
+      if (choice !== "remove") return;
+      this.#refusedNames.delete(shape);
       this.#draft.rules = this.#draft.rules.filter((rule) => !rules.includes(rule));
       shapes.splice(shapes.indexOf(shape), 1);
       this.#restructured(undefined);

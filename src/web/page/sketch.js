@@ -109,9 +109,13 @@ export class Sketch {
     return new Promise((done) => {
       this.drawing = { corners: [], isLine, done };
       this.selected = undefined;
-      this.element.focus();
+      this.element.focus({ preventScroll: true });
       this.#drawingChanged();
     });
+  }
+
+  get canClose() {
+    return (this.drawing?.corners.length ?? 0) >= FEWEST_CORNERS;
   }
 
   /** Ends the drawing. Without enough corners it gives a usual shape, to be moved into place. */

@@ -1,7 +1,7 @@
 // The large picture of one camera, with its heat map, its zones and what stands below it.
 
-import { el, redraw, select, set } from "./dom.js";
-import { number } from "./format.js";
+import { el, fill, place, redraw, select, set } from "./dom.js";
+import { amount, number } from "./format.js";
 import { drawHeat } from "./heat.js";
 import { Picture } from "./picture.js";
 import { degrees, probe } from "./probe.js";
@@ -18,6 +18,7 @@ export class Stage {
   #heat = el("canvas");
   #shapes = el("div", { class: "layer" });
   #tracks = el("div", { class: "layer tracks" });
+  #spots = el("div", { class: "layer spots" });
   #choice = el("div");
   #scale = el("div", { class: "scale" });
   #ignored = el("div", { class: "ignored" });
@@ -26,6 +27,8 @@ export class Stage {
   #shown = [];
   /** @type {string | undefined} */
   #unit;
+  /** @type {Rule[]} */
+  #rules = [];
   /** The last frame. @type {Frame | undefined} */
   frame;
   surface = el(
@@ -40,6 +43,7 @@ export class Stage {
     this.#heat,
     this.#shapes,
     this.#tracks,
+    this.#spots,
   );
   element = el(
     "div",
@@ -57,11 +61,21 @@ export class Stage {
     this.surface.append(probe(signal, camera, this.surface, () => this.#unit, reason));
   }
 
+  /** Whether `frame` is recent enough to be shown. */
+  get isLive() {
+    return this.#picture.isLive;
+  }
+
   /** @param {CameraStatus} camera */
   update(camera) {
     this.#picture.update(camera);
-    this.#unit = camera.rules.find((rule) => rule.unit)?.unit;
+    this.#rules = camera.rules;
+    this.#unit = camera.rules.find((rule) => rule.unit?.startsWith("°"))?.unit;
     if (!this.frame && camera.size) this.#shape(...camera.size);
+  }
+
+  showGone() {
+    this.#picture.update(undefined);
   }
 
   /** @param {Frame} frame */
@@ -73,7 +87,22 @@ export class Stage {
     redraw(this.#shapes, [zones, masks, lines], () => outlines({ zones, masks, lines }).elements);
     showTracks(this.#tracks, objects);
     this.#showHeat();
+    this.#showSpots(frame.analysis?.readings ?? []);
     this.#showScale(frame);
+  }
+
+  /** Marks where each rule's maximum or minimum lies. @param {Reading[]} readings */
+  #showSpots(readings) {
+    const spots = readings.map(({ rule, value, phase, position }) => {
+      if (!position) return undefined;
+      // A draft's rule may have another unit than the saved one of its name.
+      const isDraft = this.element.closest("[data-editing]");
+      const saved = !isDraft && this.#rules.find(({ name }) => name === rule);
+      const label = el("span", {}, saved ? `${rule} ${amount(value, saved)}` : rule);
+      const sides = { "data-right": position[0] > 0.6, "data-low": position[1] > 0.85 };
+      return place(el("div", { class: "spot", "data-phase": phase, ...sides }, label), position);
+    });
+    fill(this.#spots, ...spots);
   }
 
   /**

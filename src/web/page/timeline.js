@@ -15,7 +15,7 @@ export function timeline(all, since, until) {
   const events = all.filter(({ start }) => start.time);
   if (events.length === 0) return undefined;
   const startOf = (/** @type {PastEvent} */ { start }) => Date.parse(start.time ?? "");
-  const last = until?.getTime() ?? Math.max(Date.now(), ...events.map(startOf));
+  const last = Math.min(until?.getTime() ?? Infinity, Math.max(Date.now(), ...events.map(startOf)));
   const first = since?.getTime() ?? Math.min(last - SHORTEST_MS, ...events.map(startOf));
   const share = (/** @type {number} */ time) => clamp((time - first) / (last - first), 0, 1) * 100;
 

@@ -8,8 +8,14 @@ type RuleKind = string;
 type ShapeKind = "zone" | "mask" | "line";
 type Totals = { in?: number; out?: number };
 
-/** The JSON Schema of a key that only one kind of rule has. */
+type Thermal = { scale: number; offset: number };
+
+/** The JSON Schema of a config's key. */
 interface KeySchema {
+  type?: string | string[];
+  description?: string;
+  items?: KeySchema;
+  properties?: Record<string, KeySchema>;
   title?: string;
   examples?: string[];
   "x-control"?: string;
@@ -18,11 +24,14 @@ interface KeySchema {
 }
 
 interface Shape {
+  /** Null until it is saved. */
+  id: number | null;
   name: string;
   corners: Corner[];
 }
 
 interface Rule {
+  id: number | null;
   name: string;
   kind: RuleKind;
   zone?: string;
@@ -31,8 +40,8 @@ interface Rule {
   unit?: string;
   hysteresis?: number;
   report?: number;
-  hold: number;
-  release: number;
+  hold?: number | null;
+  release?: number;
   statistic?: string;
   labels?: string[];
   line?: string;
@@ -50,14 +59,59 @@ interface Draft {
 interface Editable {
   revision: string;
   draft: Draft;
+  source_id: string;
+  thermal: Thermal | null;
+  common_keys: Record<string, KeySchema>;
   defaults: Record<RuleKind, Rule>;
   keys: Record<RuleKind, Record<string, KeySchema>>;
   read_only: string | null;
 }
 
 type Saved =
-  | { saved: true; applied: boolean; reason: string | null }
-  | { saved: false; reason: string; toml: string };
+  | {
+      saved: true;
+      applied: boolean;
+      reason: string | null;
+      camera: string;
+      revision: string;
+      draft: Draft;
+    }
+  | { saved: false; reason: string; toml: string; advice: string };
+
+type Values = Record<string, unknown>;
+
+interface SetupEntry {
+  name: string;
+  revision: string;
+  values: Values;
+  has_secret: boolean;
+  /** What only the config file can set. */
+  fixed: string | null;
+}
+
+interface Setup {
+  read_only: string | null;
+  sections: Record<string, { keys: Record<string, KeySchema>; entries: SetupEntry[] }>;
+}
+
+interface TestResult {
+  ok: boolean;
+  detail: string;
+  reason?: string;
+  fingerprint?: string | null;
+  frame?: Frame;
+  source?: string;
+  camera?: string;
+  streams?: { source: string; profile: string; codec: string; size: string | null }[];
+  clips?: TestResult[];
+}
+
+/** What has become of an open event. */
+interface Progress {
+  value: number | null;
+  peak: number;
+  seconds: number;
+}
 
 interface EventRecord {
   camera: string;
@@ -89,6 +143,7 @@ interface PastEvent {
   sequence: number;
   start: EventRecord;
   end: EventRecord | null;
+  now?: Progress;
 }
 
 interface Notice {
@@ -99,7 +154,9 @@ interface Notice {
 
 interface CameraStatus {
   name: string;
-  state: "connecting" | "online" | "offline" | "ended";
+  state: "connecting" | "online" | "stalled" | "offline" | "ended";
+  source_id: string;
+  inactive: string[];
   offline: Notice | null;
   fps: number;
   size: [number, number] | null;
@@ -109,7 +166,7 @@ interface CameraStatus {
   rules: Rule[];
   health: string[];
   crossings: Record<string, Totals>;
-  events: EventRecord[];
+  events: (EventRecord & { now: Progress })[];
   loss: { lasting: boolean } | null;
   notices: Notice[];
 }
@@ -127,6 +184,8 @@ interface Status {
   node: string;
   version: string;
   journal: boolean;
+  token: boolean;
+  event_records: number;
   health: { healthy: boolean; problems: Problem[] };
   cameras: CameraStatus[];
   notices: Notice[];
@@ -138,6 +197,7 @@ interface Reading {
   value: number | null;
   threshold: number;
   phase: Phase;
+  position: Corner | null;
   counts: number[];
   active: number[];
   reasons: Record<string, number[]> | null;

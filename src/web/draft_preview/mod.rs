@@ -1,5 +1,7 @@
 //! Unsaved rules at work on a camera's pictures, apart from the rules that raise events.
 
+mod running_rules;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,7 +11,7 @@ use tokio::task::spawn_blocking;
 
 use super::problem::Problem;
 use crate::analyzer::events::Origin;
-use crate::analyzer::outcome::Observation;
+use crate::analyzer::outcome::{Layout, Observation, Outcome};
 use crate::analyzer::settings::{AnalysisSize, CameraSettings};
 use crate::analyzer::{Analyzer, BackendChoice, Format, Frame, FrameSender, Options, WhenFull};
 use crate::model::error::Error;
@@ -35,6 +37,7 @@ struct Running {
     analyzer: Analyzer,
     sender: FrameSender,
     settings: Arc<CameraSettings>,
+    layout: Option<Arc<Layout>>,
 }
 
 impl DraftPreviews {
@@ -83,7 +86,7 @@ impl DraftPreview {
                 let mut analyzer =
                     Analyzer::new(Options { backend: BackendChoice::Cpu, ..Options::default() })?;
                 let sender = analyzer.add(settings.clone(), None, Origin::default());
-                Running { analyzer, sender, settings: settings.clone() }
+                Running { analyzer, sender, settings: settings.clone(), layout: None }
             }
         };
         if running.settings != settings {
@@ -97,11 +100,25 @@ impl DraftPreview {
         let (format, bytes) = Format::of_picture(observation.picture.as_ref().ok_or_else(failed)?);
         let frame = Frame::new(observation.stamp.frame, observation.stamp.pts.0, format, bytes)?;
         running.sender.push(frame, WhenFull::Wait).map_err(|_| failed())?;
-        while let Some(report) = running.analyzer.recv() {
-            if let Some(observation) = report.observation {
-                return Ok((observation, kept.insert(running).analyzer.warnings(report.camera)));
+        let mut tried = None;
+        while tried.is_none() {
+            for (camera, mut outcome) in running.analyzer.outcomes.recv().map_err(|_| failed())? {
+                match (&mut outcome, &running.layout) {
+                    (Outcome::Began(layout), _) => running.layout = Some(layout.clone()),
+                    (Outcome::Measured(measured), Some(layout)) => {
+                        running_rules::lend_measurements(measured, layout, observation);
+                    }
+                    _ => {}
+                }
+                tried = tried
+                    .or(running.analyzer.evaluate(camera, outcome).and_then(|it| it.observation));
             }
         }
-        Err(failed())
+        let mut tried = tried.ok_or_else(failed)?;
+        running_rules::lend_readings(&mut tried, observation);
+        let mut warnings = running.analyzer.warnings(running.sender.id());
+        warnings.extend(running_rules::warnings(&tried.layout, observation));
+        *kept = Some(running);
+        Ok((tried, warnings))
     }
 }
