@@ -53,7 +53,7 @@ token:
 service:
   type: ClusterIP
 
-# It needs the Prometheus Operator, and the token.
+# It needs the Prometheus Operator. If you give no token, the chart makes one for it.
 serviceMonitor:
   enabled: false
   interval: 30s

@@ -5,7 +5,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
 {{- define "tilewatch.tokenSecret" -}}
-{{ .Values.token.existingSecret | default (ternary (printf "%s.token" .Release.Name) "" (ne .Values.token.value "")) }}
+{{ .Values.token.existingSecret | default (ternary (printf "%s.token" .Release.Name) "" (or (ne .Values.token.value "") .Values.serviceMonitor.enabled)) }}
 {{- end }}
 
 {{/* The groups as a JSON list, each with the defaults, its objects' name, its labels and its node name. */}}

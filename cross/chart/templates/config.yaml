@@ -1,6 +1,12 @@
+{{- if not (regexMatch `^(\s|#.*\n)*(\[|(#.*)?$)` .Values.sharedConfig) }}
+  {{- fail "sharedConfig must begin with a table; a key before that belongs in defaults.keys" }}
+{{- end }}
 {{- range include "tilewatch.groups" . | fromJsonArray }}
 {{- $keys := dict "node" .node "journal.dir" "/var/lib/tilewatch/journal" "http.listen" "0.0.0.0:8790" }}
 {{- if include "tilewatch.tokenSecret" $ }}{{ $_ := set $keys "http.token_file" "token" }}{{ end }}
+{{- range $key, $_ := pick .keys "node" "journal.dir" "http.listen" "http.token" "http.token_file" "http.tls" }}
+  {{- fail (printf "keys: %s is up to the chart; see `node`, `storage` and `token`, and use an Ingress for TLS" $key) }}
+{{- end }}
 {{- $own := printf "%s\n%s" (.config | default "") $.Values.sharedConfig }}
 {{- if regexMatch `(?m)^\s*(\[\s*(journal|http)\s*\]|node\s*=)` $own }}
   {{- fail (printf "group %s: the chart writes node, [journal] and [http]; give their values in `node` and `keys`" .name) }}
@@ -30,7 +36,8 @@ data:
   {{- else }} {}
   {{- end }}
 {{- end }}
-{{- if and .Values.token.value (not .Values.token.existingSecret) }}
+{{- if and (include "tilewatch.tokenSecret" .) (not .Values.token.existingSecret) }}
+{{- $installed := lookup "v1" "Secret" .Release.Namespace (include "tilewatch.tokenSecret" .) | dig "data" "token" "" }}
 ---
 apiVersion: v1
 kind: Secret
@@ -38,5 +45,5 @@ metadata:
   name: {{ include "tilewatch.tokenSecret" . }}
   labels: {{- include "tilewatch.labels" . | nindent 4 }}
 data:
-  token: {{ b64enc .Values.token.value | quote }}
+  token: {{ b64enc .Values.token.value | default $installed | default (randAlphaNum 32 | b64enc) | quote }}
 {{- end }}
