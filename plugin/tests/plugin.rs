@@ -236,7 +236,7 @@ fn config_and_camera_change_while_playing_and_a_bad_config_leaves_the_rules_runn
     bench.configure("door.toml", &LAMP.replace("yard", "door"));
     bench.element.set_property("camera", "door");
     bench.show(Some(0));
-    assert_eq!(bench.news(), ["yard lamp end reconfigured 0.2", "door lamp start 0.3"]);
+    assert_eq!(bench.news(), ["yard lamp end reconfigured 0.2", "yard 3", "door lamp start 0.3"]);
 
     bench.element.set_property("camera", "dor");
     bench.harness.push_event(gst::event::Eos::new());
@@ -252,18 +252,30 @@ fn a_frame_that_cannot_be_read_is_an_error_and_harms_no_other_element() {
 }
 
 #[test]
-fn a_recording_replaces_its_location_and_a_live_source_adds_to_it() {
-    let folder = TempDir::new().unwrap();
-    let path = folder.path().join("records.jsonl");
-    for (is_live, lines) in [(false, 6), (true, 12), (false, 6)] {
-        let line = format!("tilewatch location={path:?}");
-        for mut bench in [Bench::new(&line, LAMP), Bench::new(&line, LAMP)] {
-            bench.is_live.store(is_live, Ordering::Relaxed);
-            bench.show(Some(0));
-            bench.harness.push_event(gst::event::Eos::new());
-        }
-        assert_eq!(fs::read_to_string(&path).unwrap().lines().count(), lines);
+fn a_closed_gate_still_says_that_nothing_is_linked() {
+    let mut bench = Bench::new("tilewatch gate=true ! identity name=last", LAMP);
+    let last =
+        bench.element.src_pads()[0].peer().unwrap().parent_element().unwrap().src_pads().remove(0);
+    assert!(bench.show(None).is_none());
+    last.unlink(&last.peer().unwrap()).unwrap();
+    let buffer = bench.timed(gst::Buffer::from_mut_slice(pixels(None)));
+    assert_eq!(bench.harness.push(buffer), Err(gst::FlowError::NotLinked));
+}
+
+#[test]
+fn a_seek_without_a_flush_is_followed_too() {
+    let mut bench = Bench::new("tilewatch", LAMP);
+    for (position, lit) in [(0, None), (10, None), (2, Some(0))] {
+        bench.frames = position;
+        bench.show(lit);
+        let segment = gst::FormattedSegment::<gst::ClockTime>::new();
+        bench.harness.push_event(gst::event::Segment::new(&segment));
     }
+    assert_eq!(bench.news(), ["yard lamp start 0.2"]);
+}
+
+#[test]
+fn a_location_that_cannot_be_written_is_an_error() {
     let mut full = Bench::new("tilewatch location=/dev/full", LAMP);
     let buffer = gst::Buffer::from_mut_slice(pixels(Some(0)));
     assert_eq!(full.harness.push(buffer), Err(gst::FlowError::Error));

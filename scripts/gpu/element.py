@@ -115,6 +115,7 @@ def check_buffers() -> bool:
 
 def cost(element: str) -> tuple[float, float]:
     """The seconds from PLAYING to the end, and the CPU time of the whole process."""
+    Path("records").unlink(missing_ok=True)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     log = launch(f"{ON_DEVICE} ! {element} ! fakesink " * BRANCHES).decode()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

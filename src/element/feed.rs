@@ -14,8 +14,8 @@ use crate::analyzer::settings::CameraSettings;
 use crate::analyzer::{Analyzer, CameraId, Frame, FrameSender, WhenFull};
 use crate::capture::{DecodeError, FrameDecimator, Tick, Timeline, elements};
 use crate::model::error::Error;
-use crate::model::measurement::Stamp;
-use crate::model::record::{EndReason, Record, Summary};
+use crate::model::measurement::{Stamp, Totals};
+use crate::model::record::{EndReason, Looks, Record, Summary};
 use crate::node::memory;
 
 /// A camera whose frames come from a sink pad. It is for that pad's streaming thread, which should
@@ -37,6 +37,10 @@ pub struct Feed {
     offset: Option<Duration>,
     buffers: u64,
     analysed: u64,
+    /// The part of the sender's totals that belongs to earlier names.
+    earlier: Totals,
+    /// That of the last buffer's segment.
+    seqnum: Option<gst::Seqnum>,
 }
 
 impl Feed {
@@ -72,6 +76,8 @@ impl Feed {
             offset: None,
             buffers: 0,
             analysed: 0,
+            earlier: Totals::default(),
+            seqnum: None,
         }
     }
 
@@ -80,17 +86,26 @@ impl Feed {
         self.sender.id()
     }
 
-    /// From the next frame on. The events of rules that have changed end.
-    pub fn set_setup(&mut self, setup: &Setup) {
+    /// Where its frames come from.
+    pub fn upstream(&self) -> &Upstream {
+        &self.upstream
+    }
+
+    /// From the next frame on. The events of rules that have changed end. If the camera has another
+    /// name, the old one is [ended](Self::end), and the result is true.
+    pub fn set_setup(&mut self, setup: &Setup) -> bool {
         let settings = setup.settings(&self.upstream.default_name());
-        if settings.name != self.settings.name {
-            self.sender.end_run(EndReason::Reconfigured);
+        let is_renamed = settings.name != self.settings.name;
+        if is_renamed {
+            self.end(EndReason::Reconfigured);
+            (self.analysed, self.earlier) = (0, self.sender.totals());
         }
         if std::mem::replace(&mut self.fps, setup.fps) != setup.fps {
             self.decimator = FrameDecimator::new(self.fps);
         }
         self.sender.reconfigure(settings.clone());
         (self.settings, self.fits) = (settings, false);
+        is_renamed
     }
 
     /// Gives the frame's number in its report, or `None` if `fps` skips it. The analyzer has let go
@@ -140,6 +155,8 @@ impl Feed {
     fn stamp(&mut self, buffer: &gst::Buffer, caps: &gst::Caps) -> Stamp {
         let (live, arrived) = (self.upstream.is_live(), Instant::now());
         let segment = self.upstream.pad.sticky_event::<gst::event::Segment>(0);
+        let seqnum = segment.as_ref().map(|event| event.seqnum());
+        let has_new_segment = std::mem::replace(&mut self.seqnum, seqnum) != seqnum;
         let segment = segment.as_ref().and_then(|it| it.segment().downcast_ref::<gst::ClockTime>());
         // A recording's rules run on its own time, at whatever speed it is played.
         let timestamp = buffer.pts().or(buffer.dts()).and_then(|time| match segment {
@@ -150,16 +167,16 @@ impl Feed {
         let timestamp = timestamp.map(Duration::from);
         let (rate, position) = (elements::rate_of(caps), timestamp.unwrap_or_default());
         let first = *self.first_position.get_or_insert(position);
-        let offset = *self.offset.get_or_insert(position.saturating_sub(first));
-        let place = self.timeline.place(Tick {
-            timestamp,
-            rate,
-            skipped: 0,
-            arrived: live.then_some(arrived),
-        });
-        if place.jumped {
+        let tick = Tick { timestamp, rate, skipped: 0, arrived: live.then_some(arrived) };
+        let mut place = self.timeline.place(tick);
+        if place.jumped && has_new_segment && !live {
+            // A seek without a flush, as in a loop.
+            self.flush();
+            place = self.timeline.place(tick);
+        } else if place.jumped {
             self.sender.end_run(EndReason::StreamChanged);
         }
+        let offset = *self.offset.get_or_insert(position.saturating_sub(first));
         self.buffers += 1;
         let (frame, pts) = (self.buffers - 1, place.pts + offset);
         Stamp { frame, pts, live, time: live.then(SystemTime::now), arrived }
@@ -180,14 +197,20 @@ impl Feed {
     /// frames may be pushed, as after a seek.
     pub fn end(&self, reason: EndReason) {
         self.sender.end_run(reason);
-        let totals = self.sender.totals();
+        let (now, then) = (self.sender.totals(), self.earlier);
+        let dropped = now.dropped - then.dropped;
+        let looks = Looks {
+            done: now.looks.done - then.looks.done,
+            skipped: now.looks.skipped - then.looks.skipped,
+            inferences: now.looks.inferences - then.looks.inferences,
+        };
         self.sender.report(Record::Summary(Summary {
             camera: self.settings.name.clone(),
             time: self.upstream.is_live().then(SystemTime::now),
             file: self.upstream.file_label(),
-            frames: self.analysed - totals.dropped,
-            dropped: totals.dropped,
-            looks: self.settings.needs_model().then_some(totals.looks),
+            frames: self.analysed - dropped,
+            dropped,
+            looks: self.settings.needs_model().then_some(looks),
             backend: if self.cuda.is_some() { "cuda" } else { "cpu" }.into(),
         }));
     }

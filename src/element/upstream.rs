@@ -47,6 +47,13 @@ impl Upstream {
         self.is_live
     }
 
+    /// Whether it would give the same frames again, as a file does and a pipe does not.
+    pub fn can_repeat(&self) -> bool {
+        let mut seeking = gst::query::Seeking::new(gst::Format::Time);
+        !self.is_live
+            && (self.file.is_some() || self.pad.peer_query(&mut seeking) && seeking.result().0)
+    }
+
     /// The file that is being played.
     pub fn file(&self) -> Option<&Path> {
         self.file.as_deref()
@@ -90,7 +97,10 @@ impl Upstream {
 /// Such an element may have turned the picture already, and leaves the tag as it was.
 pub(super) fn is_flipped(pad: &gst::Pad) -> bool {
     let mut before = outputs(pad).filter_map(|pad| pad.parent_element());
-    before.any(|element| elements::factory_name(&element) == "videoflip")
+    let does_nothing = |flip: &gst::Element| {
+        flip.property_value("method").serialize().is_ok_and(|it| it == "none")
+    };
+    before.any(|element| elements::factory_name(&element) == "videoflip" && !does_nothing(&element))
 }
 
 fn file(pad: &gst::Pad) -> Option<PathBuf> {
@@ -112,6 +122,9 @@ fn outputs(input: &gst::Pad) -> impl Iterator<Item = gst::Pad> {
         let element = output.parent_element()?;
         match &element.sink_pads()[..] {
             [only] => only.peer(),
+            _ if element.find_property("active-pad").is_some() => {
+                element.property_value("active-pad").get::<gst::Pad>().ok()?.peer()
+            }
             // As `multiqueue` pairs them.
             _ => element
                 .static_pad(&output.name().replacen("src_", "sink_", 1))

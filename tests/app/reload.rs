@@ -108,3 +108,19 @@ fn an_idle_node_takes_up_cameras_keeps_its_flags_and_can_idle_again() {
     running.wait_for(2, json!({"type": "camera", "state": "online"}));
     running.terminate().succeeded();
 }
+
+#[test]
+fn with_watch_a_changed_file_is_reloaded_and_the_other_cameras_run_on() {
+    let first = lit_camera("first", LIVE_WHITE);
+    let site = Site::new(&first);
+    let running = site.start(&["--watch"]);
+    running.wait_for(1, event("first", "start"));
+    site.write("misspelt = 1");
+    running.wait_for(1, json!({"reason": "reload_refused"}));
+    // As Kubernetes does it: the path becomes a link to another file.
+    fs::write(site.path("next"), first + &lit_camera("second", LIVE_WHITE)).unwrap();
+    std::os::unix::fs::symlink("next", site.path("link")).unwrap();
+    fs::rename(site.path("link"), &site.config).unwrap();
+    running.wait_for(1, event("second", "start"));
+    assert_eq!(running.terminate().succeeded().matching(event("first", "start")).len(), 1);
+}

@@ -21,6 +21,20 @@ fn every_frame_is_written_at_its_own_size_with_its_own_boxes_and_the_records_sta
 }
 
 #[test]
+fn the_gpu_gives_the_same_video() {
+    let folder = Folder::with_lamp();
+    folder.run("lamp.toml --fps 2 --backend cpu --annotate cpu.mp4").succeeded();
+    let mut on_gpu = support::tilewatch(["run"]);
+    support::cuda_mock::install(&mut on_gpu, "");
+    folder
+        .start(on_gpu, "lamp.toml --fps 2 --backend cuda --annotate gpu.mp4")
+        .finish()
+        .succeeded();
+    assert!(folder.frames("gpu.mp4") == folder.frames("cpu.mp4"));
+    assert_eq!(folder.boxed_frames("gpu.mp4"), [2, 3]);
+}
+
+#[test]
 fn turned_thermal_odd_and_changing_video_all_give_a_file_that_plays() {
     let folder = Folder::with_lamp();
     folder.ffmpeg("-i lamp.mp4 -t 0.5 -c copy -metadata:s:v rotate=90 turned.mp4");

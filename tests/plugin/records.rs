@@ -87,6 +87,15 @@ fn every_kind_of_raw_format_gives_the_same_counts() {
 }
 
 #[test]
+fn a_failed_gpu_is_an_element_error() {
+    let mut launch = host("gst-launch-1.0");
+    support::cuda_mock::install(&mut launch, "fail_launch=12");
+    let line = "videotestsrc ! video/x-raw,width=64,height=48 ! tilewatch ! fakesink";
+    let failed = Folder::new().start(launch, &format!("{line} {line}")).finish();
+    assert!(failed.status == Some(1) && failed.stderr.contains("CUDA failed"), "{failed:?}");
+}
+
+#[test]
 fn each_element_finds_objects_with_the_model_of_its_own_config() {
     let folder = Folder::new();
     let camera = detector::camera(folder.0.path(), 5, detector::walker);
@@ -128,4 +137,50 @@ fn a_config_starts_no_output_and_needs_no_password_and_a_bad_one_names_its_line(
         .launch("filesrc location=lamp.mp4 ! decodebin ! tilewatch location=lamp.mp4 ! fakesink");
     assert!(refused.stderr.contains("is the file that is being played"), "{refused:?}");
     assert_eq!(folder.frames("lamp.mp4").1.len(), 40);
+}
+
+#[test]
+fn only_a_source_that_can_be_played_again_empties_its_location() {
+    let folder = Folder::with_lamp();
+    let (watch, file) =
+        ("tilewatch location=records.jsonl ! fakesink", "filesrc location=lamp.mp4 ! decodebin");
+    let once = "fakesrc num-buffers=1 sizetype=fixed sizemax=256 ! video/x-raw,format=GRAY8,width=16,height=16";
+    let live = "videotestsrc is-live=true num-buffers=1";
+    for (line, summaries) in [
+        (format!("{file} ! {watch}"), 1),
+        (format!("{live} ! {watch}"), 2),
+        (format!("{once} ! {watch}"), 3),
+        (format!("{file} ! {watch} {live} ! {watch}"), 5),
+        (format!("videotestsrc num-buffers=1 ! {watch}"), 1),
+    ] {
+        let records = folder.records_of(&line);
+        assert_eq!(
+            support::matching(&records, &json!({"type": "summary"})).len(),
+            summaries,
+            "{line}"
+        );
+    }
+    let refused = folder
+        .launch(&format!("{file} ! tilewatch config=lamp.toml location=./lamp.toml ! fakesink"));
+    assert!(refused.stderr.contains("`location` is the config"), "{refused:?}");
+
+    let mut shell = host("sh");
+    shell.args(["-c", &format!("gst-launch-1.0 {file} ! tilewatch config=lamp.toml location=/dev/stdout ! fakesink >log")]);
+    folder.start(shell, "").finish().succeeded();
+    let log = fs::read_to_string(folder.path("log")).unwrap();
+    assert!(log.starts_with("Setting") && log.matches("{\"type\":").count() == 3, "{log}");
+}
+
+#[test]
+fn each_file_of_a_playlist_has_its_own_records_and_an_idle_videoflip_changes_none() {
+    let folder = Folder::with_lamp();
+    folder.ffmpeg("-i lamp.mp4 -c copy -metadata:s:v rotate=90 turned.mp4");
+    let expected = ["lamp.mp4", "turned.mp4"]
+        .map(|file| folder.run(&format!("lamp.toml --replay {file}")).records());
+    let found = folder.records_of(
+        "concat name=list ! videoflip ! tilewatch config=lamp.toml location=records.jsonl ! fakesink \
+         filesrc location=lamp.mp4 ! qtdemux ! avdec_h264 ! list.sink_0 \
+         filesrc location=turned.mp4 ! qtdemux ! avdec_h264 ! list.sink_1",
+    );
+    assert_eq!(found, expected.concat());
 }

@@ -26,6 +26,9 @@ use crate::{AUTHOR, meta};
 const CAPS: &str =
     "video/x-raw; video/x-raw(memory:CUDAMemory); video/x-raw(memory:NVMM); video/x-bayer";
 
+/// A pipeline can have a loop.
+const MOST_PADS: usize = 256;
+
 pub struct Tilewatch {
     sink: gst::Pad,
     src: gst::Pad,
@@ -72,11 +75,8 @@ impl Tilewatch {
         self.is_after_gap.store(true, Ordering::Relaxed);
         // A gap must have a time, and a sink needs one to preroll.
         let start = buffer.pts().or(buffer.dts()).unwrap_or_default();
-        self.src.push_event(gst::event::Gap::builder(start).duration(buffer.duration()).build());
-        match self.src.pad_flags().contains(gst::PadFlags::FLUSHING) {
-            true => Err(gst::FlowError::Flushing),
-            false => Ok(gst::FlowSuccess::Ok),
-        }
+        let gap = gst::event::Gap::builder(start).duration(buffer.duration()).build();
+        if self.src.push_event(gap) { Ok(gst::FlowSuccess::Ok) } else { flow_after(&self.src) }
     }
 
     /// On the streaming thread. New rules take effect first. Bad ones leave the old ones running.
@@ -111,6 +111,10 @@ impl Tilewatch {
                 self.resume();
                 self.state.lock().iter_mut().for_each(State::flush);
             }
+            gst::EventView::StreamStart(_) => {
+                self.state.lock().iter_mut().for_each(State::start_stream)
+            }
+            gst::EventView::Caps(_) => self.state.lock().iter_mut().for_each(State::forget_boxes),
             gst::EventView::Eos(_) => {
                 let _ = self
                     .with_state(true, |state| state.end(EndReason::EndOfStream, &self.element()));
@@ -166,8 +170,9 @@ impl Tilewatch {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let setup = self.take_setup()?;
-        let location = self.settings.lock().location.clone();
-        let location = location.map(|path| Location::open(Path::new(&path))).transpose()?;
+        let Settings { location, config, .. } = self.settings.lock().clone();
+        let open = |path: String| Location::open(Path::new(&path), config.as_ref().map(Path::new));
+        let location = location.map(open).transpose()?;
         let engine = Engine::get(context::choose(&self.element(), setup.backend())?, &setup)?;
         self.resume();
         self.is_after_gap.store(false, Ordering::Relaxed);
@@ -183,6 +188,22 @@ impl Tilewatch {
             gst::warning!(crate::CAT, imp = self, "the last records are lost: {error}");
         }
     }
+}
+
+/// What a buffer would have been told by the pads that have refused an event.
+fn flow_after(src: &gst::Pad) -> Result<gst::FlowSuccess, gst::FlowError> {
+    let next = |pad: &gst::Pad| match pad.direction() {
+        gst::PadDirection::Src => pad.peer(),
+        _ => <[_; 1]>::try_from(pad.parent_element()?.src_pads()).ok().map(|[only]| only),
+    };
+    let refusal = std::iter::successors(Some(src.clone()), next).take(MOST_PADS).find_map(|pad| {
+        match pad.pad_flags() {
+            flags if flags.contains(gst::PadFlags::FLUSHING) => Some(gst::FlowError::Flushing),
+            flags if flags.contains(gst::PadFlags::EOS) => Some(gst::FlowError::Eos),
+            _ => (!pad.is_linked()).then_some(gst::FlowError::NotLinked),
+        }
+    });
+    refusal.map_or(Ok(gst::FlowSuccess::Ok), Err)
 }
 
 #[glib::object_subclass]

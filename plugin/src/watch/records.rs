@@ -2,9 +2,11 @@
 
 use std::fs::{File, Metadata};
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 
 use gstreamer as gst;
 use gstreamer::prelude::*;
@@ -38,39 +40,60 @@ pub struct Location {
     path: PathBuf,
     file: File,
     metadata: Metadata,
-    begun: OnceLock<io::Result<()>>,
+    /// It is a plain file of one element's, which has yet to begin.
+    is_replaceable: AtomicBool,
 }
 
 impl Location {
-    pub fn open(path: &Path) -> Result<Arc<Self>, gst::ErrorMessage> {
+    pub fn open(path: &Path, config: Option<&Path>) -> Result<Arc<Self>, gst::ErrorMessage> {
         let failed =
             |cause| gst::error_msg!(gst::ResourceError::OpenWrite, ("{}: {cause}", path.display()));
-        let file = File::options().append(true).create(true).open(path).map_err(failed)?;
+        // Opened anew, a redirected stream would get a second position, and be written over.
+        let stream = match path.to_str() {
+            Some("/dev/stdout") => Some(io::stdout().as_fd().try_clone_to_owned()),
+            Some("/dev/stderr") => Some(io::stderr().as_fd().try_clone_to_owned()),
+            _ => None,
+        };
+        let is_stream = stream.is_some();
+        let append = || File::options().append(true).create(true).open(path);
+        let file = stream.map_or_else(append, |it| it.map(File::from)).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
+        let is_replaceable = AtomicBool::new(metadata.is_file() && !is_stream);
+        let new = Self { path: path.into(), file, metadata, is_replaceable };
+        if config.is_some_and(|config| new.is_at(config)) {
+            return Err(new.failed(&"`location` is the config"));
+        }
         let mut open = OPEN.lock();
         open.retain(|it| it.strong_count() > 0);
-        let known = open.iter().filter_map(Weak::upgrade).find(|it| it.is(&metadata));
-        Ok(known.unwrap_or_else(|| {
-            let new = Arc::new(Self { path: path.into(), file, metadata, begun: OnceLock::new() });
-            open.push(Arc::downgrade(&new));
-            new
-        }))
+        if let Some(known) = open.iter().filter_map(Weak::upgrade).find(|it| it.is(&new.metadata)) {
+            known.is_replaceable.store(false, Ordering::Relaxed);
+            return Ok(known);
+        }
+        let new = Arc::new(new);
+        open.push(Arc::downgrade(&new));
+        Ok(new)
     }
 
     fn is(&self, other: &Metadata) -> bool {
         (self.metadata.dev(), self.metadata.ino()) == (other.dev(), other.ino())
     }
 
-    /// A recording starts the file anew, since it gives its records again. A camera's are added.
+    fn is_at(&self, path: &Path) -> bool {
+        path.metadata().is_ok_and(|other| self.is(&other))
+    }
+
+    /// A source that can be played again starts the file anew. The records of any other could not
+    /// be had again, so they are added.
     pub fn begin(&self, upstream: &Upstream) -> Result<(), gst::ErrorMessage> {
-        if upstream.file().and_then(|it| it.metadata().ok()).is_some_and(|it| self.is(&it)) {
+        if upstream.file().is_some_and(|file| self.is_at(file)) {
             return Err(self.failed(&"`location` is the file that is being played"));
         }
-        // `/dev/stdout` may lead to a log that the shell appends to.
-        let is_stream = !self.metadata.is_file() || self.path.parent() == Some(Path::new("/dev"));
-        let is_kept = upstream.is_live() || is_stream;
-        let begun = self.begun.get_or_init(|| if is_kept { Ok(()) } else { self.file.set_len(0) });
-        begun.as_ref().copied().map_err(|cause| self.failed(cause))
+        // No other element can join, and write, before it is emptied.
+        let _open = OPEN.lock();
+        match self.is_replaceable.swap(false, Ordering::Relaxed) && upstream.can_repeat() {
+            true => self.file.set_len(0).map_err(|cause| self.failed(&cause)),
+            false => Ok(()),
+        }
     }
 
     /// In one call, so that the lines of several elements do not mix.

@@ -41,7 +41,7 @@ impl Settings {
                 .build(),
             glib::ParamSpecString::builder("location")
                 .nick("Location")
-                .blurb("A file for the records, as JSON Lines. A recording replaces it, and a live source adds to it")
+                .blurb("A file for the records, as JSON Lines. A source that can be played again replaces it, and others add to it")
                 .mutable_ready()
                 .build(),
             glib::ParamSpecBoolean::builder("gate")

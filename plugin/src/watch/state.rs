@@ -35,6 +35,8 @@ pub struct State {
 struct Camera {
     feed: Feed,
     reports: Receiver<Report>,
+    /// One has started since the last buffer.
+    has_new_stream: bool,
     /// No buffer has come since its summary was asked for.
     has_ended: bool,
     /// Those that were asked for, and have not come.
@@ -76,8 +78,14 @@ impl State {
     }
 
     pub fn set_setup(&mut self, setup: Box<Setup>) {
-        self.camera.iter_mut().for_each(|camera| camera.feed.set_setup(&setup));
+        if let Some(camera) = &mut self.camera {
+            camera.summaries += usize::from(camera.feed.set_setup(&setup));
+        }
         self.setup = setup;
+    }
+
+    pub fn start_stream(&mut self) {
+        self.camera.iter_mut().for_each(|camera| camera.has_new_stream = true);
     }
 
     /// Waits for the frame's report, and gives out its records. A frame that `fps` skips is taken
@@ -88,13 +96,27 @@ impl State {
         pad: &gst::Pad,
         element: &gst::Element,
     ) -> Result<Found, Halt> {
+        // As in a playlist, each file is a camera of its own.
+        if let Some(camera) = &mut self.camera
+            && std::mem::take(&mut camera.has_new_stream)
+            && camera.feed.upstream().file() != Upstream::of(pad).file()
+        {
+            self.end(EndReason::EndOfStream, element).inspect_err(|_| self.start_stream())?;
+            self.camera = None;
+        }
         let camera = match &mut self.camera {
             Some(camera) => camera,
             none => {
                 let upstream = Upstream::of(pad);
                 self.location.iter().try_for_each(|location| location.begin(&upstream))?;
                 let (feed, reports) = self.engine.open(&self.setup, upstream);
-                none.insert(Camera { feed, reports, has_ended: false, summaries: 0 })
+                none.insert(Camera {
+                    feed,
+                    reports,
+                    has_new_stream: false,
+                    has_ended: false,
+                    summaries: 0,
+                })
             }
         };
         camera.has_ended = false;
@@ -112,6 +134,11 @@ impl State {
 
     pub fn flush(&mut self) {
         self.camera.iter_mut().for_each(|camera| camera.feed.flush());
+        self.forget_boxes();
+    }
+
+    /// The frames that `fps` skips next are unlike the last one that was analysed.
+    pub fn forget_boxes(&mut self) {
         self.overlay = None;
     }
 
