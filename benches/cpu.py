@@ -113,7 +113,7 @@ class Bench:
     def file(self) -> None:
         rounds = [(cost_to_end(self.ours(self.clip)), cost_to_end(self.decoding(self.clip))) for _ in range(ROUNDS)]
         ours, theirs = (statistics.median(cost.seconds for cost in costs) for costs in zip(*rounds, strict=True))
-        show(ours <= 1.2 * theirs, f"file: {ours:.2f} s of CPU, {ours / theirs:.2f} times gst-launch's {theirs:.2f} s")
+        show(ours <= 1.1 * theirs, f"file: {ours:.2f} s of CPU, {ours / theirs:.2f} times gst-launch's {theirs:.2f} s")
 
     def live(self) -> None:
         if not shutil.which("motion"):

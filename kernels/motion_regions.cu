@@ -2,7 +2,7 @@
 // mirrors regions.rs, track.rs and ghost.rs in src/ops/motion/. One thread block serves a camera.
 #include "motion.cuh"
 
-constexpr u32 THREADS = 256, FRESH = 50;
+constexpr u32 THREADS = 512, FRESH = 50;
 constexpr i32 DENSE = 16, KEPT = 500, SLOW = 250, RESTLESS = 4000, CLUTTER_LASTS = 3000, TALLEST_SHADOW = 20, NUMBERS = 4095;
 constexpr i32 STEP = 2, STEPS = 3, STRONG_TRAVELS = 180, WEAK_TRAVELS = 600, STRONG_STAYS = 450, MODEST_STAYS = 1000;
 constexpr i32 LARGE = 800, LEAST_SOLID = 24, WEATHER = 5 << 8, TO_LIGHT = 300, FROM_LIGHT = 600, FIRST_SIGHT = WARM_UP + 200;
@@ -49,7 +49,7 @@ struct Region {
 
     INLINE i32 mass() const { return solid + area / 4; }
 
-        INLINE bool is_upright() const { return 2 * (bounds.last[1] - bounds.first[1] + 1) > 3 * (bounds.last[0] - bounds.first[0] + 1); }
+    INLINE bool is_upright() const { return 2 * (bounds.last[1] - bounds.first[1] + 1) > 3 * (bounds.last[0] - bounds.first[0] + 1); }
 
     INLINE i32 ground(const Setting& setting) const {
         return relit + (bounds.first[0] > 0 && bounds.last[0] < setting.extent[0] - 1 && is_upright() ? 0 : shaded);
@@ -156,12 +156,18 @@ template <class T> struct Camera {
     Block* blocks;
     Node* nodes;
     u32 columns, rows;
+    // The blocks with foreground, in any order. With more than `THREADS` of them it is of no use.
+    const u32* list;
+    u32 listed;
 
     // Calls `work(index)` for this thread's share of the blocks with foreground, and waits for the others.
     template <class Work> INLINE bool each(Work work) const {
+        const bool is_listed = listed <= THREADS;
+        // Neighbours go to different warps, since those of a warp wait for each other's branches.
+        const u32 first = threadIdx.x % WARP * (THREADS / WARP) + threadIdx.x / WARP;
         bool any = false;
-        for (u32 index = threadIdx.x; index < columns * rows; index += THREADS) {
-            if (blocks[index].foreground.all) any |= work(index);
+        for (u32 at = first; at < (is_listed ? listed : columns * rows); at += THREADS) {
+            if (is_listed || blocks[at].foreground.all) any |= work(is_listed ? list[at] : at);
         }
         return __syncthreads_or(any);
     }
@@ -338,12 +344,19 @@ template <class T> struct Camera {
 };
 
 template <class T> INLINE void judge_regions(const MotionJob& job) {
-    __shared__ u32 cluttered;
-    if (threadIdx.x == 0) cluttered = 0;
+    __shared__ u32 cluttered, list[THREADS];
+    __shared__ i32 listed;
+    if (threadIdx.x == 0) cluttered = listed = 0;
+    __syncthreads();
+    for (u32 index = threadIdx.x; index < job.columns() * job.rows(); index += THREADS) {
+        const u32 at = job.blocks()[index].foreground.all ? atomicAdd(&listed, 1) : THREADS;
+        if (at < THREADS) list[at] = index;
+    }
+    __syncthreads();
     Setting setting = {{(i32)(job.width + 1) / 2, (i32)(job.height + 1) / 2}, *job.global(), job.rates};
     setting.in_weather = setting.global.clutter >= WEATHER;
     setting.large = max(setting.extent[0] * setting.extent[1] / LARGE, LEAST_SOLID);
-    const Camera<T> camera = {job, setting, job.blocks(), (Node*)job.nodes(), job.columns(), job.rows()};
+    const Camera<T> camera = {job, setting, job.blocks(), (Node*)job.nodes(), job.columns(), job.rows(), list, (u32)listed};
 
     const bool any = camera.each([&](u32 index) {
         Node& node = camera.nodes[index];

@@ -29,6 +29,8 @@ mod evidence;
 #[cfg(feature = "node")]
 mod node;
 #[cfg(feature = "node")]
+mod scan;
+#[cfg(feature = "node")]
 mod sinks;
 #[cfg(feature = "node")]
 mod status;

@@ -52,7 +52,7 @@ def main() -> None:
     show(share >= 0.85, f"pinned frames: {share:.0%} of the bare upload rate")
     show(pinned["overlap"] > 0, f"uploads run during {pinned['overlap']:.0%} of the kernels' time")
     ours, theirs = 1e6 / device["frames_per_second"], float(output(KIT / "npp_resize"))
-    show(ours < theirs, f"frames on the device: {ours:.2f} us each, and NPP's area resize {theirs:.2f} us")
+    show(2 * ours <= theirs, f"frames on the device: {ours:.2f} us each, and NPP's area resize {theirs:.2f} us")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ mod tap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, Sender, TryRecvError};
 use gstreamer as gst;
@@ -31,6 +31,7 @@ use parking_lot::Mutex;
 
 use self::camera::Camera;
 pub use self::camera::Stream;
+pub use self::camera::opening::FIRST_SECOND;
 pub use self::camera::rate::FrameDecimator;
 pub use self::camera::timeline::{Tick, Timeline};
 pub use self::decode::nvdec::NVDEC;
@@ -39,7 +40,7 @@ pub use self::fault::{DecodeError, Fault, Reason};
 use self::network::Target;
 pub use self::pipeline::wait_for_pipelines;
 use self::settings::{CaptureSettings, Source};
-pub use self::source::folder::sources_in;
+pub use self::source::folder::{begins_video, has_video_ending, name_order, sources_in};
 use self::source::launch;
 pub use self::source::{containers, identity};
 use self::supervisor::Supervisor;
@@ -164,6 +165,17 @@ impl Capture {
     pub fn progress(&self) -> Option<(Duration, Duration)> {
         let length = (*self.camera.length.lock())?;
         Some((self.camera.count.lock().timeline.end().min(length), length))
+    }
+
+    /// How far a file has been read, with the frames that were left out.
+    pub fn time_read(&self) -> Duration {
+        let count = self.camera.count.lock();
+        count.timeline.end_after(count.skipped_at_end)
+    }
+
+    /// When a file says that it was made.
+    pub fn recorded_at(&self) -> Option<SystemTime> {
+        *self.camera.recorded_at.lock()
     }
 
     /// Whether a source that was taken for a camera has turned out to be a file.

@@ -17,7 +17,7 @@ use crate::schema::{Invalid, values};
 
 key_type!(Fps: f64 = values::fps, { "type": ["number", "string"] });
 key_type!(Timeout: seconds in Duration::from_millis(100)..=Duration::from_secs(3600));
-key_type!(Frames: Decode, one of "all" => Decode::All, "keyframes" => Decode::Keyframes);
+key_type!(Frames: Decode, one of "all" => Decode::All, "on_change" => Decode::OnChange, "keyframes" => Decode::Keyframes);
 key_type!(Decoder: DecoderChoice, one of "auto" => DecoderChoice::Auto, "software" => DecoderChoice::Software);
 key_type!(Protocol: Transport, one of "tcp" => Transport::Tcp, "udp" => Transport::Udp);
 key_type!(Sha256: Fingerprint = Fingerprint::parse, { "type": "string" });
@@ -61,7 +61,7 @@ pub struct CaptureSettings {
     /// The most frames to analyse in a second.
     #[serde(with = "Fps")]
     pub fps: Option<f64>,
-    /// Which frames are decoded: all by default.
+    /// Which frames are decoded: all by default. `on_change` decodes only keyframes while all is quiet.
     #[serde(with = "Frames")]
     pub decode: Decode,
     /// By default, the hardware decoder where there is one.
@@ -93,6 +93,9 @@ pub struct CaptureSettings {
     /// The camera is only being tried, so a launch line records and sends nothing.
     #[serde(skip)]
     pub dry_run: bool,
+    /// A file in whose first second something changes is read twice, so that it is seen.
+    #[serde(skip)]
+    pub judges_first_second: bool,
 }
 
 impl CaptureSettings {
@@ -115,6 +118,7 @@ impl CaptureSettings {
             stall_timeout: Duration::from_secs(5),
             first_frame_timeout: Duration::from_secs(15),
             dry_run: false,
+            judges_first_second: false,
             secrets: Vec::new(),
         }
     }
@@ -193,6 +197,8 @@ impl Source {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decode {
     All,
+    /// Keyframes while nothing happens, and all frames of the times when something does.
+    OnChange,
     Keyframes,
 }
 

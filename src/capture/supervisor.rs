@@ -103,7 +103,8 @@ impl Supervisor {
             let tries_again = attempt.went_blind
                 || self.ignores_flags(&attempt)
                 || self.falls_back(&attempt)
-                || self.respells(&attempt);
+                || self.respells(&attempt)
+                || self.starts_over();
             // A file that is over keeps its position, which its progress shows.
             if tries_again || !attempt.source_kind.starts_over() {
                 self.camera.reconnect(attempt.source_kind.starts_over());
@@ -112,6 +113,15 @@ impl Supervisor {
                 return attempt;
             }
         }
+    }
+
+    /// Whether a file was read only to learn its background, and is now to be judged.
+    fn starts_over(&self) -> bool {
+        let starts_over = !self.is_stopped() && self.camera.must_start_over();
+        if starts_over {
+            self.camera.start_over();
+        }
+        starts_over
     }
 
     /// Whether a file without a flagged keyframe has yet to be tried with all of its frames.
@@ -180,6 +190,7 @@ impl Supervisor {
         attempt.fault = loop {
             match connection.next_progress(&self.stop) {
                 Progress::Delivering(stream) => attempt.stream = Some(stream),
+                Progress::Ended if self.camera.must_start_over() => break None,
                 Progress::Ended => {
                     break self.end_of(&connection).map(|fault| connection.explain(fault));
                 }
@@ -202,6 +213,9 @@ impl Supervisor {
             }
         };
         attempt.lasted = started.elapsed();
+        if attempt.fault.is_some() {
+            connection.decode_kept_frames(&self.stop);
+        }
         let context = connection.context.clone();
         let down = connection.close();
         // A frame that waits for room in the engine must get there before any of the next pipeline.

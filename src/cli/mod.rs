@@ -11,6 +11,7 @@ mod init;
 mod install_runtime;
 mod logging;
 mod run;
+mod scan;
 mod stdout;
 mod terminal;
 
@@ -44,6 +45,8 @@ enum Command {
     Init(init::Arguments),
     /// Watch cameras or files, and write records as JSON Lines
     Run(run::Arguments),
+    /// List the events in recordings and folders of them
+    Scan(scan::Arguments),
     /// List the ONVIF cameras nearby, or the streams of the camera at an address
     Discover(discover::Arguments),
     /// Validate a config without starting a camera
@@ -96,6 +99,7 @@ pub fn main() -> ExitCode {
 fn execute(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(arguments) => return run::run(arguments),
+        Command::Scan(arguments) => return scan::run(arguments),
         Command::Bench(arguments) => bench::run(arguments, stdout::take()?)?,
         Command::Init(arguments) => init::run(arguments)?,
         Command::Alert(arguments) => alert::run(arguments)?,

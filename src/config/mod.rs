@@ -25,7 +25,7 @@ pub use self::arguments::{from_address, from_arguments, is_config};
 use self::document::Document;
 pub use self::overrides::Overrides;
 use self::settings::{Loaded, Settings, empty};
-pub use self::source::{is_bare_address, is_gst_launch};
+pub use self::source::{default_name, is_bare_address, is_gst_launch};
 use crate::analyzer::settings::{BackendChoice, BackendKey};
 use crate::model::error::Error;
 use crate::model::outputs::HttpSettings;

@@ -12,7 +12,7 @@ use crate::analyzer::rules::object::Object;
 use crate::analyzer::rules::range::PixelRange;
 use crate::analyzer::rules::{Measure, Rule};
 use crate::analyzer::settings::{AnalysisSize, BackendChoice};
-use crate::capture::settings::{CameraConfig, CaptureSettings};
+use crate::capture::settings::{CameraConfig, CaptureSettings, Decode};
 use crate::model::error::Error;
 use crate::model::health::HealthSettings;
 use crate::model::outputs::{EvidenceSettings, HttpSettings};
@@ -24,6 +24,7 @@ pub struct Overrides {
     pub size: Option<AnalysisSize>,
     pub tile: Option<u32>,
     pub fps: Option<f64>,
+    pub decode: Option<Decode>,
     pub range: Option<RangeInclusive<u16>>,
     pub objects: Option<Object>,
     pub model: Option<ModelSource>,
@@ -89,7 +90,9 @@ impl Overrides {
                 format!("--camera: there is no camera {shown}; {hint}")
             }),
             (None, [only]) => Ok(only),
-            (None, _) => Err(format!("--replay needs --camera; {}", names::suggest("", &known))),
+            (None, _) => {
+                Err(format!("choose one camera with --camera; {}", names::suggest("", &known)))
+            }
         };
         found.cloned().map_err(Error::usage)
     }
@@ -109,6 +112,7 @@ impl Overrides {
         }
         camera.tile = self.tile.unwrap_or(camera.tile);
         camera.capture.fps = self.fps.or(camera.capture.fps);
+        camera.capture.decode = self.decode.unwrap_or(camera.capture.decode);
         if self.live {
             camera.capture.live = Some(true);
         }

@@ -121,6 +121,8 @@ impl Cameras {
 
     /// Lets go of the feeds that are over and starts those that are due. Gives the failures.
     pub fn advance(&mut self, analyzer: &mut Analyzer, out: &mut Dispatcher) -> Vec<Error> {
+        // A camera that rests may give its next frame only seconds from now.
+        self.feeds.values().for_each(|feed| feed.sender.set_watched(out.is_watched(&feed.name)));
         let mut failures = Vec::new();
         for camera in &mut self.cameras {
             if let Some(id) = camera.feed.take_if(|id| self.feeds[id].is_over()) {

@@ -171,6 +171,10 @@ impl<'a> Dispatcher<'a> {
         self.release();
     }
 
+    pub fn is_watched(&self, camera: &str) -> bool {
+        self.web.is_watched(camera)
+    }
+
     pub fn wants_picture(&mut self, observation: &Observation) -> bool {
         self.evidence.wants_picture(observation)
             || self.web.wants_picture(&observation.layout.camera.name)

@@ -15,6 +15,8 @@ use std::time::Duration;
 use crossbeam::channel::{self, Receiver};
 
 pub use self::api::{Config, Stop};
+pub use self::cameras::most_open_files;
+pub use self::memory::available as available_memory;
 pub use self::run_loop::run;
 pub use self::validate::validate;
 

@@ -115,7 +115,9 @@ impl CameraStatus {
         let keyframes = match capture.decode {
             Decode::All => Duration::ZERO,
             // A camera that takes longer than this to its first keyframe does not come online.
-            Decode::Keyframes => 2 * capture.first_frame_timeout.max(self.longest_gap),
+            Decode::Keyframes | Decode::OnChange => {
+                2 * capture.first_frame_timeout.max(self.longest_gap)
+            }
         };
         let allowed = capture.stall_timeout + skipped + keyframes;
         self.is_analysed && self.last_frame.is_some_and(|last| now <= last + allowed)

@@ -101,6 +101,11 @@ impl Web {
         self.serving.is_some() && self.live.wants_picture(camera)
     }
 
+    /// Whether somebody has lately asked for the camera's pictures.
+    pub fn is_watched(&self, camera: &str) -> bool {
+        self.serving.is_some() && self.live.is_watched(camera)
+    }
+
     pub fn finish(self, deadline: Instant) {
         if let Some((_, server)) = self.serving {
             server.finish(deadline);

@@ -7,8 +7,10 @@ mod folders;
 mod formats;
 mod habits;
 mod launch;
+mod on_change;
 mod passwords;
 mod rig;
+mod scan;
 mod soak;
 #[path = "../support/mod.rs"]
 mod support;

@@ -40,6 +40,27 @@ impl Folder {
         self.ffmpeg(&format!("-f lavfi -t 2 -i {} {outputs}", Scene::Visit.graph((160, 120), 10)));
     }
 
+    /// Writes `outputs` from `seconds` of a quiet view, 160x120 at 10 frames a second. A square
+    /// crosses it in each of the `visits`.
+    pub fn film_visits(&self, seconds: f64, visits: &[(f64, f64)], outputs: &str) {
+        let mut graph = Scene::Quiet.graph((160, 120), 10);
+        for (from, to) in visits {
+            graph += &format!(
+                "[view];color=white:s=30x40:r=10[square];[view][square]\
+                 overlay=x='(t-{from})*{}':y=40:enable='between(t,{from},{to})'",
+                130.0 / (to - from)
+            );
+        }
+        self.ffmpeg(&format!("-f lavfi -t {seconds} -i {graph} {outputs}"));
+    }
+
+    /// `tilewatch scan` in this folder. `arguments` are split at spaces.
+    pub fn scan(&self, arguments: &str) -> Finished {
+        let mut command = support::tilewatch(["scan", "--backend", "cpu"]);
+        command.args(arguments.split(' ')).env("TZ", "UTC").current_dir(self.0.path());
+        Running::start(&mut command).finish()
+    }
+
     /// `tilewatch run` in this folder.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = support::tilewatch(["run", "--backend", "cpu"]);

@@ -174,6 +174,21 @@ fn sixty_boxes_on_a_belt_are_counted_without_a_model() {
 }
 
 #[test]
+fn a_dense_belt_that_is_full_from_the_start_is_counted_also_after_minutes() {
+    let belt = |time: f64| {
+        let shift = time * 100.0 % 50.0;
+        Vec::from_iter((0..9).map(|it| ([f64::from(it) * 50.0 - shift - 25.0, 90.0], 34.0, WHITE)))
+    };
+    let folder = TempDir::new().unwrap();
+    let config = detector::camera(folder.path(), 150, belt) + GATE;
+    fs::write(folder.path().join("node.toml"), config).unwrap();
+    let run = Running::start(tilewatch(["run", "node.toml"]).current_dir(&folder)).finish();
+    let crossings = run.succeeded().matching(json!({ "kind": "crossing", "state": "start" }));
+    let later = crossings.iter().filter(|it| (3.1..149.1).contains(&it["pts"].as_f64().unwrap()));
+    assert_eq!(later.count(), 2 * 146);
+}
+
+#[test]
 fn a_start_names_the_first_view_and_an_end_the_best_at_the_sources_resolution() {
     let approach = |time: f64| vec![([(time - 1.0) * 70.0 - 15.0, 90.0], 20.0 + 6.0 * time, RED)];
     let scene = Scene::new(5, approach, &format!("size = '160x90'\n{OBJECTS}"));

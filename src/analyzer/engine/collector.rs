@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::slot::{Counters, Message, WhenFull, Work};
+use super::activity::ActivityMeter;
+use super::slot::{Counters, Message, Purpose, WhenFull, Work};
 use super::workers::Workers;
 use crate::analyzer::health::Inspector;
 use crate::analyzer::objects::Sighting;
 use crate::analyzer::outcome::{Layout, Measurement, Outcome};
 use crate::model::measurement::CameraId;
 use crate::model::picture::Picture;
+use crate::model::record::EndReason;
 
 /// The name that the manual gives for `RUST_LOG`.
 const HEALTH_LOG: &str = "tilewatch::engine::collector";
@@ -25,6 +27,8 @@ struct CollectorState {
     inspector: Inspector,
     /// The layout that the receiver knows of.
     layout: Option<Arc<Layout>>,
+    /// Only once somebody has asked, since it looks at every block.
+    activity: Option<ActivityMeter>,
 }
 
 /// The pictures that are due for the health checks.
@@ -49,6 +53,7 @@ impl Collector {
                             counters,
                             inspector: Inspector::new(reference),
                             layout: None,
+                            activity: None,
                         },
                     );
                 }
@@ -57,10 +62,12 @@ impl Collector {
                     due.extend(inspected.map(|picture| (id, picture.clone())));
                     self.camera(id).measured(work, report);
                 }
-                Message::End(reason) => {
-                    if self.camera(id).layout.take().is_some() {
-                        report(Outcome::Ended(reason));
-                    }
+                Message::End(reason) => self.camera(id).end_run(reason, report),
+                Message::Rewind => self.camera(id).end_run(EndReason::StreamChanged, report),
+                Message::Ask(reply) => {
+                    let CollectorState { activity, layout, .. } = self.camera(id);
+                    let _ =
+                        reply.send(activity.get_or_insert_default().activity(layout.as_deref()));
                 }
                 Message::Report(record) => report(Outcome::Reported(record)),
                 Message::AcceptView => self.camera(id).inspector.accept_view(),
@@ -102,12 +109,46 @@ impl Collector {
 }
 
 impl CollectorState {
+    fn end_run(&mut self, reason: EndReason, mut report: impl FnMut(Outcome)) {
+        self.activity.iter_mut().for_each(|activity| *activity = ActivityMeter::default());
+        if self.layout.take().is_some() {
+            report(Outcome::Ended(reason));
+        }
+    }
+
+    /// False if the frame goes no further.
+    fn note_activity(&mut self, Work { purpose, plan, stamp, rules, picture, .. }: &Work) -> bool {
+        match (purpose, picture) {
+            (Purpose::Compare(reply), _) => {
+                let is_known = self.layout.as_ref().is_some_and(|it| Arc::ptr_eq(it, &plan.layout));
+                let activity = self.activity.as_ref().filter(|_| is_known);
+                let _ = reply.send(activity.is_none_or(|it| it.differs(stamp.pts, rules)));
+            }
+            // A background that has learned a full belt would count its gaps from the first frame.
+            (Purpose::Open, Some(picture))
+                if !plan.backgrounds.is_empty() && !plan.follows_patches =>
+            {
+                let activity = self.activity.get_or_insert_default();
+                activity.compare_with_first(picture, plan.mask(plan.watched));
+            }
+            _ => {}
+        }
+        if let Some(activity) = self.activity.as_mut().filter(|_| purpose.is_for_rules()) {
+            activity.measured(&plan.layout, stamp.pts, rules);
+        }
+        purpose.is_for_rules()
+    }
+
     fn measured(&mut self, work: Work, mut report: impl FnMut(Outcome)) {
+        if !self.note_activity(&work) {
+            return;
+        }
         let Work { stamp, plan, show, mut rules, picture, full_frame, when_full, is_look, .. } =
             work;
         let sighting = plan.layout.fine_grid.map(|_| Sighting {
             measured: rules.split_off(plan.layout.camera.rules.len()),
             frame: full_frame.clone().filter(|_| is_look),
+            picture: picture.clone().filter(|_| plan.follows_patches),
             waits: when_full == WhenFull::Wait,
             looks: self.counters.looks.clone(),
         });

@@ -82,9 +82,19 @@ impl State {
 
 impl Mailbox {
     fn is_urgent(&self) -> bool {
-        let is_live = |message: &Message| matches!(message, Message::Frame(work) if work.when_full == WhenFull::DropOldest);
+        let cannot_wait = |message: &Message| match message {
+            Message::Frame(work) => {
+                work.when_full == WhenFull::DropOldest || work.purpose.is_comparison()
+            }
+            message => matches!(message, Message::Ask(_)),
+        };
         self.frames >= WAITING_FRAMES
-            || self.messages.iter().any(|message| self.is_hurried || is_live(message))
+            || self.messages.iter().any(|message| self.is_hurried || cannot_wait(message))
+    }
+
+    /// For a frame that would rather wait than be dropped.
+    fn is_full(&self) -> bool {
+        self.frames >= WAITING_FRAMES || self.open_looks >= OPEN_LOOKS
     }
 
     fn end_run(&mut self, reason: EndReason) {
@@ -117,10 +127,12 @@ impl Mailbox {
                     // Decided here, where no frame can be dropped any more.
                     let interval =
                         (work.stamp.pts.seconds() / health::INTERVAL.as_secs_f64()) as u64;
-                    let watched = !work.plan.layout.camera.health.kinds.is_empty();
+                    let is_for_rules = work.purpose.is_for_rules();
+                    let watched = is_for_rules && !work.plan.layout.camera.health.kinds.is_empty();
                     work.inspect = watched && self.inspected.replace(interval) != Some(interval);
                     let interval = work.stamp.pts.0.as_millis() / LOOK_INTERVAL.as_millis();
-                    work.is_look = work.plan.layout.has_looks()
+                    work.is_look = is_for_rules
+                        && work.plan.layout.has_looks()
                         && self.looked.replace(interval) != Some(interval);
                     self.open_looks +=
                         usize::from(work.is_look && work.when_full == WhenFull::Wait);
@@ -128,7 +140,7 @@ impl Mailbox {
                     self.room.notify_one();
                     return batch.push((camera, message));
                 }
-                Message::End(_) => (self.inspected, self.looked) = (None, None),
+                Message::End(_) | Message::Rewind => (self.inspected, self.looked) = (None, None),
                 _ => {}
             }
             batch.push((camera, message));
@@ -212,19 +224,31 @@ impl Mailboxes {
         }
     }
 
+    /// False if a frame that is told to wait would still have to at `deadline`.
+    pub fn wait_for_room(&self, camera: CameraId, deadline: Instant) -> bool {
+        let mut state = self.state.lock();
+        while let Some(mailbox) = state.boxes.get(&camera).filter(|it| !it.closed && it.is_full()) {
+            if mailbox.room.clone().wait_until(&mut state, deadline).timed_out() {
+                return false;
+            }
+        }
+        true
+    }
+
     /// Waits for room if `when_full` says so. A new shape starts a new run.
     pub fn admit(
         &self,
         camera: CameraId,
         shape: Shape,
         when_full: WhenFull,
+        is_live: bool,
     ) -> Result<Admission, Closed> {
         let mut state = self.state.lock();
         loop {
-            let held = state.holds_files;
+            let held = state.holds_files && !is_live;
             let must_wait = |mailbox: &mut Mailbox| {
-                let is_full = mailbox.frames >= WAITING_FRAMES || mailbox.open_looks >= OPEN_LOOKS;
-                (when_full == WhenFull::Wait && (held || is_full)).then(|| mailbox.room.clone())
+                (when_full == WhenFull::Wait && (held || mailbox.is_full()))
+                    .then(|| mailbox.room.clone())
             };
             let Some(room) = self.change(&mut state, camera, must_wait)? else { break };
             room.wait(&mut state);

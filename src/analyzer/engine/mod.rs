@@ -3,6 +3,7 @@
 //! Cameras push frames into [`FrameSender`]s. Three threads (upload, measure, collect) pass a ring
 //! of slots along, each slot a batch with at most one frame of a camera.
 
+mod activity;
 mod collector;
 mod cpu;
 mod cuda;
@@ -24,10 +25,11 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+pub use self::activity::Activity;
 pub use self::cuda::Route;
 pub use self::mailbox::Closed;
 pub use self::sender::FrameSender;
-pub use self::slot::WhenFull;
+pub use self::slot::{Purpose, WhenFull};
 pub use self::stages::Outcomes;
 use self::stages::Shared;
 use self::staging::Stager;

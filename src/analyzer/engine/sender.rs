@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use crossbeam::channel;
 use parking_lot::Mutex;
 
+use super::activity::Activity;
 use super::mailbox::Closed;
 use super::plan::{Plan, Shape, memory};
-use super::slot::{Counters, Message, WhenFull, Work};
+use super::slot::{Counters, Message, Purpose, WhenFull, Work};
 use super::stages::Shared;
 use super::staging::{Chroma, Stager};
 use crate::analyzer::frame::Frame;
@@ -32,6 +34,7 @@ struct Channel {
     counters: Arc<Counters>,
     memory_limit: u64,
     show: AtomicBool,
+    is_watched: AtomicBool,
     feeder: Mutex<Feeder>,
 }
 
@@ -58,6 +61,7 @@ impl FrameSender {
             counters,
             memory_limit,
             show: AtomicBool::new(false),
+            is_watched: AtomicBool::new(false),
             feeder,
         }))
     }
@@ -74,9 +78,18 @@ impl FrameSender {
     /// If the camera is closed or the analyzer has failed.
     /// [`finish`](crate::analyzer::Analyzer::finish) says why.
     pub fn push(&self, frame: Frame, when_full: WhenFull) -> Result<(), Closed> {
+        self.push_for(Purpose::Analyse, frame, when_full)
+    }
+
+    pub(crate) fn push_for(
+        &self,
+        purpose: Purpose,
+        frame: Frame,
+        when_full: WhenFull,
+    ) -> Result<(), Closed> {
         let Channel { id, engine, .. } = &*self.0;
         let (stamp, shape) = (frame.stamp, Shape::of(&frame.format));
-        let admission = engine.mailboxes.admit(*id, shape, when_full)?;
+        let admission = engine.mailboxes.admit(*id, shape, when_full, stamp.live)?;
 
         let mut feeder = self.0.feeder.lock();
         feeder.plan.take_if(|plan| {
@@ -106,6 +119,7 @@ impl FrameSender {
         })?;
         let work = Work {
             stamp,
+            purpose,
             when_full,
             plan,
             pixels,
@@ -117,6 +131,47 @@ impl FrameSender {
             picture: None,
         };
         engine.mailboxes.post_frame(*id, &admission, work)
+    }
+
+    /// Whether `frame`, which comes later than all that were pushed, shows that those between are
+    /// needed. It leaves no trace.
+    pub(crate) fn differs(&self, frame: Frame) -> Result<bool, Closed> {
+        let (reply, answer) = channel::bounded(1);
+        // A detector that is behind must not hold up a live camera.
+        let when_full =
+            match frame.stamp.live && !self.wait_for_room(Instant::now() + LONGEST_BURST) {
+                true => WhenFull::DropOldest,
+                false => WhenFull::Wait,
+            };
+        self.push_for(Purpose::Compare(reply), frame, when_full)?;
+        answer.recv().map_err(|_| Closed)
+    }
+
+    /// Waits until the frames that were pushed have been measured. The run is followed from the
+    /// first call on.
+    pub(crate) fn activity(&self) -> Result<Activity, Closed> {
+        let (reply, answer) = channel::bounded(1);
+        self.0.engine.mailboxes.post(self.id(), Message::Ask(reply));
+        answer.recv().map_err(|_| Closed)
+    }
+
+    /// Starts the run again from its beginning, with what its backgrounds have learned.
+    pub(crate) fn rewind(&self) {
+        self.0.engine.mailboxes.post(self.id(), Message::Rewind);
+    }
+
+    /// Whether somebody looks at the camera's pictures.
+    pub(crate) fn set_watched(&self, is_watched: bool) {
+        self.0.is_watched.store(is_watched, Ordering::Relaxed);
+    }
+
+    pub(crate) fn wants_every_frame(&self) -> bool {
+        self.0.is_watched.load(Ordering::Relaxed)
+    }
+
+    /// True once a frame can be pushed with [`WhenFull::Wait`] at once, and false at `deadline`.
+    pub(crate) fn wait_for_room(&self, deadline: Instant) -> bool {
+        self.0.engine.mailboxes.wait_for_room(self.id(), deadline)
     }
 
     /// Before [`FrameSender::push`], for a live source that keeps its frames while it is held up.

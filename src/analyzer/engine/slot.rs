@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use crossbeam::channel::Sender;
 use parking_lot::Mutex;
 
+use super::activity::Activity;
 use super::plan::Plan;
 use super::staging::Pixels;
 use crate::analyzer::objects::FullFrame;
@@ -27,6 +29,9 @@ pub enum Message {
     End(EndReason),
     Report(Record),
     AcceptView,
+    Ask(Sender<Activity>),
+    /// The run ends, but its backgrounds are kept for the next, which starts earlier.
+    Rewind,
     Close,
 }
 
@@ -39,9 +44,32 @@ pub enum WhenFull {
     DropOldest,
 }
 
+/// Why a frame is pushed.
+#[derive(Clone, Debug)]
+pub enum Purpose {
+    Analyse,
+    /// As that, and it is compared with the first such frame for [`Activity::changed_at_first`].
+    Open,
+    /// The backgrounds learn it, and no rule sees it.
+    Learn,
+    /// Nothing learns it. The answer is whether it differs from the backgrounds.
+    Compare(Sender<bool>),
+}
+
+impl Purpose {
+    pub fn is_for_rules(&self) -> bool {
+        matches!(self, Self::Analyse | Self::Open)
+    }
+
+    pub fn is_comparison(&self) -> bool {
+        matches!(self, Self::Compare(_))
+    }
+}
+
 /// A frame on its way, and what has been found out about it so far.
 pub struct Work {
     pub stamp: Stamp,
+    pub purpose: Purpose,
     pub when_full: WhenFull,
     pub plan: Arc<Plan>,
     pub pixels: Pixels,
@@ -58,7 +86,10 @@ pub struct Work {
 
 impl Work {
     pub fn needs_picture(&self) -> bool {
-        self.show || self.inspect
+        self.show
+            || self.inspect
+            || self.plan.follows_patches
+            || matches!(self.purpose, Purpose::Open)
     }
 
     pub fn needs_full_frame(&self) -> bool {

@@ -9,12 +9,14 @@ use parking_lot::Mutex;
 use super::bounds::Bounds;
 use super::detector::{Detection, Model, Query};
 use super::foreground::Foreground;
+use super::ground::Ground;
 use super::tracker::{Look, Tracker};
 use super::{FullFrame, Tracks, labels, regions};
 use crate::analyzer::outcome::{Layout, Measurement, Outcome};
 use crate::model::error::Error;
 use crate::model::geometry::Rect;
 use crate::model::measurement::RuleMeasurement;
+use crate::model::picture::Picture;
 use crate::model::record::Looks;
 use crate::model::time::MediaTime;
 
@@ -36,7 +38,9 @@ pub struct Sighting {
     pub measured: Vec<RuleMeasurement>,
     /// On a look.
     pub frame: Option<Arc<FullFrame>>,
-    /// It is a file's, and waits for its look.
+    /// If patches are followed.
+    pub picture: Option<Arc<Picture>>,
+    /// It is a file's, or a camera's that catches up, and waits for its look.
     pub waits: bool,
     /// The camera's counters.
     pub looks: Arc<Mutex<Looks>>,
@@ -90,6 +94,7 @@ pub struct TrackedCamera {
 struct Run {
     objects: Tracker,
     patches: Tracker,
+    ground: Ground,
     /// The last look that had regions.
     last: Option<Pending>,
     failure: Option<Arc<str>>,
@@ -110,6 +115,13 @@ impl TrackedCamera {
         self.common_model = model.cloned();
         self.choose_model();
         self.queue.push_back(outcome);
+        // A live camera that catches up gives up on a detector that hangs.
+        if let Some(asked) = self.asked.as_mut().filter(|it| now > it.since + LONGEST_LOOK)
+            && let Some((measurement, shown)) = asked.waiting.take_if(|(it, _)| it.stamp.live)
+        {
+            actions.released += 1;
+            self.deliver(measurement, shown, now, actions);
+        }
         self.advance(now, actions);
     }
 
@@ -197,7 +209,7 @@ impl TrackedCamera {
 
     fn measured(&mut self, mut measurement: Measurement, now: Instant, actions: &mut Actions) {
         let layout = self.layout.clone().expect("a run begins before its first measurement");
-        let (Some(Sighting { measured, frame, waits, looks }), Some(grid)) =
+        let (Some(Sighting { measured, frame, picture, waits, looks }), Some(grid)) =
             (measurement.sighting.take(), layout.fine_grid)
         else {
             return actions.outcomes.push(Outcome::Measured(measurement));
@@ -206,9 +218,12 @@ impl TrackedCamera {
         let pts = measurement.stamp.pts;
         let mut foregrounds =
             measured.into_iter().map(|it| Foreground::new(grid, it, layout.full_size()));
-        if let Some(foreground) =
+        if let Some(mut foreground) =
             layout.camera.follows_patches().then(|| foregrounds.next()).flatten()
         {
+            if let Some(picture) = picture {
+                self.run.ground.correct(foreground.counts_mut(), grid, &picture.luma, pts);
+            }
             let patches = foreground.patches(LEAST_PATCH[1], MOST_PATCHES);
             let patches = patches.into_iter().map(|patch| patch.bounds).collect();
             self.run.patches.update_patches(pts, &foreground, patches, &mut self.issued);
@@ -291,7 +306,7 @@ impl TrackedCamera {
     ) {
         let earlier = self.run.last.as_ref().map_or(foreground, |last| &last.foreground);
         self.run.objects.update(
-            &Look { now: *now, foreground, earlier, regions },
+            &Look { now: *now, foreground, earlier, regions, may_sway: foreground.is_scattered() },
             found,
             &mut self.issued,
         );

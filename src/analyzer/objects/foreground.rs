@@ -8,6 +8,9 @@ use crate::model::motion::{Verdict, report_of_tile};
 /// Of the tiles of a box or a patch, this share must change for it to be awake.
 const AWAKE_SHARE: f32 = 0.05;
 
+/// Foreground in this many of the picture's 4x4 parts is all over it.
+const SCATTERED: u32 = 10;
+
 /// Counts of foreground pixels on a fine grid.
 #[derive(Clone)]
 pub struct Foreground {
@@ -44,6 +47,19 @@ impl Foreground {
         let side = |full: u32, analysed: u32| (grid.tile * full) as f32 / analysed as f32;
         let tile = [side(frame.width, grid.size.width), side(frame.height, grid.size.height)];
         Self { grid, counts, tile, frame, is_restarting: false }
+    }
+
+    pub fn counts_mut(&mut self) -> &mut [u32] {
+        &mut self.counts
+    }
+
+    /// Whether it lies all over the picture, as when the camera sways.
+    pub fn is_scattered(&self) -> bool {
+        let (columns, rows) = (self.grid.columns() as usize, self.grid.rows() as usize);
+        let filled = self.counts.iter().enumerate().filter(|(_, count)| **count > 0);
+        let parts = filled
+            .map(|(tile, _)| 4 * (tile / columns) / rows * 4 + 4 * (tile % columns) / columns);
+        parts.fold(0_u16, |set, part| set | 1 << part).count_ones() >= SCATTERED
     }
 
     pub fn frame(&self) -> Size {

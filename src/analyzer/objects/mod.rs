@@ -9,6 +9,7 @@ mod camera;
 pub mod detector;
 mod foreground;
 mod full_frame;
+mod ground;
 pub mod labels;
 mod regions;
 pub mod stage;

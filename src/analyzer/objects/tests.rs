@@ -95,8 +95,13 @@ impl Bench {
         let blocks =
             vec![BlockReport::new(Verdict::Object, true, 0); self.layout.grid.tiles()].into();
         let measured = vec![RuleMeasurement::Motion { counts, scene: Scene::default(), blocks }];
-        let sighting =
-            Some(Sighting { measured, frame: Some(frame(0)), waits, looks: self.looks.clone() });
+        let sighting = Some(Sighting {
+            measured,
+            frame: Some(frame(0)),
+            picture: None,
+            waits,
+            looks: self.looks.clone(),
+        });
         let measurement = Measurement {
             stamp,
             rules: Vec::new(),

@@ -75,10 +75,14 @@ impl Arrivals {
         let now = input.pts;
         self.0.retain(|visitor| now.since(visitor.seen) < MEMORY);
         let (known, columns) = (self.0.len(), input.grid.columns());
+        let mut found = None;
         for (tile, pixels, report) in tiles {
             let (number, has_travelled) = (report.number(), report.has_travelled());
             let extent = [[tile % columns; 2], [tile / columns; 2]];
-            match self.0.iter_mut().find(|visitor| visitor.number == number) {
+            // Most tiles are of the same object as the one before, and most others of a recent one.
+            let is_own = |at: &usize| self.0[*at].number == number;
+            found = found.filter(is_own).or_else(|| (0..self.0.len()).rfind(is_own));
+            match found.map(|at| &mut self.0[at]) {
                 Some(visitor) => {
                     if visitor.seen != now {
                         (visitor.pixels, visitor.extent) = (0, extent);

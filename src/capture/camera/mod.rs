@@ -1,8 +1,10 @@
 //! What outlives a camera's connections: its numbering, its state, and its frame sender.
 
 pub mod loss;
+pub mod opening;
 pub mod outage;
 pub mod rate;
+pub mod sizes;
 pub mod timeline;
 
 use std::collections::HashSet;
@@ -13,8 +15,10 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 
 use self::loss::LossMeter;
+use self::opening::Opening;
 use self::outage::{News, Outage};
 use self::rate::{FrameDecimator, Pacer};
+use self::sizes::FrameSizes;
 use self::timeline::Timeline;
 use super::fault::{Fault, Reason};
 use super::settings::{CaptureSettings, Source};
@@ -60,6 +64,10 @@ pub struct Camera {
     pub tap: Mutex<Option<Tap>>,
     pub count: Mutex<Position>,
     pub loss: Mutex<LossMeter>,
+    pub sizes: Mutex<FrameSizes>,
+    pub opening: Mutex<Opening>,
+    /// When a file says that it was made.
+    pub recorded_at: Mutex<Option<SystemTime>>,
     /// A file's length, once it is known.
     pub length: Mutex<Option<Duration>>,
     /// Its file marks no frame as a keyframe, so the decoder gets all of them.
@@ -79,6 +87,8 @@ pub struct Position {
     pub next_frame: u64,
     /// Likewise for the tap.
     pub next_encoded: u64,
+    /// The frames that were left out after the last one of a connection.
+    pub skipped_at_end: u64,
 }
 
 impl Camera {
@@ -94,7 +104,9 @@ impl Camera {
             pacer: Pacer::default(),
             next_frame: 0,
             next_encoded: 0,
+            skipped_at_end: 0,
         };
+        let opening = if settings.judges_first_second { Opening::Watching } else { Opening::Over };
         Self {
             name: name.to_owned(),
             settings,
@@ -103,6 +115,9 @@ impl Camera {
             tap: Mutex::default(),
             count: Mutex::new(count),
             loss: Mutex::default(),
+            sizes: Mutex::default(),
+            opening: Mutex::new(opening),
+            recorded_at: Mutex::default(),
             length: Mutex::default(),
             lacks_keyframe_flags: AtomicBool::new(false),
             is_file: AtomicBool::new(false),
@@ -132,10 +147,37 @@ impl Camera {
         }
     }
 
-    /// Logs what each connection would otherwise say again.
-    pub fn warn_once(&self, message: String) {
-        if self.warned.lock().insert(message.clone()) {
+    /// Whether its file has so far been read only to learn a background.
+    pub fn must_start_over(&self) -> bool {
+        self.sender.as_ref().is_some_and(|sender| self.opening.lock().decide(sender))
+    }
+
+    /// Readies the analysis for the file's first frame once more.
+    pub fn start_over(&self) {
+        *self.opening.lock() = Opening::Over;
+        self.count.lock().next_frame = 0;
+        self.sender.iter().for_each(FrameSender::rewind);
+    }
+
+    /// Logs what each connection would otherwise say again. True the first time.
+    pub fn warn_once(&self, message: String) -> bool {
+        let is_new = self.warned.lock().insert(message.clone());
+        if is_new {
             log::warn!("{}: {message}", self.label());
+        }
+        is_new
+    }
+
+    /// Says once why `decode = "on_change"` saves nothing.
+    pub fn report_full_decoding(&self, cause: &str, live: bool) {
+        let detail = format!("all frames are decoded, since {cause}");
+        if self.warn_once(detail.clone()) {
+            self.report(Record::Notice(record::Notice {
+                camera: Some(self.name.clone()),
+                time: live.then(SystemTime::now),
+                reason: "decoding_all".to_owned(),
+                detail,
+            }));
         }
     }
 
@@ -166,7 +208,7 @@ impl Camera {
         let is_online = self.outage.lock().is_online();
         match is_online {
             true => _ = self.report_offline(&Reason::NoFrames.because(DETAIL)),
-            false => self.warn_once(DETAIL.to_owned()),
+            false => _ = self.warn_once(DETAIL.to_owned()),
         }
     }
 

@@ -86,6 +86,12 @@ impl Timeline {
         })
     }
 
+    /// When the last of so many frames after the latest ends.
+    pub fn end_after(&self, skipped: u64) -> Duration {
+        let length = |last: Last| period(last.tick.rate).mul_f64(skipped as f64 + 1.0);
+        self.last.map_or(Duration::ZERO, |last| last.time + length(last))
+    }
+
     fn follow(&mut self, last: Last, tick: Tick) -> (Duration, bool) {
         let nominal = period(tick.rate).saturating_mul((tick.skipped as u32).saturating_add(1));
         let elapsed = tick.arrived.zip(last.tick.arrived).map(|(now, then)| now - then);

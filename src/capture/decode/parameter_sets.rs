@@ -1,4 +1,5 @@
-//! Finds the sequence parameter set of an H.264 or H.265 stream, and what it says of B-frames.
+//! Finds the sequence parameter set of an H.264 or H.265 stream, and what it says of B-frames,
+//! and tells H.264's kinds of keyframe apart.
 
 use gstreamer as gst;
 use h264_reader::avcc::AvcDecoderConfigurationRecord;
@@ -12,6 +13,8 @@ pub const H265: &str = "video/x-h265";
 /// Parameter sets come first in a keyframe.
 const SEARCHED_BYTES: usize = 4096;
 const BASELINE_PROFILE: u8 = 66;
+/// The type of an IDR picture's slices. Those of other slices lie below it.
+const IDR: u8 = 5;
 
 /// Is given a codec and a NAL unit, and answers if that is a sequence parameter set.
 type Question = fn(&str, &[u8]) -> Option<bool>;
@@ -29,6 +32,25 @@ pub fn may_reorder(caps: &gst::CapsRef, data: &[u8]) -> Option<bool> {
         }),
     };
     ask_frame(stream, data, question).or_else(|| ask_codec_data(stream, question))
+}
+
+/// False for an H.264 keyframe that is only a recovery point, as in open groups and with intra
+/// refresh. GStreamer's libav decoder spoils a whole group that it has to begin at one.
+pub fn is_clean_start(caps: &gst::CapsRef, keyframe: &[u8]) -> bool {
+    let Some(stream) = caps.structure(0).filter(|it| it.name() == H264) else { return true };
+    let is_idr = |header: &u8| (1..=IDR).contains(&(header & 31)).then_some(header & 31 == IDR);
+    if stream.get::<&str>("stream-format") == Ok("byte-stream") {
+        let starts = memchr::memmem::find_iter(keyframe, &[0, 0, 1]);
+        return starts.filter_map(|at| keyframe.get(at + 3)).find_map(is_idr) == Some(true);
+    }
+    let record = stream.get::<&gst::BufferRef>("codec_data").ok();
+    let prefix = record.and_then(|it| it.map_readable().ok()?.get(4).copied());
+    let prefix = prefix.map_or(4, |bits| usize::from(bits & 3) + 1);
+    let units = std::iter::successors(Some(keyframe), |unit| {
+        let length = unit.get(..prefix)?.iter().fold(0, |sum, &it| sum << 8 | usize::from(it));
+        unit.get(prefix + length..)
+    });
+    units.filter_map(|unit| unit.get(prefix)).find_map(is_idr) == Some(true)
 }
 
 pub fn h264(unit: &[u8]) -> Option<SeqParameterSet> {

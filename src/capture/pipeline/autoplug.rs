@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::context::{Signal, StreamContext};
 use super::selector::DecoderSelector;
-use super::{demuxers, probes};
+use super::{demuxers, on_change, probes};
 use crate::capture::decode::accelerator::FRAMES_IN_SINK;
 use crate::capture::decode::{frames, range};
 use crate::capture::elements::{self, Content, set_if_present};
@@ -233,9 +233,11 @@ impl Autoplugger {
         let (input, output) = (decoder.static_pad("sink").zip(decoder.static_pad("src")))
             .ok_or_else(|| Reason::DecodeFailed.because("the decoder has no pads"))?;
         // A Jetson's decoder otherwise holds up to 12 frames back, to put B-frames in order.
-        if self.context.state().may_reorder == Some(false)
-            || self.context.camera.settings.decode == Decode::Keyframes
-        {
+        let (decode, may_reorder) =
+            (self.context.camera.settings.decode, self.context.state().may_reorder);
+        let is_prompt =
+            may_reorder == Some(false) && decoder.find_property("disable-dpb").is_some();
+        if is_prompt || decode == Decode::Keyframes {
             set_if_present(decoder, "disable-dpb", true);
         }
         let mut chain = Vec::new();
@@ -252,6 +254,17 @@ impl Autoplugger {
         }
         let skips_first = self.context.camera.settings.fps.is_some()
             && elements::factory_name(decoder) == "jpegdec";
+        let can_rest =
+            decode == Decode::OnChange && !elements::media_type(caps).starts_with("image/");
+        if let Some(sender) = self.context.camera.sender.clone().filter(|_| can_rest) {
+            // A probe on the decoder's own pad would also see the frames that it feeds.
+            let before = elements::make("identity")?;
+            on_change::install(&before.src_pads()[0], &input, is_prompt, sender, &self.context);
+            chain.push(before);
+        } else {
+            self.context.report_full_decoding("each of them is a keyframe");
+            probes::gate(&input, &self.context);
+        }
         probes::watch_decoder(&input, &output, &self.context, skips_first);
         chain.extend(decoding);
         self.finish(pipeline, pad, chain)
@@ -277,6 +290,7 @@ impl Autoplugger {
                 vec![elements::make(downloader.ok_or_else(unreadable)?.1)?]
             }
         };
+        self.context.report_full_decoding("they arrive raw, or from a launch line's own decoder");
         probes::stamp(pad, &self.context);
         self.finish(pipeline, pad, chain)
     }
@@ -329,6 +343,7 @@ fn sink(
     for pad in element.sink_pads() {
         probes::accept_any_strides(&pad);
         probes::limit_size(&pad, context);
+        probes::read_date(&pad, context);
         if obeys_orientation {
             probes::read_orientation(&pad, context);
         }

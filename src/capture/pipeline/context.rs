@@ -1,26 +1,26 @@
-//! The way of one connection's frames, on GStreamer's threads: encoded, decoded, delivered.
+//! The way of one connection's frames, on GStreamer's threads: encoded, decoded, numbered.
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
 use gstreamer as gst;
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::gate::{Gate, Verdict};
+use super::on_change::OnChange;
+use super::replay::{Output, Replay};
 use super::watchdog::Watchdog;
-use crate::analyzer::WhenFull;
-use crate::analyzer::frame::{Colours, Format, Frame, LumaRange, Memory};
 use crate::capture::camera::loss::Packet;
 use crate::capture::camera::timeline::Tick;
 use crate::capture::camera::{Camera, Position, Stream};
 use crate::capture::decode::accelerator::Accelerator;
 use crate::capture::decode::frames::HostReader;
 use crate::capture::elements;
-use crate::capture::fault::{DecodeError, Fault, Reason};
+use crate::capture::fault::Fault;
 use crate::capture::settings::{Decode, Source};
 use crate::capture::source::kind::{Producer, SourceKind};
 use crate::capture::tap::Encoded;
@@ -59,8 +59,9 @@ pub struct StreamContext {
     pub is_full_range: Arc<AtomicBool>,
     signals: Sender<Signal>,
     state: Mutex<State>,
-    closing: Condvar,
-    reader: Mutex<Option<(gst::Caps, HostReader)>>,
+    /// The connection has closed, or a frame has left the decoder.
+    pub(super) changed: Condvar,
+    pub(super) reader: Mutex<Option<(gst::Caps, HostReader)>>,
 }
 
 pub struct State {
@@ -81,14 +82,16 @@ pub struct State {
     pub delivering: bool,
     pub closed: bool,
     gate: Gate,
-    codec: Option<gst::Caps>,
+    pub(super) on_change: Weak<Mutex<OnChange>>,
+    pub(super) replay: Replay,
+    pub(super) codec: Option<gst::Caps>,
     /// Since when every frame has been left out as damaged.
     blind_since: Option<Instant>,
     /// Frames left out since the last one that went to the decoder.
     skipped: u64,
     /// Timestamps of frames in the decoder, with the number left out before each.
     skips: VecDeque<(Option<gst::ClockTime>, u64)>,
-    stamps: VecDeque<(Option<gst::ClockTime>, Stamp)>,
+    pub(super) stamps: VecDeque<(Option<gst::ClockTime>, Stamp)>,
     /// Encoded frames wait here until a decoded one has fixed their media time.
     untapped: VecDeque<Untapped>,
     encoded: u64,
@@ -119,6 +122,8 @@ impl StreamContext {
             delivering: false,
             closed: false,
             gate: Gate::new(camera.settings.decode),
+            on_change: Weak::new(),
+            replay: Replay::default(),
             codec: None,
             blind_since: None,
             skipped: 0,
@@ -132,7 +137,7 @@ impl StreamContext {
             is_full_range: Arc::default(),
             signals,
             state: Mutex::new(state),
-            closing: Condvar::new(),
+            changed: Condvar::new(),
             reader: Mutex::default(),
         }
     }
@@ -162,10 +167,12 @@ impl StreamContext {
     pub fn close(&self) {
         let mut state = self.state();
         if !std::mem::replace(&mut state.closed, true) && state.delivering {
-            self.tap(&mut state, &mut self.camera.count.lock());
+            let mut count = self.camera.count.lock();
+            count.skipped_at_end = state.skipped;
+            self.tap(&mut state, &mut count);
         }
         state.untapped.clear();
-        self.closing.notify_all();
+        self.changed.notify_all();
     }
 
     pub fn packet(&self, packet: &Packet, timestamp: Option<gst::ClockTime>) {
@@ -187,11 +194,11 @@ impl StreamContext {
         state.watchdog.heard(now);
         let is_flagged = !buffer.flags().contains(gst::BufferFlags::DELTA_UNIT);
         let keyframe = is_flagged || self.camera.lacks_keyframe_flags.load(Ordering::Relaxed);
-        let waited = state.waited;
+        let waited = state.replay.catching_up(now).map_or(state.waited, |_| Duration::ZERO);
         let verdict = state.gate.frame(keyframe, buffer.pts().map(Duration::from), waited);
         // With keyframes alone, the next one is never missed.
         let is_missed = matches!(verdict, Verdict::Damaged | Verdict::Late)
-            && self.camera.settings.decode == Decode::All;
+            && self.camera.settings.decode != Decode::Keyframes;
         state.watchdog.gated(keyframe, is_missed, now);
         match (verdict, &self.camera.sender) {
             (Verdict::Early, _) => return false,
@@ -225,7 +232,12 @@ impl StreamContext {
 
     /// As [`StreamContext::stamp`], for a frame that also shows its decoder to work.
     pub fn decoded(&self, frame: PadBuffer) -> bool {
-        let is_wanted = self.stamp(frame);
+        let output =
+            self.state().replay.decoded(frame.buffer.pts(), &frame.caps, frame.running_time);
+        if self.camera.settings.decode == Decode::OnChange {
+            self.changed.notify_all();
+        }
+        let is_wanted = output == Output::Ahead || output == Output::New && self.stamp(frame);
         if !is_wanted {
             self.state().watchdog.skipped(Instant::now());
         }
@@ -248,10 +260,11 @@ impl StreamContext {
         }
         let mut count = self.camera.count.lock();
         let place = count.timeline.place(Tick {
-            timestamp: running_time,
+            timestamp: running_time.filter(|_| !state.replay.is_timeless),
             rate: elements::rate_of(&caps),
             skipped,
-            arrived: state.source_kind.is_camera().then_some(now),
+            arrived: (state.source_kind.is_camera())
+                .then(|| state.replay.arrival(buffer.pts()).unwrap_or(now)),
         });
         let is_new = place.frame >= count.next_frame;
         if place.jumped && is_new {
@@ -267,110 +280,21 @@ impl StreamContext {
         true
     }
 
-    /// Hands a frame from the sink to the engine.
-    pub fn deliver(&self, sample: &gst::Sample) {
-        let Some((buffer, caps)) = sample.buffer_owned().zip(sample.caps_owned()) else { return };
-        let mut state = self.state();
-        while state.stamps.len() > 1 && state.stamps[0].0 != buffer.pts() {
-            state.stamps.pop_front();
-        }
-        let Some((_, stamp)) = state.stamps.pop_front().filter(|_| !state.closed) else { return };
-        if state.source_kind.is_paced() {
-            let due = self.camera.count.lock().pacer.due(stamp.pts, Instant::now());
-            state.watchdog.holds();
-            self.closing.wait_while_until(&mut state, |state| !state.closed, due);
-            state.watchdog.released(Instant::now());
-        }
-        let (live, arrived) = (state.source_kind.is_live(), Instant::now());
-        let stamp = Stamp { live, time: live.then(SystemTime::now), arrived, ..stamp };
-
-        let accelerator = state.accelerator.clone();
-        let read = MutexGuard::unlocked(&mut state, || {
-            self.read(accelerator.as_deref(), sample, buffer, &caps)
-        });
-        let (mut format, memory) = match read {
-            _ if state.closed => return,
-            Ok(frame) => frame,
-            Err(cause) => {
-                drop(state);
-                return self.fail(Reason::DecodeFailed.because(cause));
-            }
-        };
-        if let Colours::Yuv { range, .. } = &mut format.colours
-            && self.is_full_range.load(Ordering::Relaxed)
-        {
-            *range = LumaRange::Full;
-        }
-        if !std::mem::replace(&mut state.delivering, true) {
-            self.announce(&state, &caps, &format, &memory);
-        }
-        self.camera.count.lock().next_frame = stamp.frame + 1;
-        let frame = match Frame::stamped(
-            stamp,
-            Format { orientation: state.orientation, ..format },
-            memory,
-        ) {
-            Ok(frame) => frame,
-            Err(error) => {
-                drop(state);
-                return self.fail(Reason::DecodeFailed.because(error.to_string()));
-            }
-        };
-        state.watchdog.holds();
-        let may_wait = live && (state.is_queued || state.source_kind.is_paced());
-        MutexGuard::unlocked(&mut state, || self.push(frame, live, may_wait));
-        state.watchdog.released(Instant::now());
-    }
-
-    fn push(&self, frame: Frame, live: bool, may_wait: bool) {
-        let Some(sender) = &self.camera.sender else { return };
-        if may_wait {
-            sender.wait_out_burst();
-        }
-        if sender.push(frame, if live { WhenFull::DropOldest } else { WhenFull::Wait }).is_err() {
-            self.signal(Signal::Unwanted);
+    /// So many frames were left out before the one with this timestamp.
+    pub fn skip_before(&self, pts: Option<gst::ClockTime>, count: u64) {
+        if count > 0 {
+            let mut state = self.state();
+            state.replay.unnumbered = state.replay.unnumbered.saturating_sub(count);
+            push_bounded(&mut state.skips, (pts, count), MOST_IN_FLIGHT);
         }
     }
 
-    fn read(
-        &self,
-        accelerator: Option<&dyn Accelerator>,
-        sample: &gst::Sample,
-        buffer: gst::Buffer,
-        caps: &gst::Caps,
-    ) -> Result<(Format, Memory), DecodeError> {
-        if let Some(accelerator) =
-            accelerator.filter(|accelerator| elements::offers_memory(caps, accelerator.memory()))
-        {
-            return accelerator.read(sample);
+    /// Does nothing unless the user has chosen `on_change`.
+    pub fn report_full_decoding(&self, cause: &str) {
+        if self.camera.settings.decode == Decode::OnChange {
+            let live = self.state().source_kind.is_live();
+            self.camera.report_full_decoding(cause, live);
         }
-        let mut reader = self.reader.lock();
-        reader.take_if(|(known, _)| known.as_ptr() != caps.as_ptr() && known != caps);
-        match &*reader {
-            Some((_, reader)) => reader.read(buffer),
-            None => {
-                let codec = self.state().codec.clone();
-                let from_jpeg =
-                    codec.is_some_and(|codec| elements::media_type(&codec) == "image/jpeg");
-                reader.insert((caps.clone(), HostReader::new(caps, from_jpeg)?)).1.read(buffer)
-            }
-        }
-    }
-
-    fn announce(&self, state: &State, caps: &gst::Caps, format: &Format, memory: &Memory) {
-        let stream = Stream {
-            codec: elements::codec_name(state.codec.as_ref().unwrap_or(caps)),
-            size: format.size(),
-            rate: elements::rate_of(caps),
-            transport: state.transport,
-            path: state.accelerator.as_ref().map_or("software", |accelerator| accelerator.name()),
-            on_device: matches!(memory, Memory::Device(_)),
-        };
-        match state.source_kind.is_live() {
-            true => self.camera.report_online(&stream),
-            false => log::debug!("{}: {stream}", self.camera.label()),
-        }
-        self.signal(Signal::Delivering(stream));
     }
 
     fn tap(&self, state: &mut State, count: &mut Position) {

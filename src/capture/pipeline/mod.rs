@@ -2,10 +2,13 @@
 
 pub mod autoplug;
 pub mod context;
+mod delivery;
 pub mod demuxers;
 mod errors;
 pub mod gate;
+mod on_change;
 pub mod probes;
+mod replay;
 pub mod selector;
 pub mod truncation;
 pub mod watchdog;
@@ -35,6 +38,9 @@ use super::source::{self, SourceBin, pictures};
 const TICK: Duration = Duration::from_secs(1);
 /// How long video may be in coming once another track has ended.
 const VIDEO_GRACE: Duration = Duration::from_secs(3);
+
+/// How long a camera that has gone gets to have its last kept frames decoded.
+const LAST_FRAMES: Duration = Duration::from_secs(3);
 
 /// Speaks by being disconnected.
 pub type Stop = Receiver<()>;
@@ -148,6 +154,16 @@ impl Connection {
                 Err(_) if now > planned + TICK => TICK,
                 Err(fault) => return Progress::Failed(fault),
             };
+        }
+    }
+
+    /// Somebody may have cut the camera off, and show only in the frames that `on_change` has kept.
+    pub fn decode_kept_frames(&self, stop: &Stop) {
+        let Some(on_change) = self.context.state().on_change.upgrade() else { return };
+        let (done, decoded) = channel::bounded(1);
+        // On a thread of its own, since a decoder can hang.
+        if spawn("decode", move || done.send(on_change.lock().end_group()).is_ok()).is_ok() {
+            select! { recv(decoded) -> _ => {}, recv(stop) -> _ => {}, default(LAST_FRAMES) => {} }
         }
     }
 

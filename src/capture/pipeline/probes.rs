@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use gst::{PadProbeData, PadProbeId, PadProbeReturn, PadProbeType};
 use gstreamer as gst;
@@ -147,7 +147,6 @@ pub fn watch_decoder(
     context: &Arc<StreamContext>,
     skips_first: bool,
 ) {
-    gate(input, context);
     let is_stamped = Arc::new(AtomicBool::new(false));
     let (before, stamps) = (context.clone(), is_stamped.clone());
     input.add_probe(PadProbeType::BUFFER, move |pad, info| {
@@ -215,6 +214,22 @@ pub fn read_orientation(pad: &gst::Pad, context: &Arc<StreamContext>) {
         {
             context.state().orientation =
                 Orientation::from_tag(orientation.get()).unwrap_or_default();
+        }
+        PadProbeReturn::Ok
+    });
+}
+
+/// Follows the tag that says when a recording was made. A recorder without a clock writes 1970.
+pub fn read_date(pad: &gst::Pad, context: &Arc<StreamContext>) {
+    let context = context.clone();
+    pad.add_probe(PadProbeType::EVENT_DOWNSTREAM, move |_, info| {
+        if let Some(gst::EventView::Tag(tags)) = info.event().map(|event| event.view())
+            && let Some(date) = tags.tag().get::<gst::tags::DateTime>().map(|it| it.get())
+            && let Ok(time) = date.to_g_date_time()
+            && time.year() >= 2000
+        {
+            let time = UNIX_EPOCH + Duration::from_secs(time.to_unix().unsigned_abs());
+            context.camera.recorded_at.lock().get_or_insert(time);
         }
         PadProbeReturn::Ok
     });
@@ -303,7 +318,7 @@ pub fn time_arrivals(pad: &gst::Pad, context: &Arc<StreamContext>) {
     });
 }
 
-fn passing<'a>(pad: &gst::Pad, info: &'a gst::PadProbeInfo) -> Option<PadBuffer<'a>> {
+pub fn passing<'a>(pad: &gst::Pad, info: &'a gst::PadProbeInfo) -> Option<PadBuffer<'a>> {
     let buffer = info.buffer()?;
     let running_time = pad.sticky_event::<gst::event::Segment>(0).and_then(|event| {
         let segment = event.segment().downcast_ref::<gst::ClockTime>()?;

@@ -34,7 +34,7 @@ impl DecoderSelector {
         let camera = &context.camera;
         let prepared = |accelerator: &Arc<dyn Accelerator>| {
             let refused = |cause: &DecodeError| {
-                camera.warn_once(format!("not using {}: {cause}", accelerator.name()))
+                camera.warn_once(format!("not using {}: {cause}", accelerator.name()));
             };
             accelerator.prepare(pipeline).inspect_err(refused).is_ok()
         };
@@ -126,9 +126,10 @@ fn set_threads(decoder: &gst::Element, decode: Decode, live: bool) {
             let wanted = match decode {
                 // Each further thread holds one frame back, which would be one keyframe.
                 Decode::Keyframes => 1,
-                Decode::All if live => elements::size_of(caps.caps())
+                Decode::All if !live => MOST_THREADS,
+                // A decoder that rests is drained at each keyframe, which more threads only slow down.
+                Decode::All | Decode::OnChange => elements::size_of(caps.caps())
                     .map_or(1, |size| size.area().div_ceil(PIXELS_PER_THREAD)),
-                Decode::All => MOST_THREADS,
             };
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let threads = wanted.clamp(1, cores.min(MOST_THREADS));

@@ -5,7 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use gstreamer::glib::FilenameCollationKey;
+use gstreamer::{SliceTypeFind, TypeFindProbability};
 use image::ImageFormat;
+
+use crate::capture::elements;
 
 const VIDEO_ENDINGS: [&str; 38] = [
     "mp4", "m4v", "mov", "qt", "3gp", "3g2", "mkv", "webm", "avi", "ts", "mts", "m2ts", "m2t",
@@ -34,10 +37,9 @@ impl Contents {
         files.retain(|file| !stem(file).starts_with('.'));
         let has_others =
             has_folders || files.iter().any(|file| ImageFormat::from_path(file).is_err());
-        files.sort_by_cached_key(|file| {
-            (FilenameCollationKey::from(file.to_string_lossy()), file.clone())
-        });
-        let (videos, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_video(file));
+        files.sort_by_cached_key(|file| name_order(file));
+        let (videos, others): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|file| has_video_ending(file));
         let (thumbnails, others): (Vec<_>, Vec<_>) =
             others.into_iter().partition(|file| is_thumbnail(file));
         let mut pictures = commonest_pictures(others);
@@ -46,7 +48,7 @@ impl Contents {
             let stems: HashSet<_> = videos.iter().map(|video| stem(video)).collect();
             pictures.retain(|file| {
                 let name = stem(file);
-                is_numbered(&name) && !stems.contains(&name) && !is_video(Path::new(&name))
+                is_numbered(&name) && !stems.contains(&name) && !has_video_ending(Path::new(&name))
             });
             if pictures.len() <= 2 * videos.len() {
                 pictures.clear();
@@ -89,7 +91,19 @@ fn stem(file: &Path) -> String {
     file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn is_video(file: &Path) -> bool {
+/// Sorts `9` before `10`.
+pub fn name_order(file: &Path) -> impl Ord + use<> {
+    (FilenameCollationKey::from(file.to_string_lossy()), file.to_owned())
+}
+
+/// Whether a file that starts with these bytes is of a type that holds video.
+pub fn begins_video(head: &[u8]) -> bool {
+    let (probability, caps) = SliceTypeFind::type_find(head);
+    probability >= TypeFindProbability::Likely
+        && caps.is_some_and(|caps| elements::media_type(&caps).starts_with("video/"))
+}
+
+pub fn has_video_ending(file: &Path) -> bool {
     let ending = file.extension().unwrap_or_default();
     VIDEO_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known))
 }

@@ -1,7 +1,7 @@
 //! `tilewatch events`: lists and filters the journal.
 
-mod sheet;
-mod table;
+pub mod sheet;
+pub mod table;
 mod time;
 
 use std::io::{self, BufWriter, ErrorKind, Write};

@@ -68,7 +68,7 @@ pub fn rows(page: &[Entry], columns: &[&str], with_header: bool) -> io::Result<V
 }
 
 /// Puts an apostrophe before what would be taken for a formula, a number or a date.
-fn as_text(text: &str) -> String {
+pub fn as_text(text: &str) -> String {
     let is_figure = |c: char| c.is_ascii_digit() || "-/:,% ".contains(c);
     let is_number = text.contains(|c: char| c.is_ascii_digit())
         && (text.parse::<f64>().is_ok() || text.chars().all(is_figure));

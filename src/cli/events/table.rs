@@ -47,7 +47,7 @@ fn row(entry: &Entry, zone: &TimeZone) -> [String; 5] {
     [&time, text("camera"), what, state, &detail].map(printable)
 }
 
-fn amount(record: &Value, field: &str) -> String {
+pub fn amount(record: &Value, field: &str) -> String {
     let value = record[field].as_f64().unwrap_or(f64::NAN);
     match (record["unit"].as_str(), record["kind"].as_str()) {
         (Some(unit), _) => format!("{value:.1} {unit}"),
@@ -83,6 +83,6 @@ fn describe_event(event: &Value) -> String {
 }
 
 /// A camera's own words reach `detail`, and must not steer the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

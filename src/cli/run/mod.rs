@@ -18,6 +18,7 @@ use crate::analyzer::rules::object::Object;
 use crate::analyzer::rules::tracked::Labels;
 use crate::analyzer::settings::{AnalysisSize, BackendChoice, BackendKey, SizeKey, Tile};
 use crate::capture;
+use crate::capture::settings::{Decode, Frames};
 use crate::config::objects::ModelSource;
 use crate::config::{self, Overrides};
 use crate::model::error::Error;
@@ -61,6 +62,10 @@ pub struct Arguments {
     /// Analyse at most this many frames a second
     #[arg(long, value_name = "N", value_parser = values::fps)]
     fps: Option<f64>,
+
+    /// Which frames are decoded; on_change rests while all is quiet [default: all]
+    #[arg(long, value_name = "all|on_change|keyframes", value_parser = Frames::parse)]
+    decode: Option<Decode>,
 
     /// One range rule in place of all other rules and health; both ends count
     #[arg(long, value_name = "LO..HI", value_parser = values::levels)]
@@ -111,11 +116,11 @@ pub struct Arguments {
     http: Option<SocketAddr>,
 }
 
-fn object_rule(labels: &str) -> Result<Object, Invalid> {
+pub fn object_rule(labels: &str) -> Result<Object, Invalid> {
     Ok(Object { labels: Labels::parse(labels)?, at_least: None })
 }
 
-fn model(text: &str) -> Result<ModelSource, Invalid> {
+pub fn model(text: &str) -> Result<ModelSource, Invalid> {
     ModelSource::parse(text, Path::new(""))
 }
 
@@ -162,7 +167,7 @@ pub fn run(arguments: Arguments) -> Result<u8, Error> {
 
 impl Arguments {
     fn config(self) -> Result<Config, Error> {
-        let Self { sources, backend, size, tile, fps, range, tiles, live, .. } = self;
+        let Self { sources, backend, size, tile, fps, decode, range, tiles, live, .. } = self;
         let Self { camera, replay, snapshots, http, objects, model, tracks, .. } = self;
         let annotate = self.annotate.is_some();
         if sources.iter().filter(|source| *source == "-").count() > 1 {
@@ -174,7 +179,7 @@ impl Arguments {
         #[rustfmt::skip]
         let overrides = Overrides {
             backend, size, tile, fps, range, tiles, live, camera, replay, snapshots, http,
-            objects, model, tracks, annotate,
+            objects, model, tracks, annotate, decode,
         };
         match sources.iter().map(Path::new).find(|source| config::is_config(source)) {
             Some(path) if sources.len() == 1 => Config::load_with(path, overrides),

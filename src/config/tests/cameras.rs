@@ -246,7 +246,7 @@ fn a_replay_keeps_one_cameras_rules_and_needs_no_password_or_output() {
                 [journal]\ndir = 'j'\n[mqtt]\nurl = 'mqtt://u:${UNSET}@broker.example'\n[http]";
     let mut overrides = Overrides { replay: Some("clip.mp4".into()), ..Overrides::default() };
     let error = with(text, &overrides, "").unwrap_err();
-    assert!(error.to_string().starts_with("--replay needs --camera"));
+    assert!(error.to_string().starts_with("choose one camera with --camera"));
 
     overrides.camera = Some("gate".into());
     let Settings { cameras, outputs, http, file, .. } = with(text, &overrides, "").unwrap();

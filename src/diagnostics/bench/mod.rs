@@ -114,6 +114,7 @@ fn measure(file: &Path, arguments: &Arguments) -> Result<Report, Error> {
             &analysis,
             decoding,
             whole,
+            runs::on_change(&settings, length)?,
             runs::live(&settings, length)?,
         ))
     };

@@ -29,11 +29,15 @@ pub struct Report {
 pub struct Runs {
     decoding: Speed,
     whole: Speed,
+    /// The same with `decode = "on_change"`.
+    on_change: Option<Speed>,
     live: Live,
     /// `decoder`, or the slowest stage.
     bottleneck: &'static str,
     /// Cameras like this one, with every frame analysed.
     capacity: u64,
+    /// Cameras that are as quiet as this recording, with `decode = "on_change"`.
+    capacity_on_change: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -58,6 +62,7 @@ impl Runs {
         analysis: &[Analysis],
         decoding: Speed,
         whole: Speed,
+        on_change: Option<Speed>,
         live: Live,
     ) -> Self {
         let delivered = if video.decoder == NVDEC { Place::Device } else { Place::Host };
@@ -68,8 +73,9 @@ impl Runs {
             .flat_map(|analysis| &analysis.stages)
             .max_by(|a, b| a.us_per_frame.total_cmp(&b.us_per_frame))
             .map_or("decoder", |slowest| slowest.stage);
-        let capacity = (USABLE * whole.frames_per_second / video.rate) as u64;
-        Self { decoding, whole, live, bottleneck, capacity }
+        let cameras = |speed: Speed| (USABLE * speed.frames_per_second / video.rate) as u64;
+        let (capacity, capacity_on_change) = (cameras(whole), on_change.map(cameras));
+        Self { decoding, whole, on_change, live, bottleneck, capacity, capacity_on_change }
     }
 }
 
@@ -131,8 +137,15 @@ impl fmt::Display for Report {
             writeln!(f)?;
         }
 
-        let Some(Runs { whole, live, bottleneck, capacity, .. }) = runs else { return Ok(()) };
+        let Some(Runs { whole, on_change, live, bottleneck, capacity, capacity_on_change, .. }) =
+            runs
+        else {
+            return Ok(());
+        };
         writeln!(f, "\nWhole run            {whole}")?;
+        if let Some(speed) = on_change {
+            writeln!(f, "  with on_change     {speed}")?;
+        }
         let Live {
             frames,
             dropped,
@@ -153,6 +166,12 @@ impl fmt::Display for Report {
             f,
             "Capacity             {capacity} such cameras, with {:.0}% in reserve",
             100.0 * (1.0 - USABLE)
-        )
+        )?;
+        match capacity_on_change {
+            Some(cameras) => {
+                write!(f, "\n  with on_change     {cameras}, if they are as quiet as this video")
+            }
+            None => write!(f, "\n  with on_change     unknown: give a longer video"),
+        }
     }
 }

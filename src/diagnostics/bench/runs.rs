@@ -10,7 +10,7 @@ use super::{Mark, Speed};
 use crate::analyzer::outcome::Observation;
 use crate::analyzer::settings::AnalysisSize;
 use crate::capture;
-use crate::capture::settings::CameraConfig;
+use crate::capture::settings::{CameraConfig, Decode};
 use crate::config::settings::Settings;
 use crate::model::error::Error;
 use crate::model::geometry::Size;
@@ -48,6 +48,12 @@ pub fn decoding(settings: &Settings, length: Duration) -> Result<Speed, Error> {
 
 pub fn whole(settings: &Settings, length: Duration) -> Result<Speed, Error> {
     Timer::run(settings.clone(), Duration::ZERO, length)?.speed()
+}
+
+/// Frames that are not decoded count too. `None` if the file is over before that can be timed.
+pub fn on_change(settings: &Settings, length: Duration) -> Result<Option<Speed>, Error> {
+    let settings = changed(settings, |camera| camera.capture.decode = Decode::OnChange);
+    Ok(Timer::run(settings, Duration::ZERO, length)?.speed().ok())
 }
 
 /// The file plays at its own pace, and frames that wait too long are dropped.

@@ -3,6 +3,7 @@
 //! The camera's thread only adds frames to a pre-roll buffer. The rules thread, which knows the
 //! events, hands stretches of it to the `writer` thread of the open clip.
 
+mod cutter;
 mod dts;
 mod muxer;
 mod orientation;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+pub use self::cutter::Cutter;
 use self::muxer::Format;
 use self::orientation::Matrix;
 use self::preroll::{Frame, PrerollBuffer};

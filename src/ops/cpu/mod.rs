@@ -7,7 +7,7 @@ mod correlate;
 mod count;
 mod difference;
 mod interpolate;
-mod prefetch;
+pub mod prefetch;
 mod statistics;
 
 pub use self::area::AreaResizer;

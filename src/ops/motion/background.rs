@@ -11,7 +11,7 @@ use crate::model::plane::PlaneMut;
 use crate::ops::pixel::Whole;
 
 /// What one camera has learned of its view.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Background(Memory);
 
 impl Background {

@@ -261,7 +261,7 @@ impl Block {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Memory {
     pub global: GlobalStatistics,
     /// Blocks in a row.

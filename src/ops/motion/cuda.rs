@@ -117,7 +117,7 @@ struct RegionsJob {
 
 impl Job for RegionsJob {
     const KERNEL: &str = "motion_regions";
-    const THREADS: u32 = 256;
+    const THREADS: u32 = 512;
 
     fn blocks(&self) -> u32 {
         1

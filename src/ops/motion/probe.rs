@@ -4,9 +4,12 @@ use super::block::{Memory, STILL};
 use super::cell::{self, FRACTION, GAIN_ONE, LEVEL, is_counts};
 use super::chroma;
 use super::walk::Frame;
+use crate::ops::cpu::prefetch::prefetch;
 use crate::ops::pixel::Whole;
 
 const LATTICE: u32 = 32;
+/// The memory of a probe is asked for this many probes before.
+const AHEAD: u32 = 8;
 pub const PROBES: usize = (LATTICE * LATTICE) as usize;
 /// Fewer probes than this say nothing of the gain.
 const FEWEST: i32 = 32;
@@ -42,10 +45,22 @@ pub fn busy_parts(probes: &[Probe; PROBES]) -> i32 {
 #[inline(always)]
 pub fn read<T: Whole>(memory: &Memory, frame: &Frame<T>) -> [Probe; PROBES] {
     let place = |index: u32, pixels: u32| (2 * index + 1) * pixels.div_ceil(2) / (2 * LATTICE);
+    let cell_of = |index: u32| {
+        let size = frame.luma.size;
+        (place(index % LATTICE, size.width), place(index / LATTICE % LATTICE, size.height))
+    };
     let mut probes = [Probe::default(); PROBES];
     for (index, probe) in (0..).zip(&mut probes) {
-        let column = place(index % LATTICE, frame.luma.size.width);
-        let row = place(index / LATTICE, frame.luma.size.height);
+        // The decoder has pushed the background out of the cache.
+        let (column, row) = cell_of(index + AHEAD);
+        let (block, at) = memory.locate(column, row);
+        let cells = &memory.cells[block];
+        for plane in [&cells.mean, &cells.broad_deviation, &cells.fine_deviation] {
+            prefetch(&plane[at..=at], 0);
+        }
+        prefetch(cells.chroma.mean.as_flattened(), 0);
+
+        let (column, row) = cell_of(index);
         let (block, at) = memory.locate(column, row);
         let (block, cells) = (&memory.blocks[block], &memory.cells[block]);
         let watched = cell::is_watched(frame.watched, column, row);

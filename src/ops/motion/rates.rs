@@ -69,6 +69,9 @@ impl LearningRates {
     pub fn step(&mut self, pts: MediaTime) -> Rates {
         // Rounded as containers round, so that they all give the same results.
         let now = u64::try_from((pts.0.as_micros() + 500) / 1000).unwrap_or(u64::MAX);
+        if now < self.latest {
+            (self.latest, self.latest_update) = (now, now);
+        }
         let elapsed = now.saturating_sub(self.latest).clamp(1, LONGEST_SPAN);
         let one = RATE_ONE as u64;
         let rate = |span: u64, constant: u64| (span * one).div_ceil(constant + span) as i32;

@@ -10,7 +10,11 @@ use super::rates::Rates;
 use crate::model::geometry::Size;
 use crate::model::motion::{BlockReport, Scene};
 use crate::model::plane::{Plane, PlaneMut};
+use crate::ops::cpu::prefetch::prefetch;
 use crate::ops::pixel::Whole;
+
+/// The memory of a block is asked for this many blocks before.
+const AHEAD: usize = 2;
 
 /// What a background is shown.
 #[derive(Clone, Copy)]
@@ -196,6 +200,12 @@ impl Memory {
                 let (blocks, columns, global) = (&self.blocks[..], self.columns, &global);
                 let view = View { frame, left, top, blocks, columns, global, rates };
                 let index = row * self.columns + column;
+                let cells = &self.cells[index..=index];
+                // Frames that are no update read only the means of most blocks.
+                match rates.update {
+                    0 => prefetch(&cells[0].mean, AHEAD * size_of::<Cells>() / size_of::<i32>()),
+                    _ => prefetch(cells, AHEAD),
+                }
                 let (mut block, cells) = (blocks[index], &mut self.cells[index]);
                 match block.copies(global, rates) {
                     Some(kept) => view.copy(&mut block, cells, kept),

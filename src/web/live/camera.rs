@@ -108,6 +108,10 @@ impl CameraView {
         self.demand.ask(interval, now);
     }
 
+    pub fn is_watched(&self, now: Instant) -> bool {
+        !self.demand.is_over(now)
+    }
+
     /// Whether a picture is due by the time of the next frame.
     pub fn wants_picture(&self, now: Instant) -> bool {
         self.rate.as_ref().is_some_and(|rate| self.demand.is_due(now, rate.gap))

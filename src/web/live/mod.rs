@@ -122,6 +122,10 @@ impl Live {
         }
     }
 
+    pub fn is_watched(&self, camera: &str) -> bool {
+        self.node().cameras.get(camera).is_some_and(|view| view.is_watched(Instant::now()))
+    }
+
     pub fn wants_picture(&self, camera: &str) -> bool {
         self.node().cameras.get(camera).is_some_and(|view| view.wants_picture(Instant::now()))
     }

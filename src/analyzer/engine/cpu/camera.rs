@@ -39,6 +39,7 @@ struct Analysis {
     models: Vec<Model>,
 }
 
+#[derive(Clone)]
 struct Model {
     learning: LearningRates,
     background: Background,
@@ -82,9 +83,13 @@ impl CpuState {
     }
 
     pub fn measure(&mut self, work: &mut Work) {
+        let learned = work.purpose.is_comparison().then(|| self.analysis.models.clone());
         match &mut self.luma {
             Luma::U8(luma) => self.analysis.measure(luma, work),
             Luma::U16(luma) => self.analysis.measure(luma, work),
+        }
+        if let Some(learned) = learned {
+            self.analysis.models = learned;
         }
         if work.needs_full_frame() {
             work.full_frame = Some(self.keep_full_frame(work).into());

@@ -13,7 +13,7 @@ use crate::analyzer::engine::staging::Pixels;
 use crate::analyzer::frame::{Component, Memory, Sample};
 use crate::analyzer::objects::{FrameStore, FullFrame};
 use crate::model::error::Error;
-use crate::model::geometry::Grid;
+use crate::model::geometry::{Grid, Size};
 use crate::model::measurement::RuleMeasurement;
 use crate::model::motion::{BLOCK, BlockReport, Scene};
 use crate::model::picture::Depth;
@@ -26,6 +26,8 @@ const FETCH_THREADS: u32 = 256;
 
 #[derive(Default)]
 pub struct Batch {
+    /// To and from: the backgrounds that a frame is only compared with.
+    copies: Vec<[Region; 2]>,
     resizes: Vec<ResizeJob>,
     motions: Vec<MotionJob>,
     colours: Vec<ColourJob>,
@@ -56,6 +58,7 @@ impl Space<'_> {
 
 impl Batch {
     pub fn clear(&mut self, buffers: &mut Buffers) {
+        self.copies.clear();
         self.resizes.clear();
         self.motions.clear();
         self.colours.clear();
@@ -107,8 +110,15 @@ impl Batch {
 
         let first_motion = self.motions.len();
         for model in &camera.models {
+            let mut state = model.state.address();
+            if work.purpose.is_comparison() {
+                let row = Size::new(model.state.size() as u32, 1);
+                let ends = [space.scratch.take(row.area()), state];
+                self.copies.push(ends.map(|address| Region::packed(address, row, Kind::U8)));
+                state = ends[0];
+            }
             let outputs = Outputs {
-                state: model.state.address(),
+                state,
                 marks: space.scratch.take(size.area()),
                 scene: space.result(size_of::<SceneReport>()),
                 reports: space
@@ -222,6 +232,7 @@ impl Batch {
                     arguments,
                 )?;
             }
+            self.copies.iter().try_for_each(|&[to, from]| stream.copy(to, from))?;
             stream.run(&self.resizes, resizes)?;
             motion::launch(stream, &self.motions, motions)?;
             stream.run(&self.colours, colours)?;

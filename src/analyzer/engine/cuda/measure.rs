@@ -47,7 +47,10 @@ impl Measure {
             }
             for model in self.cameras.get_mut(&id).into_iter().flat_map(|camera| &mut camera.models)
             {
-                model.rates = model.learning.step(work.stamp.pts);
+                model.rates = match work.purpose.is_comparison() {
+                    true => model.learning.clone().step(work.stamp.pts),
+                    false => model.learning.step(work.stamp.pts),
+                };
             }
         }
 

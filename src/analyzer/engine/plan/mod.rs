@@ -54,6 +54,8 @@ pub struct Plan {
     pub backgrounds: Vec<BackgroundSettings>,
     /// One for each rule. Then one on the fine grid if patches are followed, and one for the model.
     pub steps: Vec<Step>,
+    /// Following patches needs each frame's picture.
+    pub follows_patches: bool,
     pub pictures: Pictures,
 }
 
@@ -125,7 +127,8 @@ impl Plan {
         let tile = 4 * grid.size.width.max(grid.size.height).div_ceil(4 * FINE_TILES).min(32);
         let is_tracking = steps.iter().any(|step| matches!(step.task, Task::Tracks));
         let fine_grid = is_tracking.then_some(Grid { tile, ..grid });
-        let wanted = [(camera.follows_patches(), FOREGROUND), (camera.needs_model(), EITHER)];
+        let follows_patches = camera.follows_patches();
+        let wanted = [(follows_patches, FOREGROUND), (camera.needs_model(), EITHER)];
         for (grid, marks) in
             wanted.into_iter().filter(|it| it.0).filter_map(|it| Some((fine_grid?, it.1)))
         {
@@ -161,7 +164,16 @@ impl Plan {
             fine_grid,
             areas,
         });
-        Self { shape, layout, masks, watched, backgrounds, steps, pictures: Pictures::default() }
+        Self {
+            shape,
+            layout,
+            masks,
+            watched,
+            backgrounds,
+            steps,
+            follows_patches,
+            pictures: Pictures::default(),
+        }
     }
 
     pub fn size(&self) -> Size {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::analyzer::WhenFull;
 use crate::analyzer::engine::mailbox::{Mailboxes, WAITING_FRAMES};
 use crate::analyzer::engine::plan::{Plan, Shape};
-use crate::analyzer::engine::slot::{self, Counters, Work};
+use crate::analyzer::engine::slot::{self, Counters, Purpose, Work};
 use crate::analyzer::engine::staging::Pixels;
 use crate::analyzer::engine::{Engine, Outcomes, Route};
 use crate::analyzer::frame::{Frame, Memory};
@@ -25,8 +25,9 @@ fn frame(camera: &TestVideo, number: u64) -> Frame {
 
 fn post_live(boxes: &Mailboxes, id: CameraId, camera: &TestVideo, number: u64) {
     let Frame { stamp, format, memory } = frame(camera, number);
-    let admission = boxes.admit(id, Shape::of(&format), WhenFull::DropOldest).unwrap();
+    let admission = boxes.admit(id, Shape::of(&format), WhenFull::DropOldest, true).unwrap();
     let work = Work {
+        purpose: Purpose::Analyse,
         stamp,
         when_full: WhenFull::DropOldest,
         plan: Arc::new(Plan::new(camera.settings.clone(), Shape::of(&format))),

@@ -36,6 +36,8 @@ pub struct Look<'a> {
     /// That of the last look that had regions.
     pub earlier: &'a Foreground,
     pub regions: &'a [Rect],
+    /// The whole picture differs from its background, as when the camera sways.
+    pub may_sway: bool,
 }
 
 #[derive(Default)]
@@ -210,7 +212,7 @@ impl Tracker {
         let found = Vec::from_iter(joined.into_iter().map(|bounds| Detection::new(bounds, 0, 1.0)));
         let regions = [Bounds::whole(foreground.frame()).pixels(foreground.frame())];
         self.update(
-            &Look { now, foreground, earlier: foreground, regions: &regions },
+            &Look { now, foreground, earlier: foreground, regions: &regions, may_sway: false },
             &found,
             issued,
         );

@@ -21,6 +21,8 @@ const ESTABLISHED: u32 = 5;
 const FIRST_SPEED: f32 = 2.5;
 /// In its sizes, how far a new thing must go to have moved, and one that is known to be still.
 const MOVED: [f32; 2] = [0.25, 0.4];
+/// How far one must go that was seen while the whole picture may have moved.
+const MOVED_IN_SWAY: f32 = 1.0;
 /// What a pairing may cost. The unit is that of a negative log-likelihood.
 const GATE: f32 = 11.0;
 /// One unit is this many levels of difference in colour.
@@ -76,6 +78,7 @@ pub struct Target {
     is_filled: bool,
     /// It first appeared beside a track of its kind, and has been foreground ever since.
     pub has_split_off: bool,
+    may_have_swayed: bool,
     pub trail: Arc<[[f64; 2]]>,
     pub steps: usize,
 }
@@ -113,6 +116,7 @@ impl Target {
             was_filled: is_filled,
             is_filled,
             has_split_off: false,
+            may_have_swayed: look.may_sway,
             trail: Arc::new([found.bounds.foot(look.foreground.frame())]),
             steps: 1,
         };
@@ -186,6 +190,7 @@ impl Target {
             }
         }
         self.is_filled = look.foreground.share(found.bounds) >= FILLED;
+        self.may_have_swayed |= look.may_sway;
         self.has_split_off &= look.foreground.share(found.bounds) >= 1.5 * FILLED;
         (self.score, self.best_score) = (found.score, self.best_score.max(found.score));
         (self.seen, self.detected, self.missed) = (now, Some(found.bounds), None);
@@ -304,7 +309,11 @@ impl Target {
     /// Whether it has shown that it is a thing that moves.
     pub fn has_moved(&self, frame: Size) -> bool {
         // It came with the other, and may have stopped before it could be told from it.
-        if self.has_split_off && self.detected.is_some() && self.hits > ESTABLISHED {
+        if self.has_split_off
+            && !self.may_have_swayed
+            && self.detected.is_some()
+            && self.hits > ESTABLISHED
+        {
             return self.best_score >= SURE;
         }
         let Some(found) = self.detected.filter(|_| self.standing.is_none() && self.is_filled)
@@ -315,7 +324,8 @@ impl Target {
         let is_plain = self.best_score >= SURE && found.overlap(self.origin) > 0.1;
         self.hits >= if is_plain { 2 } else { 3 }
             && self.best_score >= CONVINCING
-            && movement(found, self.origin, frame) >= MOVED[0]
+            && movement(found, self.origin, frame)
+                >= if self.may_have_swayed { MOVED_IN_SWAY } else { MOVED[0] }
     }
 
     /// Whether the next look should show it, whatever its tiles say.

@@ -46,8 +46,13 @@ impl Bench {
             foreground.is_restarting = self.is_restarting;
             self.now = MediaTime(Duration::from_millis(200) * look);
             let regions = &[Rect::new(0, 0, FRAME.width, FRAME.height)];
-            let look =
-                Look { now: self.now, foreground: &foreground, earlier: &self.earlier, regions };
+            let look = Look {
+                now: self.now,
+                foreground: &foreground,
+                earlier: &self.earlier,
+                regions,
+                may_sway: false,
+            };
             self.tracker.update(&look, &found, &mut self.issued);
             self.earlier = foreground;
         }
