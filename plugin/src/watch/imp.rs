@@ -300,7 +300,10 @@ impl ElementImpl for Tilewatch {
         let before = match transition {
             gst::StateChange::NullToReady => self.prepare(),
             gst::StateChange::ReadyToPaused => self.start(),
-            gst::StateChange::PausedToReady => Ok(self.interrupt()),
+            gst::StateChange::PausedToReady => {
+                self.interrupt();
+                Ok(())
+            }
             _ => Ok(()),
         };
         let changed = before
