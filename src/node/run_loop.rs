@@ -14,6 +14,7 @@ use super::{Commands, Config, Finished, Observer, Stop, gpu, memory};
 use crate::analyzer::engine::Outcomes;
 use crate::analyzer::outcome::Outcome;
 use crate::analyzer::{Analyzer, Model, Options};
+use crate::capture::settings::Source;
 use crate::config;
 use crate::config::settings::Settings;
 use crate::model::command::{Command, Reply};
@@ -46,7 +47,7 @@ struct Node<'a> {
     next_tick: Instant,
     hang: HangDetector,
     holds_files: bool,
-    /// It began without cameras, to be set up on its page, which has to outlast any that ends.
+    /// Its cameras may come from its page, which has to outlast any that ends.
     outlasts_sources: bool,
     /// The config that is being read, and who asked for that.
     reload: Option<(Receiver<Reloaded>, Vec<Reply>)>,
@@ -97,7 +98,7 @@ pub fn run<'a>(
         log::info!("the config has no cameras; waiting for a reload");
     }
     let mut node = Node {
-        outlasts_sources: settings.cameras.is_empty() && settings.http.is_some(),
+        outlasts_sources: is_set_up_on_the_page(&settings),
         config,
         settings,
         analyzer,
@@ -112,6 +113,14 @@ pub fn run<'a>(
     };
     let ending = node.serve(&outcomes, &commands.receiver, stop);
     node.finish(ending, outcomes)
+}
+
+/// Of the sources that a form takes, only an HTTP URL can end.
+fn is_set_up_on_the_page(Settings { file, http, cameras, .. }: &Settings) -> bool {
+    let is_http = |source: &Source| matches!(source, Source::Url { url, .. } if url.expose().starts_with("http"));
+    file.is_some()
+        && http.is_some()
+        && (cameras.is_empty() || cameras.iter().any(|it| is_http(&it.capture.source)))
 }
 
 impl Node<'_> {
@@ -246,7 +255,10 @@ impl Node<'_> {
 
     fn apply_reload(&mut self, read: Reloaded) {
         let result = read
-            .map(|(settings, sources, model)| self.apply(settings, &sources, model))
+            .map(|(settings, sources, model)| {
+                self.outlasts_sources |= is_set_up_on_the_page(&settings);
+                self.apply(settings, &sources, model)
+            })
             .map_err(|error| {
                 let detail = redaction::redact(&format!("{error}; the config in use stays"));
                 self.out.notify(log::Level::Error, None, "reload_refused", detail.clone());

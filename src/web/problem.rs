@@ -45,7 +45,9 @@ impl IntoResponse for Problem {
 
 impl From<JsonRejection> for Problem {
     fn from(rejection: JsonRejection) -> Self {
-        Self::new(rejection.status(), rejection.body_text())
+        let text = rejection.body_text();
+        let cause = text.split_once(": ").map(|(_, cause)| format!("bad request body: {cause}"));
+        Self::new(rejection.status(), cause.unwrap_or(text))
     }
 }
 

@@ -127,6 +127,19 @@ fn a_certificate_is_trusted_by_its_fingerprint_and_the_last_camera_can_be_remove
 }
 
 #[test]
+fn a_source_that_a_form_can_give_does_not_end_the_page_and_a_view_follows_its_camera() {
+    let source = format!("http://127.0.0.1:{}/still.jpg", free_port());
+    let node =
+        Node::start(&format!("[[camera]]\nname = 'gate'\nsource = '{source}'\nlive = false\n"));
+    let page = Page::open(&node.url("#/camera?name=gate"));
+    page.wait_for(".camera-layout");
+    page.wait("document.querySelector('.heading .actions a').checkVisibility()");
+    node.edit_config("'gate'", "'door'");
+    node.reload();
+    page.wait("document.querySelector('h1').textContent === 'door'");
+}
+
+#[test]
 fn a_broker_is_tested_beside_the_nodes_own_connection() {
     let (mut broker, closed) = (Broker::absent(), free_port());
     broker.restart(&format!("listener {closed} 127.0.0.1\nallow_anonymous false"));

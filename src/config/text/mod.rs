@@ -7,6 +7,8 @@ mod splices;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use self::outline::{Form, Outline, Part};
@@ -46,6 +48,13 @@ impl Toml {
 
 pub fn escape(text: &str) -> String {
     text.replace('$', "$$")
+}
+
+/// Each `${VARIABLE}` in a value as it is typed.
+pub fn variables(typed: &str) -> BTreeSet<String> {
+    let starts =
+        typed.split("$$").flat_map(|part| part.match_indices("${").map(|(at, _)| &part[at..]));
+    starts.filter_map(|rest| Some(rest[..=rest.find('}')?].to_owned())).collect()
 }
 
 /// JSON's escapes are TOML's too, but TOML takes no raw DEL.
@@ -96,6 +105,7 @@ pub struct Changes {
     new_tables: Vec<(Vec<Segment>, Vec<Table>)>,
     removed_tables: Vec<Vec<Segment>>,
     orders: Vec<(Vec<Segment>, Vec<usize>)>,
+    last_comment: String,
 }
 
 enum Change {
@@ -144,6 +154,11 @@ impl Changes {
         self.orders.extend((!order.is_sorted()).then_some((list, order)));
     }
 
+    /// Puts `lines` at the end of the text, as a comment of their own.
+    pub fn append_comment(&mut self, lines: &str) {
+        self.last_comment.extend(lines.lines().map(|line| format!("# {line}\n")));
+    }
+
     /// `None` if the text is not TOML, or lacks a table that is to be moved.
     pub fn apply(mut self, original: &str) -> Option<String> {
         let ending = line_ending(original);
@@ -180,6 +195,9 @@ impl Changes {
         let gap = ending.repeat(2);
         while text.ends_with(&gap) && !original.ends_with(&gap) {
             text.truncate(text.len() - ending.len());
+        }
+        if !self.last_comment.is_empty() {
+            text += &format!("\n{}", self.last_comment).replace('\n', ending);
         }
         let text = text.strip_suffix(ending).filter(|_| lacks_ending).unwrap_or(&text);
         Some(if original.is_empty() { text.trim_start() } else { text }.to_owned())

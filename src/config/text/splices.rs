@@ -207,7 +207,7 @@ impl<'a> Splices<'a> {
                 is_first = false;
             }
             let Some(child) = next else { break };
-            let (Part { span, comma, .. }, end) = (&outline.parts[child], outline.end(child));
+            let Part { span, comma, .. } = &outline.parts[child];
             if !removed.contains(&child) {
                 is_first = false;
                 match (needs_comma(), *comma) {
@@ -217,13 +217,30 @@ impl<'a> Splices<'a> {
                 }
             } else if outline.stands_alone(child) {
                 self.replace(outline.lines(child), "");
-            } else if is_first {
-                let rest = outline.text[end..].trim_start_matches(' ');
-                self.replace(span.start..outline.text.len() - rest.len(), "");
             } else {
-                self.replace(outline.text[..span.start].trim_end_matches(' ').len()..end, "");
+                self.remove_from_shared_line(child, is_first);
             }
         }
+    }
+
+    /// `is_first` says that nothing stays between the opening bracket and `part`.
+    fn remove_from_shared_line(&mut self, part: usize, is_first: bool) {
+        let (outline, text) = (self.outline, self.outline.text);
+        let (start, end) = (outline.parts[part].span.start, outline.end(part));
+        let spaces = text[..start].trim_end_matches(' ').len();
+        let next = text.len() - text[end..].trim_start_matches(' ').len();
+        let is_last = outline.parts[outline.parts[part].parent].children.last() == Some(&part);
+        if is_last && outline.indent(part).is_some() {
+            self.replace(outline.start_with_comments(part)..outline.line_start(start), "");
+        }
+        let gone = match is_first {
+            true if outline.comments.contains(&next) => {
+                spaces..text[..outline.line_end(next)].trim_end().len()
+            }
+            true => start..next,
+            false => spaces..end,
+        };
+        self.replace(gone, "");
     }
 
     pub fn finish(mut self) -> String {

@@ -73,6 +73,14 @@ fn a_removed_table_takes_its_own_comments_and_leaves_headings() {
 }
 
 #[test]
+fn an_item_that_shares_a_line_with_a_bracket_takes_its_comments() {
+    let text = "r = [ { a = 1 }, # first\n  # Second.\n  { b = 2 } ] # all\n";
+    let without = |item| changed(text, |it| it.remove_table(path(item)));
+    assert_eq!(without("r 0"), "r = [\n  # Second.\n  { b = 2 } ] # all\n");
+    assert_eq!(without("r 1"), "r = [ { a = 1 } # first\n ] # all\n");
+}
+
+#[test]
 fn the_items_of_an_array_keep_their_spelling_and_comments() {
     let text = "z = [\n  [0, 0], # post\n  # The wall.\n  [1, 0.50],\n  [1, 1] # gate\n]\n";
     let old = json!([[0.0, 0.0], [1.0, 0.5], [1.0, 1.0]]);

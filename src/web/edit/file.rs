@@ -14,6 +14,7 @@ use crate::config::settings::Settings;
 use crate::config::{self, secrets};
 use crate::model::error::Error;
 use crate::schema::Invalid;
+use crate::sinks::SinkSettings;
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 const PREFIX: &str = ".tilewatch-";
@@ -51,6 +52,13 @@ impl ConfigFile {
     /// One of the tables of a key at the top, or null.
     pub fn table(&self, key: &str, index: usize) -> &Value {
         tables(&self.typed[key]).get(index).unwrap_or(&&Value::Null)
+    }
+
+    pub fn alert_names(&self) -> impl Iterator<Item = String> {
+        self.settings.outputs.sinks.iter().filter_map(|sink| match sink {
+            SinkSettings::Alert(alert) => Some(alert.name.clone()),
+            _ => None,
+        })
     }
 
     /// Why it cannot be written.

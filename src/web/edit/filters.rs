@@ -17,7 +17,11 @@ impl Filter<'_> {
     fn all(file: &ConfigFile) -> impl Iterator<Item = Filter<'_>> {
         ["alert", "webhook"].into_iter().flat_map(move |kind| {
             tables(&file.typed[kind]).into_iter().enumerate().map(move |(at, typed)| {
-                let name = typed["name"].as_str().map_or((at + 1).to_string(), str::to_owned);
+                let name = match kind {
+                    "alert" => file.alert_names().nth(at),
+                    _ => typed["name"].as_str().map(str::to_owned),
+                };
+                let name = name.unwrap_or_else(|| (at + 1).to_string());
                 Filter {
                     path: vec![kind.into(), at.into()],
                     typed,

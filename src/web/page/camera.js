@@ -221,9 +221,18 @@ export function cameraView(signal, name) {
     edit.hidden = settings.hidden = !camera || editor !== undefined;
   }
 
+  /** The cameras as they were when this one was last among them. @type {CameraStatus[]} */
+  let known = [];
   onStatus(signal, ({ cameras }) => {
     const before = JSON.stringify(camera?.rules);
     camera = cameras.find((it) => it.name === name);
+    if (camera) known = cameras;
+    const source = known.find((it) => it.name === name)?.source_id;
+    const renamed = cameras.find(
+      (it) => it.source_id === source && known.every((old) => old.name !== it.name),
+    );
+    if (renamed && !editor)
+      return void navigate(`#/camera?${search({ name: renamed.name })}`, true);
     showPresence();
     if (!camera) {
       stage.showGone();

@@ -65,7 +65,16 @@ impl<'a> Edit<'a> {
             edit.put("dir", New::Plain(journal_folder().to_string_lossy().into()));
         }
         for (key, value) in given {
-            edit.put(&key, if value.is_null() { New::Absent } else { New::Plain(value) });
+            let new = match (&value, entry.typed()[&key].as_str()) {
+                (Value::Null, _) => New::Absent,
+                // The variables that it had were shown as text, and stay what they are.
+                (Value::String(text), Some(typed)) if key == "message" => {
+                    let keep = |text: String, it: String| text.replace(&format!("${it}"), &it);
+                    New::Template(text::variables(typed).into_iter().fold(text::escape(text), keep))
+                }
+                _ => New::Plain(value),
+            };
+            edit.put(&key, new);
         }
         Ok(edit)
     }
@@ -147,26 +156,37 @@ impl<'a> Edit<'a> {
                 self.put(key, New::SecretUrl(Secret::new(address.with_credentials())));
             }
             (_, Some((key, old))) if old.user.is_some() && section != Section::Alert => {
-                let typed = entry.typed()[key].as_str().unwrap_or_default().trim();
                 let address = new.as_ref().map(|(_, address)| address);
-                match (address, typed_login(typed, old)) {
-                    (None, _) if !has_new_login => {}
-                    (Some(address), Some(login))
-                        if !has_new_login
-                            && urls::is_same_peer(old, address)
-                            && !urls::is_secret(section, address) =>
-                    {
-                        let url = address.without_credentials();
-                        let location = &url[address.scheme.len() + "://".len()..];
-                        self.put(key, New::Template(format!("{login}{}", text::escape(location))));
-                    }
+                let keeps_login = |address: &&Address| {
+                    !has_new_login
+                        && urls::is_same_peer(old, address)
+                        && !urls::is_secret(section, address)
+                };
+                match address.filter(keeps_login).and_then(|it| entry.respell(key, it, Some(old))) {
+                    Some(template) => self.put(key, New::Template(template)),
+                    None if address.is_none() && !has_new_login => {}
                     // The login leaves the URL for keys of its own, so that no old password stays.
-                    _ => {
-                        self.put_url(key, address.unwrap_or(old));
+                    None => {
+                        match address {
+                            Some(address) => self.put_url(key, address),
+                            None => {
+                                let rest = entry.respell(key, old, None).ok_or_else(|| {
+                                    let cause = "in the config file, one variable holds both the \
+                                                 address and the login, so change it there";
+                                    Refused::field(key, cause)
+                                })?;
+                                self.put(key, New::Template(rest));
+                            }
+                        }
                         let has_own = |key: &str| !entry.typed()[key].is_null();
-                        user = user.or((!has_own("user")).then(|| old.user.clone()));
-                        let is_in_url = !has_own("password") && !has_own("password_file");
-                        secret = secret.or(old.password.clone().filter(|_| is_in_url).map(Some));
+                        if user.is_none() && !has_own("user") {
+                            user = self.unless_variable(key, "user", old.user.as_deref());
+                        }
+                        if secret.is_none() && !has_own("password") && !has_own("password_file") {
+                            let password = old.password.as_ref().map(Secret::expose);
+                            let password = self.unless_variable(key, "password", password);
+                            secret = password.map(|it| it.map(Secret::new));
+                        }
                     }
                 }
             }
@@ -200,8 +220,27 @@ impl<'a> Edit<'a> {
         let url = address.without_credentials();
         match urls::is_secret(self.entry.section, address) {
             true => self.put(key, New::SecretUrl(Secret::new(url))),
-            false => self.put(key, New::Plain(url.into())),
+            false => {
+                let template = self.entry.respell(key, address, None);
+                self.put(key, template.map_or(New::Plain(url.into()), New::Template));
+            }
         }
+    }
+
+    /// Moves a part of the login in the URL at `from` to `key` if a variable stands for it, which
+    /// must not become a copy of its value. Otherwise gives it back.
+    fn unless_variable(
+        &mut self,
+        from: &str,
+        key: &str,
+        part: Option<&str>,
+    ) -> Option<Option<String>> {
+        let part = part?;
+        let Some(variable) = self.entry.variable_for(from, part) else {
+            return Some(Some(part.to_owned()));
+        };
+        self.put(key, New::Template(variable));
+        None
     }
 
     pub fn changes(self, storage: &mut Storage) -> Result<Changes, Unsaved> {
@@ -219,7 +258,7 @@ impl<'a> Edit<'a> {
                     if let Some((index, name)) =
                         entry.index.zip(value.as_str()).filter(|_| key == "name")
                     {
-                        entry.keep_later_names(&mut changes);
+                        entry.keep_default_names(&mut changes, false);
                         if entry.section == Section::Camera {
                             filters::follow_camera(&mut changes, entry.file, index, Some(name))?;
                         }
@@ -273,15 +312,8 @@ fn update(changes: &mut Changes, path: Vec<Segment>, old: &Value, new: Value) {
     }
 }
 
-/// The start of `typed` up to the end of its login, unless a variable stands for more than that.
-fn typed_login<'a>(typed: &'a str, address: &Address) -> Option<&'a str> {
-    let url = address.without_credentials();
-    let location = text::escape(&url[address.scheme.len() + "://".len()..]);
-    typed.strip_suffix(&location).filter(|login| login.ends_with('@'))
-}
-
 /// The service's own folder, or else one beside the config.
-fn journal_folder() -> PathBuf {
+pub fn journal_folder() -> PathBuf {
     let state = std::env::var("STATE_DIRECTORY").unwrap_or_default();
     state.split(':').next().filter(|it| it.starts_with('/')).unwrap_or("journal").into()
 }

@@ -10,6 +10,8 @@ mod section;
 mod tests;
 mod urls;
 
+use std::path::Path;
+
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -117,21 +119,31 @@ impl<'a> Entry<'a> {
         if self.section == Section::Camera {
             filters::follow_camera(&mut changes, self.file, index, None)?;
         }
-        self.keep_later_names(&mut changes);
+        self.keep_default_names(&mut changes, true);
         changes.remove_table(self.path());
+        let typed_folder = self.typed()["dir"].as_str().map(Path::new);
+        // No form could name that folder again.
+        if self.section == Section::Journal && typed_folder != Some(&form::journal_folder()) {
+            let table = text::extract(&self.file.text, &[self.path()]).unwrap_or_default();
+            changes.append_comment(&format!("Turned off on the page:\n{table}"));
+        }
         self.file.replace_with(&self.changed_by(changes)?)
     }
 
-    /// A default name such as `camera2` or `ntfy-2` depends on the entries before it.
-    fn keep_later_names(self, changes: &mut Changes) {
+    /// The default name `camera2` depends on an entry's place, and `ntfy-2` on another `ntfy`.
+    fn keep_default_names(self, changes: &mut Changes, is_removed: bool) {
+        fn stem(name: &str) -> &str {
+            let numbered = name.rsplit_once('-').filter(|(_, it)| it.parse::<usize>().is_ok());
+            numbered.map_or(name, |(stem, _)| stem)
+        }
+        let Some(index) = self.index else { return };
         let (key, names) = (self.section.key(), self.section.names(self.file));
-        for (at, name) in
-            names.into_iter().enumerate().skip(self.index.map_or(usize::MAX, |it| it + 1))
-        {
-            if self.file.table(key, at)["name"].is_null()
-                && name.ends_with(|c: char| c.is_ascii_digit())
-            {
-                changes.set(join(&[key.into(), at.into()], "name"), Toml::plain(&name.into()));
+        for (at, name) in names.iter().enumerate().filter(|(at, _)| *at != index) {
+            let is_namesake = stem(name) != name && stem(name) == stem(&names[index]);
+            let moves_up = is_removed && at > index && stem(name) == format!("{key}{}", at + 1);
+            if self.file.table(key, at)["name"].is_null() && (is_namesake || moves_up) {
+                let name = Toml::plain(&name.as_str().into());
+                changes.set(join(&[key.into(), at.into()], "name"), name);
             }
         }
     }
@@ -152,7 +164,9 @@ impl<'a> Entry<'a> {
             }
             Some([]) => invalid.to_string().into(),
             _ => {
-                let table = text::header(&invalid.path[..invalid.path.len().min(1)], &Vec::new());
+                let is_listed = matches!(invalid.path.get(1), Some(Segment::Index(_)));
+                let length = invalid.path.len().min(1 + usize::from(is_listed));
+                let table = text::header(&invalid.path[..length], &Vec::new());
                 format!("the config would have a fault in {}: {invalid}", table.trim()).into()
             }
         }

@@ -7,7 +7,6 @@ use super::{Entry, urls};
 use crate::capture::settings::Source;
 use crate::config::SCHEMA;
 use crate::schema::Segment;
-use crate::sinks::SinkSettings;
 use crate::web::edit::{ConfigFile, private_digest, tables};
 
 /// The keys of an alert whose URL is itself the secret.
@@ -89,13 +88,9 @@ impl Section {
 
     /// Of the entries that the file has. One of a kind has the section's.
     pub fn names(self, file: &ConfigFile) -> Vec<String> {
-        let alerts = file.settings.outputs.sinks.iter().filter_map(|sink| match sink {
-            SinkSettings::Alert(alert) => Some(alert.name.clone()),
-            _ => None,
-        });
         match self {
             Self::Camera => file.settings.cameras.iter().map(|it| it.name.clone()).collect(),
-            Self::Alert => alerts.collect(),
+            Self::Alert => file.alert_names().collect(),
             Self::Mqtt | Self::Journal if tables(&file.typed[self.key()]).is_empty() => Vec::new(),
             _ => vec![self.key().to_owned()],
         }

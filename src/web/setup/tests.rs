@@ -247,6 +247,57 @@ fn filters_and_default_names_outlast_a_rename_and_a_removal() {
 }
 
 #[test]
+fn a_rename_names_only_the_cameras_whose_default_names_depend_on_it() {
+    let cameras = ["a.example/1", "192.0.2.1/1", "a.example/2"];
+    let text = cameras.map(|it| format!("[[camera]]\nsource = 'rtsp://{it}'\n")).concat();
+    let site = Site::new(&text);
+    site.save(Section::Camera, Some("a.example"), json!({ "name": "gate" })).unwrap();
+    let named = text.replace("example/1'\n", "example/1'\nname = \"gate\"\n");
+    assert_eq!(site.file().text, named + "name = \"a.example-2\"\n");
+}
+
+#[test]
+fn the_variables_of_a_url_outlast_a_change_to_another_part_of_it() {
+    const NAME: &str = "${CARGO_PKG_NAME}";
+    let camera = |keys: &str| format!("[[camera]]\nname = 'a'\n{}\n", keys.replace('%', NAME));
+    for (before, values, after) in [
+        ("u:%@%:81/1", json!({ "source": "rtsp://tilewatch:81/2" }), "u:%@%:81/2\""),
+        ("u:%@%/1", json!({ "password": null }), "%/1\"\nuser = \"u\""),
+        ("%/1", json!({ "source": "rtsp://tilewatch/2" }), "%/2\""),
+        ("u:%@%/1", json!({ "user": "v" }), "%/1\"\npassword = \"%\"\nuser = \"v\""),
+    ] {
+        let site = Site::new(&camera(&format!("source = \"rtsp://{before}\"")));
+        site.save(Section::Camera, Some("a"), values).unwrap();
+        assert_eq!(site.file().text, camera(&format!("source = \"rtsp://{after}")));
+        assert!(site.secret_files().is_empty());
+    }
+}
+
+#[test]
+fn a_variable_that_cannot_be_split_is_not_replaced_and_a_message_keeps_only_its_own() {
+    let site = Site::new("");
+    fs::write(site.0.path().join("url"), "rtsp://u:p@a.example/1").unwrap();
+    let alert = "[[alert]]\nntfy = 'https://a.example/t'\nmessage = '${CARGO_PKG_NAME} $${HOME}'";
+    fs::write(site.path(), format!("[[camera]]\nsource = '${{file:url}}'\n{alert}")).unwrap();
+    let refused = site.refusal(Section::Camera, Some("a.example"), json!({ "user": "v" }));
+    assert!(refused.error.contains("one variable"));
+    let message = json!({ "message": "${CARGO_PKG_NAME} ${HOME} ${PATH}" });
+    site.save(Section::Alert, Some("ntfy"), message).unwrap();
+    assert!(site.file().text.ends_with("\"${CARGO_PKG_NAME} $${HOME} $${PATH}\""));
+}
+
+#[test]
+fn a_journal_in_a_folder_of_the_users_stays_as_a_comment() {
+    for (dir, left) in
+        [("journal", ""), ("/disk", "\n# Turned off on the page:\n# [journal]\n# dir = '/disk'\n")]
+    {
+        let site = Site::new(&format!("node = 'a'\n\n[journal]\ndir = '{dir}'\n"));
+        site.with_entry(Section::Journal, None, |entry| entry.remove()).unwrap();
+        assert_eq!(site.file().text, format!("node = 'a'\n{left}"));
+    }
+}
+
+#[test]
 fn an_entry_that_has_changed_in_the_file_is_a_conflict() {
     let site = Site::new(YARD);
     let revision = site.with_entry(Section::Camera, Some("camera2"), |entry| entry.revision());

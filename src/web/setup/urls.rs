@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use super::{Entry, Section};
 use crate::capture::settings::Source;
-use crate::config;
+use crate::config::{self, text};
 use crate::model::secret::is_secret_name;
 use crate::schema::address::{self, Address};
 use crate::schema::template::Template;
@@ -27,6 +27,38 @@ impl Entry<'_> {
         }
         self.section.url_keys().iter().find_map(|&key| {
             Some((key, config::address_in(self.typed()[key].as_str()?, &self.file.path)?))
+        })
+    }
+
+    /// `new` with the login of `login`, in as much of the file's own spelling at `key` as still
+    /// holds, so that its variables stay.
+    pub fn respell(self, key: &str, new: &Address, login: Option<&Address>) -> Option<String> {
+        let typed = self.typed()[key].as_str().unwrap_or_default().trim();
+        let url = new.without_credentials();
+        let (scheme, location) = url.split_at(new.scheme.len() + "://".len());
+        let resource = &location[location.find(['/', '?']).unwrap_or(location.len())..];
+        let logins = typed.match_indices('@').map(|(at, _)| typed.split_at(at + 1));
+        let mut wholes = vec![typed.to_owned()];
+        wholes.extend(logins.clone().map(|(_, rest)| format!("{scheme}{rest}")));
+        let same_host = wholes.iter().flat_map(|whole| {
+            let ends = whole.match_indices(['/', '?']).map(|(at, _)| at).chain([whole.len()]);
+            let moved = ends.map(move |end| whole[..end].to_owned() + &text::escape(resource));
+            std::iter::once(whole.clone()).chain(moved)
+        });
+        let same_login = logins.map(|(login, _)| login.to_owned() + &text::escape(location));
+        let wanted = login.map_or((&None, &None), |it| (&it.user, &it.password));
+        same_host.chain(same_login).find(|spelling| {
+            config::address_in(spelling, &self.file.path).is_some_and(|it| {
+                it.without_credentials() == url && (&it.user, &it.password) == wanted
+            })
+        })
+    }
+
+    /// The `${VARIABLE}` in the URL at `key` that stands for `value`.
+    pub fn variable_for(self, key: &str, value: &str) -> Option<String> {
+        text::variables(self.typed()[key].as_str()?).into_iter().find(|variable| {
+            let address = config::address_in(&format!("x://:{variable}@host"), &self.file.path);
+            address.and_then(|it| it.password).is_some_and(|it| it.expose() == value)
         })
     }
 }
