@@ -45,12 +45,12 @@ INLINE uint4 load_once(u64 address) {
 #endif
 }
 
-// The default tile, whole and aligned: sixteen loads are in flight at once.
-template <bool MASKED> INLINE u32 count_square(const CountJob& job, u64 pixels, u64 mask) {
+// The default tile, whole and aligned: all of a lane's loads are in flight at once.
+template <bool MASKED, u32 LANES> INLINE u32 count_square(const CountJob& job, u64 pixels, u64 mask) {
     const ByteRange range = {job.low * ONES, job.high * ONES};
     u32 sum = 0;
 #pragma unroll
-    for (u32 y = 0; y < 16; y++) {
+    for (u32 y = 0; y < 16; y += LANES) {
         const uint4 row = load_once(pixels + (u64)y * job.pitch);
         uint4 on = {ONES, ONES, ONES, ONES};
         if (MASKED) on = __ldg((const uint4*)(mask + (u64)y * job.mask_pitch));
@@ -98,9 +98,10 @@ template <class T> INLINE u32 count_rows(const CountJob& job, u32 index, u32 lan
     const u32 width = min(job.tile, job.width - left), height = min(job.tile, job.height - top);
     const u64 pixels = job.pixels + (u64)top * job.pitch + left * sizeof(T);
     const u64 mask = job.mask + (u64)top * job.mask_pitch + left;
-    if (sizeof(T) == 1 && job.lane_bits == 0 && width == 16 && height == 16 &&
-        (pixels | job.pitch | mask | job.mask_pitch) % 16 == 0) {
-        return job.mask ? count_square<true>(job, pixels, mask) : count_square<false>(job, pixels, mask);
+    if (sizeof(T) == 1 && width == 16 && height == 16 && (pixels | job.pitch | mask | job.mask_pitch) % 16 == 0) {
+        if (job.lane_bits == 0) return job.mask ? count_square<true, 1>(job, pixels, mask) : count_square<false, 1>(job, pixels, mask);
+        const u64 row = pixels + (u64)lane * job.pitch, mask_row = mask + (u64)lane * job.mask_pitch;
+        if (job.lane_bits == 2) return job.mask ? count_square<true, 4>(job, row, mask_row) : count_square<false, 4>(job, row, mask_row);
     }
     u32 sum = 0;
     for (u32 y = lane; y < height; y += 1 << job.lane_bits) {

@@ -33,7 +33,7 @@ pub fn run(report: &mut Report, stream: &mut Stream, npp: &Npp, torch: Option<f6
         "count_tiles, one frame and its wait",
         alone,
         ("NPP per tile", per_tile),
-        Some(1.0 / 5000.0),
+        Some(1.0 / 7000.0),
     );
 
     counts = blank_planes(stream, TILES)?;

@@ -66,6 +66,42 @@ Status check(Context& context, Stream* stream) {
     return stream->context == &context ? SUCCESS : INVALID_HANDLE;
 }
 
+// A kernel with its grid and a copy of its arguments.
+struct Launch {
+    unsigned across, down, deep, x, y, z;
+    std::function<void()> body;
+};
+
+// The driver's CUDA_KERNEL_NODE_PARAMS.
+struct NodeParameters {
+    const emulated::Kernel* kernel;
+    unsigned across, down, deep, x, y, z, shared_bytes;
+    void **arguments, **extra;
+
+    Launch launch() const {
+        if (shared_bytes) die("dynamic shared memory is not emulated");
+        return {across, down, deep, x, y, z, (*kernel)(arguments)};
+    }
+};
+
+Status start(const Launch& launch, Stream* stream) {
+    static std::atomic<uint64_t> launches;
+    if (++launches == option("hang_launch"))
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    return in_context([&](Context& context, Lock&) {
+        const unsigned threads = launch.x * launch.y * launch.z;
+        const bool empty = !launch.across || !launch.down || !launch.deep || !threads;
+        if (empty || launch.across >> 31 || launch.down > 65535 || launch.deep > 65535 || threads > 1024) return INVALID_VALUE;
+        Operation operation;
+        operation.work = [launch, seed = (unsigned)context.random()] {
+            emulated::run_grid({launch.across, launch.down, launch.deep}, {launch.x, launch.y, launch.z}, seed, launch.body);
+        };
+        if (context.launches_to_loss && --context.launches_to_loss == 0) operation.work = nullptr;
+        operation.faults = context.launches_to_failure && --context.launches_to_failure == 0;
+        return enqueue(context, stream, operation);
+    });
+}
+
 }  // namespace
 
 Status enqueue(Context& context, Stream* stream, Operation operation) {
@@ -164,22 +200,40 @@ Status cuEventElapsedTime(float* milliseconds, Event* start, Event* end) {
 }
 
 Status cuLaunchKernel(const emulated::Kernel* kernel, unsigned across, unsigned down, unsigned deep, unsigned x, unsigned y,
-                      unsigned z, unsigned shared_bytes, Stream* stream, void** arguments, void**) {
-    if (shared_bytes) die("dynamic shared memory is not emulated");
-    static std::atomic<uint64_t> launches;
-    if (++launches == option("hang_launch"))
-        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-    return in_context([&](Context& context, Lock&) {
-        const bool empty = !across || !down || !deep || x * y * z == 0;
-        if (empty || across >> 31 || down > 65535 || deep > 65535 || x * y * z > 1024) return INVALID_VALUE;
-        Operation launch;
-        launch.work = [=, seed = (unsigned)context.random(), body = (*kernel)(arguments)] {
-            emulated::run_grid({across, down, deep}, {x, y, z}, seed, body);
-        };
-        if (context.launches_to_loss && --context.launches_to_loss == 0) launch.work = nullptr;
-        launch.faults = context.launches_to_failure && --context.launches_to_failure == 0;
-        return enqueue(context, stream, launch);
-    });
+                      unsigned z, unsigned shared_bytes, Stream* stream, void** arguments, void** extra) {
+    return start(NodeParameters{kernel, across, down, deep, x, y, z, shared_bytes, arguments, extra}.launch(), stream);
 }
+
+// A graph, its one node and its executable form are each a Launch.
+Status cuGraphCreate(Launch** graph, unsigned) {
+    *graph = new Launch{};
+    return SUCCESS;
+}
+
+Status cuGraphAddKernelNode(Launch** node, Launch* graph, const void*, size_t, const NodeParameters* parameters) {
+    if (graph->body) die("a graph of several nodes is not emulated");
+    *graph = parameters->launch();
+    *node = graph;
+    return SUCCESS;
+}
+
+Status cuGraphInstantiate_v2(Launch** executable, const Launch* graph, void*, char*, size_t) {
+    *executable = new Launch{*graph};
+    return SUCCESS;
+}
+
+Status cuGraphExecKernelNodeSetParams(Launch* executable, const Launch*, const NodeParameters* parameters) {
+    *executable = parameters->launch();
+    return SUCCESS;
+}
+
+Status cuGraphLaunch(const Launch* executable, Stream* stream) { return start(*executable, stream); }
+
+Status cuGraphDestroy(Launch* graph) {
+    delete graph;
+    return SUCCESS;
+}
+
+Status cuGraphExecDestroy(Launch* executable) { return cuGraphDestroy(executable); }
 
 }  // extern "C"

@@ -99,7 +99,12 @@ impl Stream {
         let jobs = jobs.collect::<Result<Vec<_>, Error>>()?;
         // SAFETY: each job reads its regions, and writes a count for each tile to a plane that no
         // other job can have borrowed.
-        unsafe { queue.run(&jobs) }
+        unsafe {
+            match jobs[..] {
+                [job] => queue.count_one(job),
+                _ => queue.run(&jobs),
+            }
+        }
     }
 
     fn count_on_host<T: Scalar>(

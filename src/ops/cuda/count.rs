@@ -72,6 +72,12 @@ impl CountJob {
         Self { counts_pitch, ..self }
     }
 
+    /// With at least four threads to a tile, since one frame alone leaves most of a GPU idle.
+    pub fn spread(self) -> Self {
+        let lane_bits = if self.tile >= 16 { self.lane_bits.max(2) } else { self.lane_bits };
+        Self { lane_bits, ..self }
+    }
+
     /// How many counts [`Self::launch_whole`] writes for `pixels`.
     pub fn shares(pixels: Region) -> u32 {
         let chunks = (pixels.size.width * pixels.kind.bytes()).div_ceil(16) * pixels.size.height;

@@ -12,6 +12,7 @@ mod correlate;
 mod count;
 mod difference;
 mod fft;
+mod graph;
 mod interpolate;
 mod job;
 mod memory;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 use parking_lot::Mutex;
 
-use super::{Caching, DeviceBuffer, Event, Gpu, Job, PinnedBuffer, Stream};
+use super::graph::KernelGraph;
+use super::{Caching, CountJob, DeviceBuffer, Event, Gpu, Job, PinnedBuffer, Stream};
 use crate::Error;
 
 const SMALLEST_PARCEL: usize = 1024;
@@ -20,6 +21,7 @@ pub struct Queue {
     /// By size, which is a power of two. The oldest come first.
     buffers: Mutex<BTreeMap<usize, VecDeque<StagingBuffer>>>,
     table: Mutex<Option<Table>>,
+    count_graph: Mutex<Option<KernelGraph>>,
 }
 
 // SAFETY: the driver lets any thread use a stream.
@@ -42,7 +44,8 @@ struct StagingBuffer {
 impl Queue {
     pub fn new(gpu: &Gpu) -> Result<Arc<Self>, Error> {
         let stream = Stream::new(gpu)?;
-        Ok(Arc::new(Self { stream, buffers: Mutex::default(), table: Mutex::default() }))
+        let (buffers, table, count_graph) = Default::default();
+        Ok(Arc::new(Self { stream, buffers, table, count_graph }))
     }
 
     pub fn stream(&self) -> &Stream {
@@ -108,6 +111,22 @@ impl Queue {
         // SAFETY: the caller's promise. The table is overwritten only by later work of this
         // stream, and freed only after a wait for it.
         unsafe { self.stream.run(jobs, table) }
+    }
+
+    /// [`Self::run`] for the tiles of one frame, which take less time to count than to launch.
+    ///
+    /// # Safety
+    ///
+    /// [The promise](super), for every address in the job.
+    pub unsafe fn count_one(&self, job: CountJob) -> Result<(), Error> {
+        // Only the queue's owner comes here, so nobody waits for this.
+        let mut graph = self.count_graph.lock();
+        let graph = match &mut *graph {
+            Some(graph) => graph,
+            none => none.insert(KernelGraph::new(self.gpu())?),
+        };
+        // SAFETY: the caller's promise, and this graph gets no other type of job.
+        unsafe { graph.run(&self.stream, &job.spread()) }
     }
 
     fn send_table(self: &Arc<Self>, bytes: &[u8]) -> Result<u64, Error> {
