@@ -179,6 +179,15 @@ fn the_gate_passes_the_frames_of_an_event_and_sends_a_gap_for_each_other() {
 }
 
 #[test]
+fn an_encoder_gets_one_gap_to_keep_for_each_quiet_stretch() {
+    let mut bench = Bench::new("tilewatch gate=true ! videoconvert ! jpegenc", LAMP);
+    let shown = [None, None, None, Some(1), None, None, Some(1)].map(|lit| bench.show(lit));
+    let events = std::iter::from_fn(|| bench.harness.try_pull_event());
+    let gaps = events.filter(|event| event.type_() == gst::EventType::Gap);
+    assert_eq!((shown.iter().flatten().count(), gaps.count()), (2, 2));
+}
+
+#[test]
 fn a_seek_ends_the_events_and_the_records_follow_the_new_position() {
     let mut bench = Bench::new("tilewatch", LAMP);
     for position in [0, 50, 20] {

@@ -75,7 +75,8 @@ fn no_file_is_lost_to_a_mistake() {
     std::os::unix::fs::symlink("/dev/full", folder.path("full.mp4")).unwrap();
     for (words, status, cause) in [
         ("lamp.toml --annotate ./lamp.mp4", 2, "this is the source"),
-        ("filesrc location=lamp.mp4 ! decodebin --annotate lamp.mp4", 2, "this is the source"),
+        ("filesrc location=lamp.mp4 ! decodebin --annotate lamp.mp4", 2, "could be the source"),
+        ("splitmuxsrc location=lamp.mp* --annotate lamp.mp4", 2, "could be the source"),
         ("lamp.mp4 --annotate lamp.toml", 2, "it writes MP4"),
         ("lamp.mp4 lamp.mp4 --annotate new.mp4", 2, "takes one camera"),
         ("missing.mp4 --annotate lamp.mp4", 1, "no such file"),

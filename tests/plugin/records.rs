@@ -163,6 +163,10 @@ fn only_a_source_that_can_be_played_again_empties_its_location() {
     let refused = folder
         .launch(&format!("{file} ! tilewatch config=lamp.toml location=./lamp.toml ! fakesink"));
     assert!(refused.stderr.contains("`location` is the config"), "{refused:?}");
+    let refused = folder.launch(
+        "splitmuxsrc location=lamp.mp4 ! decodebin ! tilewatch location=lamp.mp4 ! fakesink",
+    );
+    assert!(refused.stderr.contains("other than records"), "{refused:?}");
 
     let mut shell = host("sh");
     shell.args(["-c", &format!("gst-launch-1.0 {file} ! tilewatch config=lamp.toml location=/dev/stdout ! fakesink >log")]);
@@ -183,4 +187,29 @@ fn each_file_of_a_playlist_has_its_own_records_and_an_idle_videoflip_changes_non
          filesrc location=turned.mp4 ! qtdemux ! avdec_h264 ! list.sink_1",
     );
     assert_eq!(found, expected.concat());
+}
+
+#[test]
+fn what_is_cropped_away_raises_nothing_also_before_a_sink_that_could_crop() {
+    let folder = Folder::with_lamp();
+    for (top, events) in [(16, 2), (128, 0)] {
+        let records = folder.records_of(&format!(
+            "filesrc location=lamp.mp4 ! decodebin ! videocrop top={top} \
+             ! tilewatch config=lamp.toml location=records.jsonl ! fakevideosink sync=false"
+        ));
+        assert_eq!(support::matching(&records, &json!({"type": "event"})).len(), events);
+    }
+}
+
+#[test]
+fn a_gate_stalls_no_muxer_whose_sound_has_a_leaky_queue() {
+    let folder = Folder::with_lamp();
+    folder.ffmpeg("-i lamp.mp4 -f lavfi -i sine=d=4 -c:v copy sound.mp4");
+    let records = folder.records_of(
+        "filesrc location=sound.mp4 ! qtdemux name=d d.video_0 ! queue ! avdec_h264 \
+         ! tilewatch config=lamp.toml gate=true location=records.jsonl ! x264enc tune=zerolatency \
+         ! mp4mux name=m ! filesink location=out.mp4 d.audio_0 ! queue leaky=downstream ! aacparse ! m.",
+    );
+    assert_eq!(support::matching(&records, &json!({"frames": 40})).len(), 1);
+    assert_eq!(folder.frames("out.mp4").1.len(), 10);
 }

@@ -40,7 +40,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: tilewatch
-          image: {{ printf "%s:%s" $.Values.image.repository (toString ($.Values.image.tag | default $.Chart.AppVersion)) | quote }}
+          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: [run, --watch, /etc/tilewatch/tilewatch.toml]
           {{- with .env }}

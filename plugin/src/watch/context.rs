@@ -47,10 +47,7 @@ pub fn choose(
 }
 
 /// A neighbour that asks for a context gets one, also before this element has started.
-pub fn query(pad: &gst::Pad, element: &gst::Element, query: &mut gst::QueryRef) -> bool {
-    if gst::Pad::query_default(pad, Some(element), query) {
-        return true;
-    }
+pub fn answer(element: &gst::Element, query: &mut gst::QueryRef) -> bool {
     match query.view_mut() {
         gst::QueryViewMut::Context(query) if query.context_type() == Cuda::CONTEXT_TYPE => {
             let _ = choose(element, BackendChoice::Auto);

@@ -17,6 +17,7 @@ use tilewatch::element::Setup;
 use tilewatch::record::EndReason;
 
 use super::context;
+use super::downstream::{feeds_only_encoders, flow_after};
 use super::records::Location;
 use super::settings::{Change, Settings};
 use super::state::{Halt, State};
@@ -25,9 +26,6 @@ use crate::{AUTHOR, meta};
 
 const CAPS: &str =
     "video/x-raw; video/x-raw(memory:CUDAMemory); video/x-raw(memory:NVMM); video/x-bayer";
-
-/// A pipeline can have a loop.
-const MOST_PADS: usize = 256;
 
 pub struct Tilewatch {
     sink: gst::Pad,
@@ -72,7 +70,10 @@ impl Tilewatch {
     }
 
     fn send_gap(&self, buffer: &gst::Buffer) -> Result<gst::FlowSuccess, gst::FlowError> {
-        self.is_after_gap.store(true, Ordering::Relaxed);
+        // An encoder keeps every gap until its next frame, which may be days away.
+        if self.is_after_gap.swap(true, Ordering::Relaxed) && feeds_only_encoders(&self.src) {
+            return flow_after(&self.src);
+        }
         // A gap must have a time, and a sink needs one to preroll.
         let start = buffer.pts().or(buffer.dts()).unwrap_or_default();
         let gap = gst::event::Gap::builder(start).duration(buffer.duration()).build();
@@ -102,6 +103,19 @@ impl Tilewatch {
                 gst::FlowError::Error
             }
         })
+    }
+
+    fn query(&self, pad: &gst::Pad, query: &mut gst::QueryRef) -> bool {
+        if !gst::Pad::query_default(pad, Some(&*self.obj()), query) {
+            return context::answer(&self.element(), query);
+        }
+        // The analysis reads the whole buffer, so the element before must do its own cropping.
+        if let gst::QueryViewMut::Allocation(query) = query.view_mut() {
+            while let Some(index) = query.find_allocation_meta::<gstreamer_video::VideoCropMeta>() {
+                query.remove_nth_allocation_meta(index);
+            }
+        }
+        true
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
@@ -190,22 +204,6 @@ impl Tilewatch {
     }
 }
 
-/// What a buffer would have been told by the pads that have refused an event.
-fn flow_after(src: &gst::Pad) -> Result<gst::FlowSuccess, gst::FlowError> {
-    let next = |pad: &gst::Pad| match pad.direction() {
-        gst::PadDirection::Src => pad.peer(),
-        _ => <[_; 1]>::try_from(pad.parent_element()?.src_pads()).ok().map(|[only]| only),
-    };
-    let refusal = std::iter::successors(Some(src.clone()), next).take(MOST_PADS).find_map(|pad| {
-        match pad.pad_flags() {
-            flags if flags.contains(gst::PadFlags::FLUSHING) => Some(gst::FlowError::Flushing),
-            flags if flags.contains(gst::PadFlags::EOS) => Some(gst::FlowError::Eos),
-            _ => (!pad.is_linked()).then_some(gst::FlowError::NotLinked),
-        }
-    });
-    refusal.map_or(Ok(gst::FlowSuccess::Ok), Err)
-}
-
 #[glib::object_subclass]
 impl ObjectSubclass for Tilewatch {
     const NAME: &'static str = "GstTilewatch";
@@ -217,11 +215,7 @@ impl ObjectSubclass for Tilewatch {
             gst::Pad::builder_from_template(&class.pad_template(name).expect("it has both"))
                 .flags(gst::PadFlags::PROXY_CAPS | gst::PadFlags::PROXY_ALLOCATION)
                 .query_function(|pad, parent, query| {
-                    Self::catch_panic_pad_function(
-                        parent,
-                        || false,
-                        |it| context::query(pad, &it.element(), query),
-                    )
+                    Self::catch_panic_pad_function(parent, || false, |it| it.query(pad, query))
                 })
         };
         let sink = pad("sink")

@@ -1,6 +1,7 @@
 //! The element `tilewatch`.
 
 mod context;
+mod downstream;
 mod imp;
 mod records;
 mod settings;

@@ -1,7 +1,7 @@
 //! Gives records to the program: as element messages, and as lines in `location`.
 
 use std::fs::{File, Metadata};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -62,6 +62,14 @@ impl Location {
         let new = Self { path: path.into(), file, metadata, is_replaceable };
         if config.is_some_and(|config| new.is_at(config)) {
             return Err(new.failed(&"`location` is the config"));
+        }
+        let holds_other = || {
+            let mut first = [0];
+            File::open(path).and_then(|mut it| it.read_exact(&mut first)).is_ok() && first != *b"{"
+        };
+        // It may be the video, which a source can name in many ways.
+        if new.is_replaceable.load(Ordering::Relaxed) && holds_other() {
+            return Err(new.failed(&"`location` holds something other than records"));
         }
         let mut open = OPEN.lock();
         open.retain(|it| it.strong_count() > 0);

@@ -57,19 +57,24 @@ pub fn run(
 fn refusal(path: &Path, source: &Source) -> Option<&'static str> {
     let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
     let is_output = |other: &Path| identity(other).is_some() && identity(other) == identity(path);
-    let is_source = match source {
-        Source::File(file) => is_output(file),
-        Source::Launch(words) => {
-            words.iter().filter_map(|it| it.expose().split_once('=')).any(|(_, value)| {
-                is_output(Path::new(value.trim_matches('"').trim_start_matches("file://")))
-            })
-        }
-        _ => false,
+    let names_a_file = |word: &str| {
+        let is_remote = word.contains("://") && !word.contains("file://");
+        ["location", "uri"].iter().any(|key| word.starts_with(key)) && !is_remote
     };
     let is_mp4 = |ending: &str| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(ending));
-    match (is_source, ["mp4", "m4v", "mov"].into_iter().any(is_mp4)) {
-        (true, _) => Some("this is the source, which would be lost; choose another name"),
-        (_, false) => Some("it writes MP4, so give a file that ends in .mp4"),
+    match source {
+        Source::File(file) if is_output(file) => {
+            Some("this is the source, which would be lost; choose another name")
+        }
+        // A launch line can name its file in many ways, such as by a pattern.
+        Source::Launch(words)
+            if path.is_file() && words.iter().any(|it| names_a_file(it.expose())) =>
+        {
+            Some("this could be the source of the launch line; remove it, or choose another name")
+        }
+        _ if !["mp4", "m4v", "mov"].into_iter().any(is_mp4) => {
+            Some("it writes MP4, so give a file that ends in .mp4")
+        }
         _ => None,
     }
 }
