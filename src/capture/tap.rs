@@ -15,6 +15,6 @@ pub struct Encoded {
     pub pts: MediaTime,
 }
 
-/// Gets every encoded frame from the first keyframe on, in decoding order, also those that are
-/// not analysed. It runs on the camera's streaming thread and must not block.
+/// Gets every encoded frame in decoding order, also those that are not analysed. The first need
+/// not be a keyframe. It runs on the camera's streaming thread and must not block.
 pub type Tap = Arc<dyn Fn(Encoded) + Send + Sync>;

@@ -209,7 +209,8 @@ impl StreamContext {
             (Verdict::Late, Some(sender)) => sender.count_dropped(1),
             _ => {}
         }
-        if self.camera.tap.lock().is_some() && (state.encoded > 0 || keyframe) {
+        // A tap that is set while the camera runs need not wait for a keyframe to learn its codec.
+        if self.camera.tap.lock().is_some() && (state.codec.is_some() || keyframe) {
             let (index, buffer, caps) = (state.encoded, buffer.clone(), caps.clone());
             let frame = Untapped { index, buffer, caps, running_time, begins_run: index == 0 };
             push_bounded(&mut state.untapped, frame, MOST_UNTAPPED);

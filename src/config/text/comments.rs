@@ -75,13 +75,29 @@ impl Outline<'_> {
         if start == 0 { own } else { start }
     }
 
+    /// The comment lines above a key or an item, and the rest of its last line.
+    pub fn comments_of(&self, part: usize) -> (&str, &str) {
+        if !self.stands_alone(part) {
+            return ("", "\n");
+        }
+        let (start, end) = (self.line_start(self.parts[part].span.start), self.end(part));
+        (&self.text[self.start_with_comments(part)..start], &self.text[end..self.line_end(end)])
+    }
+
     /// The lines of a part that stands alone, with its comments.
     pub fn lines(&self, part: usize) -> Range<usize> {
         let mut end = self.line_end(self.end(part));
         if self.parts[part].form == Form::Section {
             let limit = self.next_section(part);
+            let last_key = end;
             while end < limit && matches!(self.line(end), Line::Prose | Line::DisabledKey) {
                 end = self.line_end(end);
+            }
+            // What stands right above a disabled table is about that.
+            let is_header = end < limit && self.line(end) == Line::DisabledHeader;
+            while is_header && end > last_key && self.line(self.line_start(end - 1)) == Line::Prose
+            {
+                end = self.line_start(end - 1);
             }
         }
         self.start_with_comments(part)..end

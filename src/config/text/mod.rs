@@ -256,12 +256,12 @@ fn update(splices: &mut Splices, part: usize, old: &Value, new: &Value) {
         }
         _ => return splices.replace(value.clone(), Toml::plain(new).0),
     };
-    let (mut from, mut to) = (0, 0);
+    let (moved, mut from, mut to) = (follow_move(old, new), 0, 0);
     while from < old.len() || to < new.len() {
         // An item counts as added or removed only if that brings equal ones together.
-        let (is_added, is_removed) = match (old.get(from), new.get(to)) {
+        let (is_added, is_removed) = match (moved.get(from), new.get(to)) {
             (Some(was), Some(is)) if was == is || is.is_number() => (false, false),
-            (Some(was), Some(is)) => (new[to..].contains(was), old[from..].contains(is)),
+            (Some(was), Some(is)) => (new[to..].contains(was), moved[from..].contains(is)),
             (was, is) => (was.is_none(), is.is_none()),
         };
         if is_added && !is_removed {
@@ -277,6 +277,30 @@ fn update(splices: &mut Splices, part: usize, old: &Value, new: &Value) {
     }
 }
 
+/// `old`, with each corner of a shape that was moved as a whole replaced by what it has become.
+fn follow_move(old: &[Value], new: &[Value]) -> Vec<Value> {
+    /// Corners are rounded when they are drawn.
+    const ROUNDING: f64 = 0.002;
+    let corner = |item: &Value| Some([item.get(0)?.as_f64()?, item.get(1)?.as_f64()?]);
+    let successor = |item: &Value, [right, down]: [f64; 2]| {
+        let [x, y] = corner(item)?;
+        let is_there = |[a, b]: [f64; 2]| (a - x - right).hypot(b - y - down) < ROUNDING;
+        new.iter().find(|it| corner(it).is_some_and(is_there))
+    };
+    // One of the first three corners is likely to be left, among the first three.
+    let first = |items: &[Value]| Vec::from_iter(items.iter().take(3).filter_map(corner));
+    let steps = first(old)
+        .into_iter()
+        .flat_map(|[x, y]| first(new).into_iter().map(move |[a, b]| [a - x, b - y]));
+    let fits = |step| old.iter().filter_map(|item| successor(item, step)).count();
+    match steps.max_by_key(|&step| fits(step)).filter(|&step| fits(step) > fits([0.0; 2]).max(1)) {
+        Some(step) => {
+            old.iter().map(|item| successor(item, step).unwrap_or(item).clone()).collect()
+        }
+        None => old.to_vec(),
+    }
+}
+
 /// The tables at `paths`, as typed but each under a header of its own, so that they can stand at
 /// the end of their owner whatever that has. Comments that may hold a secret are left out.
 pub fn extract(text: &str, paths: &[Vec<Segment>]) -> Option<String> {
@@ -285,9 +309,14 @@ pub fn extract(text: &str, paths: &[Vec<Segment>]) -> Option<String> {
     let under_header = |path: &[Segment], pairs: &[usize]| {
         let lines = pairs.iter().map(|&pair| {
             let Part { key, value, .. } = &outline.parts[pair];
-            format!("{}\n", &text[key.start..value.end])
+            let (above, beside) = outline.comments_of(pair);
+            format!("{above}{}{beside}", &text[key.start..value.end])
         });
         header(path, &Table::new()) + &String::from_iter(lines)
+    };
+    let comments = |part: usize| {
+        let (above, beside) = outline.comments_of(part);
+        above.to_owned() + beside.trim_start()
     };
     let mut tables = Vec::new();
     for path in paths {
@@ -300,10 +329,13 @@ pub fn extract(text: &str, paths: &[Vec<Segment>]) -> Option<String> {
             }
             _ if first.path != path => tables.push(under_header(&path, &pieces)),
             Form::Array if !first.children.is_empty() => {
-                let items = first.children.iter().map(|&item| &outline.parts[item]);
-                tables.extend(items.map(|item| under_header(&item.path, &item.children)));
+                let mut of_list = comments(pieces[0]);
+                tables.extend(first.children.iter().map(|&item| {
+                    let Part { path, children, .. } = &outline.parts[item];
+                    std::mem::take(&mut of_list) + &comments(item) + &under_header(path, children)
+                }));
             }
-            _ => tables.push(under_header(&path, &first.children)),
+            _ => tables.push(comments(pieces[0]) + &under_header(&path, &first.children)),
         }
     }
     let is_safe = |line: &&str| {

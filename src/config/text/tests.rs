@@ -115,3 +115,34 @@ fn extracted_tables_stand_anywhere_and_show_no_disabled_password() {
     let found = extract(text, &["c 0 z", "c 0 m", "c 0 l", "c 0 r"].map(path)).unwrap();
     assert_eq!(found, "[c.z]\na = '${A}'\n\n# Mine.\n[c.m]\nb = 1\n\n[[c.r]]\ny = 2\n");
 }
+
+#[test]
+fn extracted_keys_and_items_keep_their_comments() {
+    let text =
+        "[[c]]\n# Above.\nz.a = 1 # beside\n# All.\nr = [\n  # One.\n  { y = 2 }, # two\n]\n";
+    let found = extract(text, &["c 0 z", "c 0 r"].map(path)).unwrap();
+    assert_eq!(
+        found,
+        "[c.z]\n# Above.\na = 1 # beside\n\n# All.\n  # One.\n# two\n[[c.r]]\ny = 2\n"
+    );
+}
+
+#[test]
+fn the_corners_of_a_moved_shape_keep_their_comments() {
+    let text = "z = [\n  [1, 1], # A\n  [2, 1], # B\n  [2, 2], # C\n  [1, 2], # D\n]\n";
+    let old = json!([[1, 1], [2, 1], [2, 2], [1, 2]]);
+    let update = |new| changed(text, |it| it.update(path("z"), old.clone(), new));
+    let moved = text.replace("[2,", "[3,").replace("[1,", "[2,");
+    assert_eq!(update(json!([[2, 1], [3, 1], [3, 2], [2, 2]])), moved);
+    assert_eq!(
+        update(json!([[2, 1], [7, 0], [3, 1], [3, 2], [2, 2]])),
+        moved.replace("A\n", "A\n  [7, 0],\n")
+    );
+}
+
+#[test]
+fn a_removed_table_leaves_the_comment_of_a_disabled_one() {
+    let text = "[[c]]\n[[c.r]]\na = 1\n# Off until spring.\n# [[c]]\n";
+    let found = changed(text, |it| it.remove_table(path("c 0 r 0")));
+    assert_eq!(found, "[[c]]\n# Off until spring.\n# [[c]]\n");
+}

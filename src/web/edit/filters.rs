@@ -127,3 +127,12 @@ pub fn follow_rules(
     }
     Ok(())
 }
+
+/// A sentence for each filter whose rules differ, for a user who must change the file by hand.
+pub fn advice(before: &ConfigFile, after: &ConfigFile) -> String {
+    let pairs = Filter::all(before).zip(Filter::all(after));
+    let changed = pairs.filter(|(old, new)| old.names("rules") != new.names("rules"));
+    String::from_iter(changed.map(|(_, Filter { label, typed, .. })| {
+        format!(" Before you reload, also give {label} `rules = {}`.", typed["rules"])
+    }))
+}

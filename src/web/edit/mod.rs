@@ -136,6 +136,12 @@ pub fn save(
     };
     let file = match ConfigFile::read(running.file.as_deref()) {
         Ok(file) => file,
+        // Nothing that could be pasted would mend it.
+        Err(fault)
+            if running.file.as_ref().is_some_and(|path| std::fs::File::open(path).is_ok()) =>
+        {
+            return Err(Refused::from(format!("{fault}; mend that, and save again")).into());
+        }
         Err(reason) => {
             let draft = draft.with_units(camera);
             draft.lay_over(camera)?;
@@ -179,7 +185,9 @@ pub fn save(
     }
     file.replace_with(&changed).map_err(|unsaved| match unsaved {
         Unsaved::ReadOnly { reason, .. } => {
-            to_paste(reason, paste::tables(&changed.text, &difference.path))
+            let mut paste = paste::tables(&changed.text, &difference.path);
+            paste.advice += &filters::advice(&file, &changed);
+            to_paste(reason, paste)
         }
         other => other,
     })?;

@@ -37,6 +37,7 @@ export function measureOf({ zones, masks, lines }, { zone, line, limit, ...keys 
  */
 export function merge(base, mine, theirs) {
   const merged = structuredClone(theirs);
+  [base, mine] = [structuredClone(base), structuredClone(mine)];
   for (const list of LISTS) {
     const [before, after, result] = [base, mine, merged].map(
       (draft) => /** @type {Record<string, unknown>[]} */ (/** @type {unknown} */ (draft[list])),
@@ -51,6 +52,12 @@ export function merge(base, mine, theirs) {
     before.forEach((old, at) => {
       const [edited, other] = [after.find(({ id }) => id === old.id), counterparts[at]];
       if (!edited) return other && result.splice(result.indexOf(other), 1);
+      // My rules follow a zone or a line that only they have renamed.
+      const place = list === "zones" ? "zone" : list === "lines" ? "line" : undefined;
+      if (place && other && edited.name === old.name) {
+        const rules = [...base.rules, ...mine.rules].filter((rule) => rule[place] === old.name);
+        rules.forEach((rule) => (rule[place] = String(other.name)));
+      }
       const keys = Object.keys({ ...old, ...edited });
       const changed = keys.filter((key) => canonical(old[key]) !== canonical(edited[key]));
       if (other) changed.forEach((key) => (other[key] = structuredClone(edited[key])));

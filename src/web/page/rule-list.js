@@ -197,7 +197,13 @@ export class RuleList {
       this.#draft.rules.indexOf(rule),
     ];
     const { id, name, zone, report } = rule;
-    if (start) this.#draft.rules[at] = { ...start, id, name, zone, report };
+    const usual = this.#editable.defaults[rule.kind];
+    // Times that the user has chosen stay, but a crossing has none.
+    const chosen = /** @type {const} */ (["hold", "release"])
+      .filter((key) => kind !== "crossing" && rule[key] !== usual[key])
+      .map((key) => [key, rule[key]]);
+    const times = Object.fromEntries(chosen);
+    if (start) this.#draft.rules[at] = { ...start, ...times, id, name, zone, report };
     this.render();
     this.#forms[at].open();
   }

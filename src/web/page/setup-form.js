@@ -247,7 +247,7 @@ class SetupForm {
     if (!(error instanceof Refusal)) return this.#showError({ why: explain(error) });
     if (error.status !== CONFLICT) return this.#showError(error);
     const kept =
-      "this was changed in the config file meanwhile. The form now shows that, with your changes on top. Look it over, and try again";
+      "the config file was changed or the node restarted meanwhile. The form now shows the file, with your changes on top. Look it over, and try again";
     this.#showError({ why: await this.load().then(() => kept, explain) });
   }
 

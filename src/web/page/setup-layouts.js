@@ -120,7 +120,7 @@ export const LAYOUTS = {
     test: "Test",
     remove: [
       "Turn off",
-      "Nothing more is kept, clips included. What is stored stays on the disk. Turned on again here, it uses the node's usual folder; any other folder stays in the config file as a comment.",
+      "Nothing more is kept, clips included. What is stored stays on the disk. Its settings stay in the config file as a comment. Turned on again here, it uses the node's usual folder, with the limits that it last had there.",
     ],
     words: {
       max_age: { label: "Keep for", placeholder: "30d", hint: "" },

@@ -1,10 +1,8 @@
 //! Turns a form's values into changes of its entry's keys.
 
-use std::path::PathBuf;
-
 use serde_json::{Map, Value};
 
-use super::{Entry, Section, urls};
+use super::{Entry, Section, journal, urls};
 use crate::config::secrets;
 use crate::config::text::{self, Changes, Toml, join};
 use crate::model::secret::Secret;
@@ -62,7 +60,12 @@ impl<'a> Edit<'a> {
         edit.take_name(&mut given)?;
         edit.take_connection(&mut given)?;
         if section == Section::Journal && entry.index.is_none() {
-            edit.put("dir", New::Plain(journal_folder().to_string_lossy().into()));
+            edit.put("dir", New::Plain(journal::folder().to_string_lossy().into()));
+            let limits = journal::last_limits(entry.file);
+            for (key, limit) in limits.into_iter().filter(|(key, _)| !given.contains_key(key)) {
+                let template = limit.as_str().map(|text| New::Template(text.to_owned()));
+                edit.put(&key, template.unwrap_or(New::Plain(limit)));
+            }
         }
         for (key, value) in given {
             let new = match (&value, entry.typed()[&key].as_str()) {
@@ -185,6 +188,15 @@ impl<'a> Edit<'a> {
                         if secret.is_none() && !has_own("password") && !has_own("password_file") {
                             let password = old.password.as_ref().map(Secret::expose);
                             let password = self.unless_variable(key, "password", password);
+                            let typed = entry.typed()[key].as_str().unwrap_or_default();
+                            let has_variables = !text::variables(typed).is_empty();
+                            // A password from a variable must not be copied to the disk.
+                            if matches!(&password, Some(Some(it)) if has_variables && !typed.contains(it))
+                            {
+                                let cause = "a variable in the config file holds it, so type it \
+                                             again, or change the URL there";
+                                return Err(Refused::field("password", cause));
+                            }
                             secret = password.map(|it| it.map(Secret::new));
                         }
                     }
@@ -194,9 +206,12 @@ impl<'a> Edit<'a> {
             (None, _) => {}
         }
         // Or a picture's URL would be read once, and the node would end with its last camera.
-        let is_http = new.is_some_and(|(_, address)| address.scheme.starts_with("http"));
-        if section == Section::Camera && is_http && entry.typed()["live"].is_null() {
-            given.entry("live").or_insert(true.into());
+        let asks_default = given
+            .get("live")
+            .map_or(new.is_some() && entry.typed()["live"].is_null(), Value::is_null);
+        let is_http = new.or(old).is_some_and(|(_, address)| address.scheme.starts_with("http"));
+        if section == Section::Camera && is_http && asks_default {
+            given.insert("live".into(), true.into());
         }
         if let Some(user) = user {
             self.put("user", user.map_or(New::Absent, |user| New::Plain(user.trim().into())));
@@ -310,12 +325,6 @@ fn update(changes: &mut Changes, path: Vec<Segment>, old: &Value, new: Value) {
     for (key, value) in new.iter().filter(|(key, value)| old.get(*key) != Some(value)) {
         changes.set(join(&path, &**key), Toml::plain(value));
     }
-}
-
-/// The service's own folder, or else one beside the config.
-pub fn journal_folder() -> PathBuf {
-    let state = std::env::var("STATE_DIRECTORY").unwrap_or_default();
-    state.split(':').next().filter(|it| it.starts_with('/')).unwrap_or("journal").into()
 }
 
 impl Storage {

@@ -5,12 +5,11 @@
 
 pub mod checks;
 mod form;
+mod journal;
 mod section;
 #[cfg(test)]
 mod tests;
 mod urls;
-
-use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -121,11 +120,8 @@ impl<'a> Entry<'a> {
         }
         self.keep_default_names(&mut changes, true);
         changes.remove_table(self.path());
-        let typed_folder = self.typed()["dir"].as_str().map(Path::new);
-        // No form could name that folder again.
-        if self.section == Section::Journal && typed_folder != Some(&form::journal_folder()) {
-            let table = text::extract(&self.file.text, &[self.path()]).unwrap_or_default();
-            changes.append_comment(&format!("Turned off on the page:\n{table}"));
+        if self.section == Section::Journal {
+            changes.append_comment(&journal::comment(self).unwrap_or_default());
         }
         self.file.replace_with(&self.changed_by(changes)?)
     }
@@ -159,7 +155,10 @@ impl<'a> Entry<'a> {
     /// Names the field, if the fault lies in this entry.
     fn explain(self, invalid: &Invalid) -> Refused {
         match invalid.path.strip_prefix(&self.path()[..]) {
-            Some([Segment::Key(key), ..]) if self.section.keys().contains_key(key) => {
+            // A single table can be read as a list of one.
+            Some([Segment::Key(key), ..] | [Segment::Index(0), Segment::Key(key), ..])
+                if self.section.keys().contains_key(key) =>
+            {
                 Refused::field(key, invalid.cause())
             }
             Some([]) => invalid.to_string().into(),

@@ -264,7 +264,9 @@ fn the_variables_of_a_url_outlast_a_change_to_another_part_of_it() {
         ("u:%@%:81/1", json!({ "source": "rtsp://tilewatch:81/2" }), "u:%@%:81/2\""),
         ("u:%@%/1", json!({ "password": null }), "%/1\"\nuser = \"u\""),
         ("%/1", json!({ "source": "rtsp://tilewatch/2" }), "%/2\""),
-        ("u:%@%/1", json!({ "user": "v" }), "%/1\"\npassword = \"%\"\nuser = \"v\""),
+        ("u:%@%/1", json!({ "user": "v" }), "%/1\"\nuser = \"v\"\npassword = \"%\""),
+        ("h/%/main", json!({ "source": "rtsp://h/tilewatch/sub" }), "h/%/sub\""),
+        ("%:81/1/%", json!({ "source": "rtsp://tilewatch:8081/1/tilewatch" }), "%:8081/1/%\""),
     ] {
         let site = Site::new(&camera(&format!("source = \"rtsp://{before}\"")));
         site.save(Section::Camera, Some("a"), values).unwrap();
@@ -281,6 +283,9 @@ fn a_variable_that_cannot_be_split_is_not_replaced_and_a_message_keeps_only_its_
     fs::write(site.path(), format!("[[camera]]\nsource = '${{file:url}}'\n{alert}")).unwrap();
     let refused = site.refusal(Section::Camera, Some("a.example"), json!({ "user": "v" }));
     assert!(refused.error.contains("one variable"));
+    let path = json!({ "source": "rtsp://a.example/2" });
+    let refused = site.refusal(Section::Camera, Some("a.example"), path);
+    assert!(refused.field.unwrap() == "password" && site.secret_files().is_empty());
     let message = json!({ "message": "${CARGO_PKG_NAME} ${HOME} ${PATH}" });
     site.save(Section::Alert, Some("ntfy"), message).unwrap();
     assert!(site.file().text.ends_with("\"${CARGO_PKG_NAME} $${HOME} $${PATH}\""));
@@ -295,6 +300,32 @@ fn a_journal_in_a_folder_of_the_users_stays_as_a_comment() {
         site.with_entry(Section::Journal, None, |entry| entry.remove()).unwrap();
         assert_eq!(site.file().text, format!("node = 'a'\n{left}"));
     }
+}
+
+#[test]
+fn a_journal_that_is_turned_off_and_on_keeps_its_limits() {
+    let site = Site::new("[journal]\ndir = 'journal'\nmax_age = '365d' # law\nmax_size = '50GB'\n");
+    let off_and_on = |values| {
+        site.with_entry(Section::Journal, None, |entry| entry.remove()).unwrap();
+        site.save(Section::Journal, None, values).unwrap();
+        site.file().typed["journal"].clone()
+    };
+    let limits = json!({ "dir": "journal", "max_age": "365d", "max_size": "60GB" });
+    assert_eq!(off_and_on(json!({ "max_age": "", "max_size": "60GB" })), limits);
+    assert_eq!(off_and_on(json!({})), limits);
+    site.save(Section::Journal, None, json!({ "max_age": null, "max_size": null })).unwrap();
+    assert_eq!(off_and_on(json!({})), json!({ "dir": "journal" }));
+    assert!(site.file().text.contains("# law"));
+}
+
+#[test]
+fn an_http_camera_stays_live_and_a_brokers_fault_has_its_field() {
+    let site =
+        Site::new("[[camera]]\nname = 'a'\nsource = 'http://a.example/1.jpg'\nlive = true\n");
+    site.save(Section::Camera, Some("a"), json!({ "live": null })).unwrap();
+    assert_eq!(site.file().settings.cameras[0].capture.live, Some(true));
+    let values = json!({ "url": "broker.example", "password": "p" });
+    assert_eq!(site.refusal(Section::Mqtt, None, values).field.as_deref(), Some("url"));
 }
 
 #[test]

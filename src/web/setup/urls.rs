@@ -45,9 +45,18 @@ impl Entry<'_> {
             let moved = ends.map(move |end| whole[..end].to_owned() + &text::escape(resource));
             std::iter::once(whole.clone()).chain(moved)
         });
+        let old = self.address().map(|(_, old)| old.without_credentials()).unwrap_or_default();
+        let (removed, added) = difference(&old, &url);
+        let edited = wholes.iter().flat_map(|whole| {
+            let edit = move |(at, _)| {
+                [&whole[..at], &text::escape(added), &whole[at + removed.len()..]].concat()
+            };
+            let edits = whole.match_indices(removed).map(edit);
+            edits.filter(|edited| text::variables(edited) == text::variables(whole))
+        });
         let same_login = logins.map(|(login, _)| login.to_owned() + &text::escape(location));
         let wanted = login.map_or((&None, &None), |it| (&it.user, &it.password));
-        same_host.chain(same_login).find(|spelling| {
+        edited.chain(same_host).chain(same_login).find(|spelling| {
             config::address_in(spelling, &self.file.path).is_some_and(|it| {
                 it.without_credentials() == url && (&it.user, &it.password) == wanted
             })
@@ -61,6 +70,17 @@ impl Entry<'_> {
             address.and_then(|it| it.password).is_some_and(|it| it.expose() == value)
         })
     }
+}
+
+/// What is left of each without the start and the end that they share.
+fn difference<'a>(old: &'a str, new: &'a str) -> (&'a str, &'a str) {
+    fn shared(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
+        one.zip(other).take_while(|(a, b)| a == b).map(|(it, _)| it.len_utf8()).sum()
+    }
+    let start = shared(old.chars(), new.chars());
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = shared(old.chars().rev(), new.chars().rev());
+    (&old[..old.len() - end], &new[..new.len() - end])
 }
 
 /// Reads what a client gave for `key`. No error repeats it.

@@ -182,7 +182,8 @@ fn an_edit_made_meanwhile_is_kept_or_stops_the_save() {
     assert!(file.text().contains("150F") && file.text().contains("clock = "));
 
     fs::write(&file.path, YARD).unwrap();
-    assert!(matches!(with_edit("[[camera"), Err(Unsaved::ReadOnly { .. })));
+    let unsaved = with_edit("[[camera");
+    assert!(matches!(unsaved, Err(Unsaved::Invalid(it)) if it.error.ends_with("and save again")));
     assert_eq!(file.text(), "[[camera");
     assert!(!file::replace(&file.path, YARD, "").unwrap());
 }
@@ -201,6 +202,21 @@ fn a_read_only_file_gives_toml_that_means_the_same() {
         File::new(own).pasted(|draft| (draft.rules, draft.masks) = (vec![], vec![triangle("a")]));
     let pasted = File::new(&format!("{own}{toml}")).camera(0);
     assert_eq!((pasted.rules.len(), pasted.masks.len()), (0, 1));
+}
+
+#[test]
+fn the_advice_for_pasting_names_a_filter_that_must_follow() {
+    let read = |rule: &str| {
+        let camera = format!(
+            "[[camera]]\nsource = 'csi://0'\nrule = {{ name = '{rule}', kind = 'motion' }}"
+        );
+        let file = File::new(&format!(
+            "{camera}\n[[alert]]\nname = 'bell'\ncommand = ['true']\nrules = ['{rule}']"
+        ));
+        ConfigFile::read(Some(&file.path)).unwrap()
+    };
+    assert_eq!(filters::advice(&read("a"), &read("a")), "");
+    assert!(filters::advice(&read("a"), &read("b")).ends_with("alert bell `rules = [\"b\"]`."));
 }
 
 #[test]
