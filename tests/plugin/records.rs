@@ -133,10 +133,6 @@ fn a_config_starts_no_output_and_needs_no_password_and_a_bad_one_names_its_line(
         let refused = folder.launch(&line);
         assert!(refused.status != Some(0) && refused.stderr.contains(cause), "{refused:?}");
     }
-    let refused = folder
-        .launch("filesrc location=lamp.mp4 ! decodebin ! tilewatch location=lamp.mp4 ! fakesink");
-    assert!(refused.stderr.contains("is the file that is being played"), "{refused:?}");
-    assert_eq!(folder.frames("lamp.mp4").1.len(), 40);
 }
 
 #[test]
@@ -167,6 +163,7 @@ fn only_a_source_that_can_be_played_again_empties_its_location() {
         "splitmuxsrc location=lamp.mp4 ! decodebin ! tilewatch location=lamp.mp4 ! fakesink",
     );
     assert!(refused.stderr.contains("other than records"), "{refused:?}");
+    assert_eq!(folder.frames("lamp.mp4").1.len(), 40);
 
     let mut shell = host("sh");
     shell.args(["-c", &format!("gst-launch-1.0 {file} ! tilewatch config=lamp.toml location=/dev/stdout ! fakesink >log")]);

@@ -37,7 +37,12 @@ pub fn feeds_only_encoders(src: &gst::Pad) -> bool {
         {
             continue;
         }
-        let next = Vec::from_iter(sink.iterate_internal_links().into_iter().map_while(Result::ok));
+        // Unlike `iterate_internal_links`, it takes a pad without a parent.
+        let mut next = Vec::new();
+        sink.forward(|pad| {
+            next.push(pad.clone());
+            false
+        });
         if next.is_empty() || element.is_some_and(|it| it.num_sink_pads() > 1) {
             return false;
         }
