@@ -41,6 +41,8 @@ fn text(path: &Path) -> &str {
 fn run_in_256_mib(arguments: &[&str]) -> Finished {
     let mut capped = Command::new("sh");
     capped.args(["-c", r#"ulimit -v 262144; exec "$@""#, "sh", env!("CARGO_BIN_EXE_tilewatch")]);
+    // Otherwise each thread may reserve 64 MiB of addresses, whichever gets there first.
+    capped.env("MALLOC_ARENA_MAX", "1");
     Running::start(capped.args(arguments)).finish()
 }
 

@@ -100,6 +100,9 @@ fn a_thermal_camera_that_is_offline_takes_degrees() {
     let source = format!("rtsp://127.0.0.1:{}/none", free_port());
     let node = Node::start(&format!("[[camera]]\nname = 'oven'\nsource = '{source}'\n{thermal}"));
     let page = Page::open(&node.url("#/camera?name=oven"));
+    // Both move the button down.
+    page.wait_for_text("Events may be missed");
+    page.wait_for_text("refuses connections");
     page.click("Edit");
     page.click("Add a level rule");
     page.fill(NEW_RULE, "Threshold (°C)", "90");
