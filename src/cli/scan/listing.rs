@@ -40,7 +40,7 @@ impl Listing {
     pub fn new(output: File, format: Format, outputs: &Outputs, files: &[Recording]) -> Self {
         let (snapshots, cuts) = (outputs.snapshots.clone(), outputs.cuts.clone());
         let longest = files.iter().map(|it| it.path.to_string_lossy().chars().count()).max();
-        let widths = [longest.unwrap_or(0), 8, 8, 6, 7, 7, 0];
+        let widths = [longest.unwrap_or(0), 8, 8, "scene_change".len(), 7, 7, 0];
         Self { output, format, snapshots, cuts, has_header: false, widths }
     }
 
