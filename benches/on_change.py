@@ -84,7 +84,7 @@ class Bench:
 
     def memory(self) -> None:
         clip = self.work / "short.mp4"
-        output(["ffmpeg", "-y", "-ss", 8, "-t", 2, "-i", self.footage / "office.mp4", "-s", "160x120", clip])
+        output(["ffmpeg", "-y", "-ss", 12, "-t", 2, "-i", self.footage / "office.mp4", "-s", "160x120", clip])
         peaks = []
         for count in (20, 2000):
             folder = self.work / f"{count}-files"
