@@ -135,3 +135,20 @@ fn the_preview_sees_someone_who_was_there_before_it_began() {
     draft["rules"][0]["zone"] = "middle".into();
     assert!(reading(&draft)["value"].as_f64() > Some(0.8), "{}", reading(&draft));
 }
+
+#[test]
+fn a_new_rule_keeps_its_hold_through_another_kind_and_its_zone_through_a_rename_in_the_file() {
+    let node = Node::start(&camera("gate", "zones.porch = '0,0,0.2,0,0,0.2'\nrule = []"));
+    let page = editor(&node, "gate");
+    page.click("Watch for motion");
+    page.fill(NEW_RULE, "Hold (seconds)", "7");
+    page.choose("Kind", "Range");
+    node.edit_config("zones.porch", "zones.step");
+    page.click("Save");
+    page.click("Keep both");
+    page.wait("document.querySelector('.shapes input').value === 'step'");
+    save(&page);
+    let config: toml::Value = toml::from_str(&node.config()).unwrap();
+    let rule = json!(config["camera"][0]["rule"][0]);
+    assert_eq!(json!([rule["kind"], rule["zone"], rule["hold"]]), json!(["range", "step", "7s"]));
+}
