@@ -164,6 +164,12 @@ fn only_a_source_that_can_be_played_again_empties_its_location() {
     );
     assert!(refused.stderr.contains("other than records"), "{refused:?}");
     assert_eq!(folder.frames("lamp.mp4").1.len(), 40);
+    let grey = "{".repeat(2560);
+    folder.write("raw", &grey);
+    let line = "filesrc location=raw ! rawvideoparse format=gray8 width=16 height=16 ! tilewatch location=raw ! fakesink";
+    // After an error this early, gst-launch does not always exit.
+    folder.start(host("gst-launch-1.0"), line).wait_for_log("is the file that is being played");
+    assert_eq!(fs::read_to_string(folder.path("raw")).unwrap(), grey);
 
     let mut shell = host("sh");
     shell.args(["-c", &format!("gst-launch-1.0 {file} ! tilewatch config=lamp.toml location=/dev/stdout ! fakesink >log")]);

@@ -93,6 +93,10 @@ impl Location {
     /// A source that can be played again starts the file anew. The records of any other could not
     /// be had again, so they are added.
     pub fn begin(&self, upstream: &Upstream) -> Result<(), gst::ErrorMessage> {
+        // Raw video can begin as records do.
+        if upstream.file().is_some_and(|file| self.is_at(file)) {
+            return Err(self.failed(&"`location` is the file that is being played"));
+        }
         // No other element can join, and write, before it is emptied.
         let _open = OPEN.lock();
         match self.is_replaceable.swap(false, Ordering::Relaxed) && upstream.can_repeat() {
