@@ -152,6 +152,8 @@ fn the_button_accepts_a_moved_view() {
     camera.show(Scene::Turned);
     node.process.wait_for(1, json!({ "kind": "moved", "state": "start" }));
     page.wait_for("summary .chip.firing");
+    // The banner moves the button when it comes.
+    page.wait_for_text("Events may be missed");
     page.click("Accept this view");
     node.process.wait_for(1, json!({ "kind": "moved", "reason": "accepted" }));
     page.wait_for("summary .chip.good");
