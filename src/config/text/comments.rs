@@ -68,11 +68,16 @@ impl Outline<'_> {
     /// Where the comments that are about `part` start. Those that open the file are about the file.
     pub fn start_with_comments(&self, part: usize) -> usize {
         let own = self.line_start(self.parts[part].span.start);
-        let mut start = own;
+        let start = self.prose_above(own);
+        if start == 0 { own } else { start }
+    }
+
+    /// Where the prose starts that stands right above the line at `start`.
+    fn prose_above(&self, mut start: usize) -> usize {
         while start > 0 && self.line(self.line_start(start - 1)) == Line::Prose {
             start = self.line_start(start - 1);
         }
-        if start == 0 { own } else { start }
+        start
     }
 
     /// The comment lines above a key or an item, and the rest of its last line.
@@ -89,15 +94,12 @@ impl Outline<'_> {
         let mut end = self.line_end(self.end(part));
         if self.parts[part].form == Form::Section {
             let limit = self.next_section(part);
-            let last_key = end;
             while end < limit && matches!(self.line(end), Line::Prose | Line::DisabledKey) {
                 end = self.line_end(end);
             }
             // What stands right above a disabled table is about that.
-            let is_header = end < limit && self.line(end) == Line::DisabledHeader;
-            while is_header && end > last_key && self.line(self.line_start(end - 1)) == Line::Prose
-            {
-                end = self.line_start(end - 1);
+            if end < limit && self.line(end) == Line::DisabledHeader {
+                end = self.prose_above(end);
             }
         }
         self.start_with_comments(part)..end

@@ -7,6 +7,7 @@ mod splices;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use serde_json::Value;
@@ -16,6 +17,7 @@ use self::splices::Splices;
 use crate::model::redaction;
 use crate::model::secret::is_secret_name;
 use crate::schema::Segment;
+use crate::schema::template::Template;
 
 /// The keys of a new table, in their order.
 pub type Table = Vec<(String, Toml)>;
@@ -52,9 +54,14 @@ pub fn escape(text: &str) -> String {
 
 /// Each `${VARIABLE}` in a value as it is typed.
 pub fn variables(typed: &str) -> BTreeSet<String> {
-    let starts =
-        typed.split("$$").flat_map(|part| part.match_indices("${").map(|(at, _)| &part[at..]));
-    starts.filter_map(|rest| Some(rest[..=rest.find('}')?].to_owned())).collect()
+    let found = RefCell::new(BTreeSet::new());
+    let note = |name: &str| {
+        found.borrow_mut().insert(format!("${{{name}}}"));
+        Some(String::new())
+    };
+    // Its faults are for whoever reads the value to report.
+    let _ = Template::parse(typed, &note);
+    found.into_inner()
 }
 
 /// JSON's escapes are TOML's too, but TOML takes no raw DEL.

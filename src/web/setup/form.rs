@@ -170,34 +170,12 @@ impl<'a> Edit<'a> {
                     None if address.is_none() && !has_new_login => {}
                     // The login leaves the URL for keys of its own, so that no old password stays.
                     None => {
-                        match address {
-                            Some(address) => self.put_url(key, address),
-                            None => {
-                                let rest = entry.respell(key, old, None).ok_or_else(|| {
-                                    let cause = "in the config file, one variable holds both the \
-                                                 address and the login, so change it there";
-                                    Refused::field(key, cause)
-                                })?;
-                                self.put(key, New::Template(rest));
-                            }
+                        self.put_url_without_login(key, address, old)?;
+                        if user.is_none() {
+                            user = self.move_user(key, old).map(Some);
                         }
-                        let has_own = |key: &str| !entry.typed()[key].is_null();
-                        if user.is_none() && !has_own("user") {
-                            user = self.unless_variable(key, "user", old.user.as_deref());
-                        }
-                        if secret.is_none() && !has_own("password") && !has_own("password_file") {
-                            let password = old.password.as_ref().map(Secret::expose);
-                            let password = self.unless_variable(key, "password", password);
-                            let typed = entry.typed()[key].as_str().unwrap_or_default();
-                            let has_variables = !text::variables(typed).is_empty();
-                            // A password from a variable must not be copied to the disk.
-                            if matches!(&password, Some(Some(it)) if has_variables && !typed.contains(it))
-                            {
-                                let cause = "a variable in the config file holds it, so type it \
-                                             again, or change the URL there";
-                                return Err(Refused::field("password", cause));
-                            }
-                            secret = password.map(|it| it.map(Secret::new));
+                        if secret.is_none() {
+                            secret = self.move_password(key, old)?.map(Some);
                         }
                     }
                 }
@@ -242,20 +220,52 @@ impl<'a> Edit<'a> {
         }
     }
 
-    /// Moves a part of the login in the URL at `from` to `key` if a variable stands for it, which
-    /// must not become a copy of its value. Otherwise gives it back.
-    fn unless_variable(
+    fn put_url_without_login(
         &mut self,
-        from: &str,
         key: &str,
-        part: Option<&str>,
-    ) -> Option<Option<String>> {
-        let part = part?;
-        let Some(variable) = self.entry.variable_for(from, part) else {
-            return Some(Some(part.to_owned()));
-        };
+        new: Option<&Address>,
+        old: &Address,
+    ) -> Result<(), Refused> {
+        if let Some(address) = new {
+            self.put_url(key, address);
+            return Ok(());
+        }
+        let cause = "in the config file, one variable holds both the address and the login, so \
+                     change it there";
+        let rest = self.entry.respell(key, old, None).ok_or_else(|| Refused::field(key, cause))?;
+        self.put(key, New::Template(rest));
+        Ok(())
+    }
+
+    /// The user of the URL at `from`, if it has yet to get a key of its own.
+    fn move_user(&mut self, from: &str, old: &Address) -> Option<String> {
+        let user = old.user.clone().filter(|_| self.entry.typed()["user"].is_null())?;
+        (!self.move_variable(from, "user", &user)).then_some(user)
+    }
+
+    /// The same for its password.
+    fn move_password(&mut self, from: &str, old: &Address) -> Result<Option<Secret>, Refused> {
+        let keys = self.entry.typed();
+        let is_in_url = keys["password"].is_null() && keys["password_file"].is_null();
+        let Some(password) = old.password.as_ref().filter(|_| is_in_url) else { return Ok(None) };
+        if self.move_variable(from, "password", password.expose()) {
+            return Ok(None);
+        }
+        // A password from a variable must not be copied to the disk.
+        let typed = keys[from].as_str().unwrap_or_default();
+        if !text::variables(typed).is_empty() && !typed.contains(password.expose()) {
+            let cause =
+                "a variable in the config file holds it, so type it again, or change the URL there";
+            return Err(Refused::field("password", cause));
+        }
+        Ok(Some(password.clone()))
+    }
+
+    /// Gives `key` the variable that stands for `value` in the URL at `from`. False if none does.
+    fn move_variable(&mut self, from: &str, key: &str, value: &str) -> bool {
+        let Some(variable) = self.entry.variable_for(from, value) else { return false };
         self.put(key, New::Template(variable));
-        None
+        true
     }
 
     pub fn changes(self, storage: &mut Storage) -> Result<Changes, Unsaved> {
